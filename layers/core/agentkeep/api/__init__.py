@@ -1,0 +1,1 @@
+"""The HTTP interface. API Gateway and the local server call the same handler."""

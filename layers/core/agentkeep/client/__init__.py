@@ -1,0 +1,1 @@
+"""The Python client, and the folders that it keeps in step with the service."""

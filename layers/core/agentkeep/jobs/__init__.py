@@ -1,0 +1,1 @@
+"""Background work: what the queues, the tick and uploads start."""

@@ -1,0 +1,1 @@
+"""Repo memory: small files under rules, on a git branch."""

@@ -1,0 +1,1 @@
+"""Pure checks of values: frontmatter, paths, globs, ignore rules and threats."""

@@ -1,0 +1,35 @@
+"""Everything outside the process that a feature may use, as one value to pass in."""
+
+from dataclasses import dataclass
+from typing import Protocol
+
+from agentkeep.stores.clock import Clock
+from agentkeep.stores.events import Events
+from agentkeep.stores.objects import Objects
+from agentkeep.stores.queue import Queue
+from agentkeep.stores.secrets import Secrets
+from agentkeep.stores.settings import Settings
+from agentkeep.stores.table import Table
+
+
+class Guardrail(Protocol):
+    def objections(self, text: str) -> list[str]:
+        """The names of the policies that `text` breaks, never the text itself. An outage raises `Unavailable`."""
+
+
+class Model(Protocol):
+    def complete(self, system: str, prompt: str, max_tokens: int) -> str:
+        """The model's answer, within seconds. Any failure raises `Unavailable`."""
+
+
+@dataclass(frozen=True, eq=False)
+class Backend:
+    table: Table
+    objects: Objects
+    queue: Queue
+    secrets: Secrets
+    events: Events
+    settings: Settings
+    clock: Clock
+    guardrail: Guardrail | None = None
+    model: Model | None = None

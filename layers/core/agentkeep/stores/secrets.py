@@ -1,0 +1,14 @@
+"""Secrets: credentials, kept apart from the table and the objects."""
+
+from typing import Protocol
+
+
+class Secrets(Protocol):
+    """A name is segments of letters, digits, `.`, `_` and `-`, joined by `/`. An outage raises `Unavailable`."""
+
+    def get(self, name: str) -> str | None: ...
+
+    def put(self, name: str, value: str) -> None: ...
+
+    def delete(self, name: str) -> None:
+        """A missing secret is no error."""
