@@ -23,6 +23,12 @@ class Value(BaseModel):
         return self.model_copy(update=fields)
 
 
+class Input(Value):
+    """A request body. A misspelt field is an error, not a setting that silently does nothing."""
+
+    model_config = ConfigDict(extra="forbid", allow_inf_nan=False)
+
+
 class Record(Value):
     """A row's content. It remembers the version that was read, so `put`, `delete` and `check` are compare-and-swap.
 
@@ -54,8 +60,8 @@ class Record(Value):
         data = {"format": self.FORMAT, **self.model_dump(mode="json")}
         return Put(self.key, data, expect or self._version, self.expiry(), self.due())
 
-    def delete(self) -> Delete:
-        return Delete(self.key, self._version)
+    def delete(self, expect: str | None = None) -> Delete:
+        return Delete(self.key, expect or self._version)
 
     def check(self) -> Check:
         return Check(self.key, self._version)

@@ -28,7 +28,9 @@ class Settings(BaseModel):
     summary_model: str | None = Field(None, description="A Bedrock model that summarises long conversations.")
 
     # Only the one-machine service sets these, and never from `AGENTKEEP_*` variables.
+    one_machine: bool = Field(False, exclude=True)
     home: str | None = Field(None, exclude=True)
+    admin_token: SecretStr | None = Field(None, exclude=True)
     github_token: SecretStr | None = Field(None, exclude=True)
 
     @classmethod

@@ -1,0 +1,57 @@
+"""Suspending, resuming and erasing agents."""
+
+from itertools import islice
+from typing import get_args
+
+from agentkeep.agents import credentials, registry, storage
+from agentkeep.agents.receipts import Receipt
+from agentkeep.agents.registry import Agent, Area, Changed
+from agentkeep.stores.backend import Backend
+from agentkeep.stores.table import MAX_WRITES, Delete
+
+STRAGGLER_SECONDS = 2 * 3600
+
+
+def suspend(backend: Backend, receipt: Receipt, agent: Agent) -> Changed:
+    return registry.update(backend, receipt, agent, lambda old: old.changed(status="suspended"))
+
+
+def resume(backend: Backend, receipt: Receipt, agent: Agent) -> Changed:
+    now = backend.clock.now()
+    return registry.update(backend, receipt, agent, lambda old: old.changed(status="running", last_active_at=now))
+
+
+def suspend_if_idle(backend: Backend, agent_id: str) -> float | None:
+    """The `idle` job."""
+    agent = registry.by_id(backend, agent_id)
+    if agent is None or agent.status != "running" or not agent.idle_seconds:
+        return None
+    idle_at = agent.last_active_at + agent.idle_seconds
+    if idle_at > backend.clock.now():
+        return idle_at
+    agent.changed(status="suspended").save(backend.table)
+    return None
+
+
+def purge(backend: Backend, agent_id: str) -> float | None:
+    """The `purge` job: erase a deleted agent's data.
+
+    Requests and presigned uploads that were under way can still land, so it looks again until it finds nothing.
+    """
+    erased = sum(_erase_rows(backend, registry.partition_of(agent_id, area)) for area in get_args(Area))
+    while keys := [each.key for each in islice(backend.objects.scan(registry.prefix_of(agent_id)), 1000)]:
+        backend.objects.delete(keys)
+        erased += len(keys)
+    credentials.forget_agent(backend, agent_id)
+    if size := storage.of_agents(backend, [agent_id])[agent_id]:
+        backend.table.transact(*storage.counted(agent_id, -size))
+    backend.table.transact(Delete(storage.agent_counter(agent_id)))
+    return backend.clock.now() + STRAGGLER_SECONDS if erased else None
+
+
+def _erase_rows(backend: Backend, partition: str) -> int:
+    erased = 0
+    while rows := list(backend.table.query(partition, limit=MAX_WRITES // 4)):
+        backend.table.transact(*(Delete(row.key) for row in rows))
+        erased += len(rows)
+    return erased

@@ -1,0 +1,124 @@
+"""Work that may outlast a request. It is recorded, done by the worker, and its outcome kept for the caller."""
+
+import secrets
+from collections.abc import Callable, Mapping
+from typing import Any, Literal
+
+from agentkeep.agents import registry
+from agentkeep.agents.receipts import Receipt
+from agentkeep.agents.registry import Agent
+from agentkeep.agents.results import Kept
+from agentkeep.agents.tokens import Role
+from agentkeep.errors import AgentkeepError, Conflict, HostUnreachable, Unavailable
+from agentkeep.stores.backend import Backend
+from agentkeep.stores.records import Record, Value
+from agentkeep.stores.table import Key
+from agentkeep.stores.work import Job, wake
+
+KEEP_SECONDS = 36 * 3600  # longer than a receipt that points here, shorter than the scratch object of a large result
+MAX_ATTEMPTS = 5
+
+Performer = Callable[[Backend, Agent, dict[str, Any], Receipt], Value]
+"""Does one kind of operation. Committing through the receipt marks it succeeded in the transaction of its effect."""
+
+
+class Operation(Record):
+    id: str
+    agent_id: str
+    kind: str
+    params: dict[str, Any]
+    started_by: Role
+    created_at: float
+    attempts: int = 0
+    result: Kept | None = None
+    error: dict[str, Any] | None = None
+
+    @property
+    def key(self) -> Key:
+        return _key(self.id)
+
+    @property
+    def status(self) -> Literal["pending", "succeeded", "failed"]:
+        return "succeeded" if self.result else "failed" if self.error else "pending"
+
+    @property
+    def job(self) -> Job:
+        return Job("operation", self.id, "worker", self.agent_id)
+
+    def expiry(self) -> float:
+        return self.created_at + KEEP_SECONDS
+
+
+class Started(Value):
+    operation: str
+
+
+def new(backend: Backend, agent: Agent, role: Role, kind: str, params: dict[str, Any]) -> Operation:
+    """An operation that is not stored yet. It runs once it is stored and its job is due."""
+    return Operation(
+        id=secrets.token_hex(16),
+        agent_id=agent.id,
+        kind=kind,
+        params=params,
+        started_by=role,
+        created_at=backend.clock.now(),
+    )
+
+
+def start(backend: Backend, receipt: Receipt, operation: Operation) -> Started:
+    started = receipt.commit(Started(operation=operation.id), operation.put(), operation.job.due(operation.created_at))
+    wake(backend, operation.job)
+    return started
+
+
+def get(backend: Backend, operation_id: str) -> Operation | None:
+    return Operation.get(backend.table, _key(operation_id[:64]))
+
+
+def wait(backend: Backend, operation_id: str, seconds: float) -> Operation | None:
+    """The operation once it has ended, or as it is after `seconds`."""
+    deadline, pause = backend.clock.now() + seconds, 0.01
+    while (operation := get(backend, operation_id)) and operation.status == "pending":
+        if backend.clock.now() + pause > deadline:
+            break
+        backend.clock.sleep(pause)
+        pause = min(pause * 1.3, 0.5)
+    return operation
+
+
+def perform(backend: Backend, operation_id: str, performers: Mapping[str, Performer]) -> None:
+    """The `operation` job. An attempt is counted before it starts, so work that kills its worker ends as failed."""
+    found = get(backend, operation_id)
+    if found is None or found.status != "pending":
+        return
+    operation = found.changed(attempts=found.attempts + 1).save(backend.table)
+    receipt = Receipt(backend, operation.id, lambda kept: operation.changed(result=kept).put())
+    try:
+        result = performers[operation.kind](backend, _agent_of(backend, operation), operation.params, receipt)
+        if not receipt.committed:
+            receipt.commit(result)
+    except AgentkeepError as error:
+        if receipt.committed or _passes(error, operation):
+            raise
+        operation.changed(error=error.problem()).save(backend.table)
+
+
+def _agent_of(backend: Backend, operation: Operation) -> Agent:
+    if operation.attempts > MAX_ATTEMPTS:
+        raise AgentkeepError(
+            f"The {operation.kind} was interrupted {MAX_ATTEMPTS} times, and given up. The worker's log has the cause.",
+            code="operation_abandoned",
+        )
+    if (agent := registry.by_id(backend, operation.agent_id)) is None:
+        raise Conflict(f"The agent was deleted before its {operation.kind} ran.", code="agent_deleted")
+    return agent
+
+
+def _passes(error: AgentkeepError, operation: Operation) -> bool:
+    """Trouble with our own stores is retried. A git host's is reported at once, since someone is waiting."""
+    ours = isinstance(error, Unavailable) and not isinstance(error, HostUnreachable)
+    return (ours or error.code == "in_progress") and operation.attempts < MAX_ATTEMPTS
+
+
+def _key(operation_id: str) -> Key:
+    return Key(f"operation#{operation_id}", "operation")

@@ -1,0 +1,123 @@
+"""A request takes effect once: its receipt is written in the same transaction as its effect."""
+
+import hashlib
+from collections.abc import Callable
+from contextlib import suppress
+from typing import TypeVar
+
+from agentkeep.agents.results import Kept
+from agentkeep.errors import Conflict, Invalid, Refused, Unavailable
+from agentkeep.stores.backend import Backend
+from agentkeep.stores.records import Record, Value
+from agentkeep.stores.table import ConditionFailed, Key, Put, Write
+
+V = TypeVar("V", bound=Value)
+
+KEEP_SECONDS = 24 * 3600
+MAX_KEY_LENGTH = 255
+# A retry may take over a claim that is this old. That is safe even if the first request is alive: only the holder of
+# the newest claim can commit.
+LEASE_SECONDS = 10
+
+
+class Receipt:
+    """How a feature makes its effect: `commit` adds the proof that it happened to the feature's own writes.
+
+    `Receipt(backend)` is for work that needs no proof. `key` identifies the request across retries.
+    """
+
+    def __init__(self, backend: Backend, key: str | None = None, proof: Callable[[Kept], Put] | None = None) -> None:
+        self.key = key
+        self.committed = False
+        self._backend = backend
+        self._proof = proof
+
+    def commit(self, result: V, *writes: Write) -> V:
+        """Write everything or nothing, and return `result`. `ConditionFailed` is about `writes`, and may be retried."""
+        proof = [self._proof(Kept.of(self._backend.objects, result))] if self._proof else []
+        try:
+            self._backend.table.transact(*writes, *proof)
+        except ConditionFailed as failure:
+            if proof and proof[0].key in failure.keys:
+                raise _in_progress(1) from None
+            raise
+        self.committed = True
+        return result
+
+
+class Claim(Record):
+    """A request that is running, until it has a `result`."""
+
+    id: str
+    fingerprint: str
+    claimed_at: float
+    result: Kept | None = None
+
+    @property
+    def key(self) -> Key:
+        return Key(f"receipt#{self.id}", "receipt")
+
+    def expiry(self) -> float:
+        return self.claimed_at + KEEP_SECONDS
+
+
+def claim_id(scope: str, key: str) -> str:
+    if not 0 < len(key) <= MAX_KEY_LENGTH or not key.isprintable():
+        raise Invalid(f"Idempotency-Key must be 1 to {MAX_KEY_LENGTH} printable characters, such as a UUID.")
+    return hashlib.sha256(f"{scope}\0{key}".encode()).hexdigest()[:40]
+
+
+def once(
+    backend: Backend, claim_id: str, key: str, fingerprint: str, model: type[V], work: Callable[[Receipt], V]
+) -> tuple[V, bool]:
+    """Do `work` unless this request has been done. Return the result, and whether it is a replay.
+
+    A failure leaves no receipt, so the same key can be tried again.
+    """
+    claim = _claim(backend, Claim(id=claim_id, fingerprint=fingerprint, claimed_at=backend.clock.now()))
+    if claim.result:
+        return model.model_validate_json(claim.result.read(backend.objects)), True
+    receipt = Receipt(backend, key, lambda kept: claim.changed(result=kept).put())
+    try:
+        result = work(receipt)
+        return result if receipt.committed else receipt.commit(result), False
+    except Exception:
+        with suppress(ConditionFailed, Unavailable):  # the effect landed after all, or the lease will run out
+            backend.table.transact(claim.delete())
+        raise
+
+
+def forget(backend: Backend, claim_id: str) -> None:
+    """Let a key be used again, because the work that it started failed without effect."""
+    if claim := Claim.get(backend.table, Key(f"receipt#{claim_id}", "receipt")):
+        with suppress(ConditionFailed):
+            backend.table.transact(claim.delete())
+
+
+def _claim(backend: Backend, mine: Claim) -> Claim:
+    with suppress(ConditionFailed):
+        return mine.save(backend.table)
+    earlier = Claim.get(backend.table, mine.key)
+    if earlier is None:
+        raise _in_progress(1)
+    if earlier.fingerprint != mine.fingerprint:
+        raise Refused(
+            "This Idempotency-Key was used for a different request. Use a new key for each new request.",
+            code="idempotency_key_reused",
+        )
+    if earlier.result:
+        return earlier
+    if (remaining := earlier.claimed_at + LEASE_SECONDS - mine.claimed_at) > 0:
+        raise _in_progress(min(remaining, 2))
+    try:
+        return earlier.changed(claimed_at=mine.claimed_at).save(backend.table)
+    except ConditionFailed:
+        raise _in_progress(1) from None
+
+
+def _in_progress(retry_after: float) -> Conflict:
+    return Conflict(
+        "A request with this Idempotency-Key is still running. Send it again shortly to get its result.",
+        code="in_progress",
+        retry_after=retry_after,
+    )

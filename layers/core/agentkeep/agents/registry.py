@@ -1,0 +1,221 @@
+"""Agents: their records, their names and where their data lives."""
+
+import re
+import secrets
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from typing import Literal
+
+from agentkeep.agents.receipts import Receipt
+from agentkeep.errors import Conflict, Invalid, NotFound
+from agentkeep.rules.config import MemoryConfig, default_workflow
+from agentkeep.rules.profiles import profile_named
+from agentkeep.stores.backend import Backend
+from agentkeep.stores.records import Record, Value, retrying
+from agentkeep.stores.table import ABSENT, ANY, PRESENT, Check, ConditionFailed, Key, Write
+from agentkeep.stores.work import Job, wake
+
+Area = Literal["memory", "workspace", "sessions", "chat", "sync", "schedules"]
+Status = Literal["running", "suspended"]
+
+ACTIVITY_GRAIN_SECONDS = 60
+_NAME = re.compile(r"[A-Za-z0-9](?!.*\.\.)[A-Za-z0-9._-]{0,63}(?<!\.)(?<!\.lock)")
+
+
+class Workflow(Value):
+    """The workflow file that was last applied, and what it compiled to."""
+
+    sha256: str
+    filename: str | None
+    values: dict[str, str]
+    memories: tuple[MemoryConfig, ...]
+
+
+class Agent(Record):
+    """Everything that an agent stores is keyed by `id`, which is random: a new agent of the same name starts empty."""
+
+    id: str
+    name: str
+    owner: str
+    repo: str | None = None
+    profile: str = "standard"
+    workflow: Workflow | None = None
+    status: Status = "running"
+    idle_seconds: int | None = None
+    created_at: float
+    last_active_at: float
+
+    @property
+    def key(self) -> Key:
+        return _agent_key(self.id)
+
+    @property
+    def prefix(self) -> str:
+        return prefix_of(self.id)
+
+    @property
+    def memories(self) -> Sequence[MemoryConfig]:
+        return (self.workflow or default_workflow(self.profile, self.name)).memories
+
+    def partition(self, area: Area) -> str:
+        return partition_of(self.id, area)
+
+    def exists(self) -> Check:
+        """For a transaction that must not outlive the agent."""
+        return Check(self.key, PRESENT)
+
+    def job(self, kind: str) -> Job:
+        """The agent's one job of this kind. An agent's jobs run one at a time."""
+        return Job(kind, self.id, "worker", self.id)
+
+    def require_running(self) -> None:
+        if self.status != "running":
+            raise Conflict(
+                f'Agent "{self.name}" is suspended. Resume it first: agentkeep agent resume {self.name}',
+                code="agent_suspended",
+            )
+
+
+class Listing(Record):
+    """An agent's name in a list: the whole instance's, which keeps names unique, or one owner's."""
+
+    owner: str | None
+    name: str
+    agent_id: str
+
+    @property
+    def key(self) -> Key:
+        return Key(_list_of(self.owner), self.name)
+
+
+class Changed(Value):
+    """The result of a write to an agent, as its receipt keeps it."""
+
+    agent: Agent
+
+
+def partition_of(agent_id: str, area: Area) -> str:
+    """Rows here, and objects under `prefix_of`, are erased when the agent is deleted."""
+    return f"agent#{agent_id}#{area}"
+
+
+def prefix_of(agent_id: str) -> str:
+    return f"agents/{agent_id}/"
+
+
+def create(
+    backend: Backend, receipt: Receipt, *, name: str, owner: str, repo: str | None = None, profile: str = "standard"
+) -> Changed:
+    _check_name(name)
+    profile_named(profile)
+    now = backend.clock.now()
+    agent = Agent(
+        id=secrets.token_hex(10), name=name, owner=owner, repo=repo, profile=profile, created_at=now, last_active_at=now
+    )
+    try:
+        return receipt.commit(Changed(agent=agent), agent.put(), *(entry.put() for entry in _listings(agent)))
+    except ConditionFailed:
+        raise _name_taken(name) from None
+
+
+def by_id(backend: Backend, agent_id: str) -> Agent | None:
+    return Agent.get(backend.table, _agent_key(agent_id))
+
+
+def by_name(backend: Backend, name: str) -> Agent | None:
+    entry = Listing.get(backend.table, Key(_list_of(None), name)) if _NAME.fullmatch(name) else None
+    return by_id(backend, entry.agent_id) if entry else None
+
+
+def page(
+    backend: Backend, owner: str | None, *, after: str | None = None, limit: int = 100
+) -> tuple[list[Agent], str | None]:
+    """One owner's agents, or everyone's, in order of name; and the `after` of the next page."""
+    entries = list(Listing.query(backend.table, _list_of(owner), after=after, limit=limit + 1))
+    keys = [_agent_key(entry.agent_id) for entry in entries[:limit]]
+    found = Agent.get_many(backend.table, keys)
+    return [found[key] for key in keys if key in found], entries[limit - 1].name if len(entries) > limit else None
+
+
+def update(backend: Backend, receipt: Receipt, agent: Agent, change: Callable[[Agent], Agent]) -> Changed:
+    """Apply `change` to the agent as it now is, keeping its listings and its idle timer in step."""
+
+    def attempt() -> Changed:
+        old = _current(backend, agent)
+        new = change(old)
+        writes = [new.put(), *_renaming(backend, old, new)]
+        if new.idle_seconds and new.status == "running":
+            writes.append(new.job("idle").due(new.last_active_at + new.idle_seconds))
+        return receipt.commit(Changed(agent=new), *writes)
+
+    return retrying(backend.clock, attempt)
+
+
+def delete(backend: Backend, receipt: Receipt, agent: Agent) -> Changed:
+    """Free the name at once, and leave erasing the data to a job. Branches on the git host are not touched."""
+    purge = agent.job("purge")
+
+    def attempt() -> Changed:
+        old = _current(backend, agent)
+        unlisted = (entry.delete(ANY) for entry in _listings(old))
+        return receipt.commit(Changed(agent=old), old.delete(), *unlisted, purge.due(backend.clock.now()))
+
+    result = retrying(backend.clock, attempt)
+    wake(backend, purge)
+    return result
+
+
+def note_activity(backend: Backend, agent: Agent) -> Agent:
+    """Record that the agent is in use, coarsely, so that most requests write nothing."""
+    now = backend.clock.now()
+    if now - agent.last_active_at >= min(ACTIVITY_GRAIN_SECONDS, (agent.idle_seconds or 1e9) / 10):
+        with suppress(ConditionFailed):
+            return agent.changed(last_active_at=now).save(backend.table)
+    return agent
+
+
+def no_such_agent(name: str) -> NotFound:
+    return NotFound(
+        f'There is no agent "{name[:80]}" that this token can see. List them with: agentkeep agent list',
+        code="agent_not_found",
+    )
+
+
+def _current(backend: Backend, agent: Agent) -> Agent:
+    if (current := by_id(backend, agent.id)) is None:
+        raise no_such_agent(agent.name)
+    return current
+
+
+def _renaming(backend: Backend, old: Agent, new: Agent) -> list[Write]:
+    if new.name == old.name:
+        return []
+    _check_name(new.name)
+    if by_name(backend, new.name):
+        raise _name_taken(new.name)
+    return [*(entry.delete(ANY) for entry in _listings(old)), *(entry.put(ABSENT) for entry in _listings(new))]
+
+
+def _listings(agent: Agent) -> list[Listing]:
+    return [Listing(owner=owner, name=agent.name, agent_id=agent.id) for owner in (None, agent.owner)]
+
+
+def _list_of(owner: str | None) -> str:
+    return "agents" if owner is None else f"agents#{owner}"
+
+
+def _agent_key(agent_id: str) -> Key:
+    return Key(f"agent#{agent_id}", "agent")
+
+
+def _check_name(name: str) -> None:
+    if not _NAME.fullmatch(name):
+        raise Invalid(
+            f"{name[:80]!r} cannot name an agent, because the name becomes part of URLs and branch names. Use up to 64 "
+            "letters, digits, hyphens, underscores and single dots, starting with a letter or digit.",
+            code="bad_agent_name",
+        )
+
+
+def _name_taken(name: str) -> Conflict:
+    return Conflict(f'An agent named "{name}" already exists. Choose another name.', code="agent_exists")

@@ -1,0 +1,30 @@
+"""Counting stored bytes, for each agent and for the instance."""
+
+from collections.abc import Sequence
+
+from agentkeep.stores.backend import Backend
+from agentkeep.stores.table import Add, Key, Write
+
+_SHARDS = 16  # so that transactions of different agents rarely meet on one row
+
+
+def counted(agent_id: str, size: int) -> list[Write]:
+    """Writes that add `size` bytes, or take them off if negative. They belong in the transaction that does so."""
+    return [Add(agent_counter(agent_id), size), Add(instance_counter(agent_id), size)] if size else []
+
+
+def of_agents(backend: Backend, agent_ids: Sequence[str]) -> dict[str, int]:
+    rows = backend.table.get_many([agent_counter(agent_id) for agent_id in agent_ids])
+    return {each: row.data["value"] if (row := rows.get(agent_counter(each))) else 0 for each in agent_ids}
+
+
+def of_instance(backend: Backend) -> int:
+    return sum(row.data["value"] for row in backend.table.query("storage"))
+
+
+def agent_counter(agent_id: str) -> Key:
+    return Key(f"agent#{agent_id}", "storage")
+
+
+def instance_counter(agent_id: str) -> Key:
+    return Key("storage", str(int(agent_id, 16) % _SHARDS))

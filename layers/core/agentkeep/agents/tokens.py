@@ -1,0 +1,175 @@
+"""Bearer tokens. Only their hashes are stored."""
+
+import base64
+import hashlib
+import hmac
+import re
+import secrets
+from dataclasses import dataclass, field
+from typing import Literal
+
+from agentkeep.agents.receipts import Receipt
+from agentkeep.agents.registry import Agent
+from agentkeep.errors import Forbidden, Invalid, NotFound, Unauthorized
+from agentkeep.stores.backend import Backend
+from agentkeep.stores.records import Record, Value
+from agentkeep.stores.table import ANY, Key
+
+Role = Literal["admin", "user", "agent", "viewer"]
+
+ADMIN = "admin"
+"""The name of the first admin, whose token comes from the deployment or from `agentkeep serve`."""
+_TOKEN = re.compile(r"ak_(?P<id>[0-9a-f]{16})_[A-Za-z0-9_-]{43}")
+_NAME = re.compile(r"[^\s#][^#]{0,127}")
+
+
+@dataclass(frozen=True)
+class Caller:
+    """Who is asking. `agent_id` is the one agent of an `agent` or `viewer` token."""
+
+    role: Role
+    name: str
+    bearer: str = field(repr=False)
+    token_id: str | None = None
+    agent_id: str | None = None
+
+    def sees(self, agent: Agent) -> bool:
+        if self.role == "user":
+            return agent.owner == self.name
+        return self.role == "admin" or agent.id == self.agent_id
+
+    @property
+    def scope(self) -> str:
+        """The same for every token of this role and name, so that a retry survives a change of token."""
+        return f"{self.role}#{self.name}#{self.agent_id or ''}"
+
+
+class Token(Record):
+    """`owner` may list and revoke it: the agent's owner, or else whoever it names."""
+
+    id: str
+    sha256: str
+    role: Role
+    name: str
+    owner: str
+    agent_id: str | None
+    agent_name: str | None
+    created_at: float
+    expires_at: float | None
+
+    @property
+    def key(self) -> Key:
+        return _key(self.id)
+
+    def expiry(self) -> float | None:
+        return self.expires_at
+
+
+class ListedToken(Token):
+    """A copy for listing. Authentication reads the original, which has a partition of its own."""
+
+    @property
+    def key(self) -> Key:
+        return Key("tokens", f"{self.owner}#{self.id}")
+
+
+class Issued(Value):
+    """A new token as its receipt keeps it: the secret can be derived again only with the issuer's own token."""
+
+    token: Token
+    salt: str
+    issuer: str | None
+
+    def reveal(self, caller: Caller) -> str:
+        if caller.token_id != self.issuer:
+            raise Forbidden("Another token made this request first. Use a new Idempotency-Key.")
+        return _derive(caller, self.token.id, self.salt)
+
+
+def issue(
+    backend: Backend,
+    receipt: Receipt,
+    caller: Caller,
+    *,
+    role: Role,
+    name: str,
+    agent: Agent | None = None,
+    expires_in: float | None = None,
+) -> Issued:
+    _check_request(caller, role, name, agent)
+    token_id, salt, now = secrets.token_hex(8), secrets.token_hex(32), backend.clock.now()
+    token = Token(
+        id=token_id,
+        sha256=_digest(_derive(caller, token_id, salt)),
+        role=role,
+        name=name,
+        owner=agent.owner if agent else name,
+        agent_id=agent.id if agent else None,
+        agent_name=agent.name if agent else None,
+        created_at=now,
+        expires_at=now + expires_in if expires_in else None,
+    )
+    return receipt.commit(Issued(token=token, salt=salt, issuer=caller.token_id), token.put(), _listed(token).put())
+
+
+def authenticate(backend: Backend, bearer: str) -> Caller:
+    if (shape := _TOKEN.fullmatch(bearer)) and (token := Token.get(backend.table, _key(shape["id"]))):
+        if hmac.compare_digest(token.sha256, _digest(bearer)):
+            return Caller(token.role, token.name, bearer, token.id, token.agent_id)
+    elif (first := _first_admin_token(backend)) and hmac.compare_digest(_digest(first), _digest(bearer)):
+        return Caller("admin", ADMIN, bearer)
+    raise Unauthorized("The token is unknown, expired or revoked. Set AGENTKEEP_TOKEN to a current one.")
+
+
+def page(backend: Backend, caller: Caller, *, after: str | None, limit: int) -> tuple[list[Token], str | None]:
+    prefix = "" if caller.role == "admin" else f"{caller.name}#"
+    found = list(ListedToken.query(backend.table, "tokens", prefix, after=after, limit=limit + 1))
+    cursor = found[limit - 1].key.sort if len(found) > limit else None
+    return [token for token in found[:limit] if _manages(caller, token)], cursor
+
+
+def revoke(backend: Backend, receipt: Receipt, caller: Caller, token_id: str) -> Token:
+    token = Token.get(backend.table, _key(token_id[:32]))
+    if token is None or not _manages(caller, token):
+        raise NotFound("There is no token with that id. List them with: agentkeep token list", code="token_not_found")
+    return receipt.commit(token, token.delete(ANY), _listed(token).delete(ANY))
+
+
+def _check_request(caller: Caller, role: Role, name: str, agent: Agent | None) -> None:
+    for_one_agent = role in ("agent", "viewer")
+    if not for_one_agent and caller.role != "admin":
+        raise Forbidden(f"Only an admin makes {role} tokens. You can make agent and viewer tokens for your agents.")
+    if for_one_agent and agent is None:
+        raise Invalid(f"A token with the role {role} is for one agent. Name it with `agent` (--agent).")
+    if agent and not for_one_agent:
+        raise Invalid(
+            f"A token with the role {role} is not limited to one agent. Leave out `agent`, or change the role."
+        )
+    if not (_NAME.fullmatch(name) and name.isprintable()):
+        raise Invalid("A token's name is 1 to 128 printable characters, without `#` or a leading space.")
+
+
+def _manages(caller: Caller, token: Token) -> bool:
+    return caller.role == "admin" or (token.owner == caller.name and token.role != "admin")
+
+
+def _first_admin_token(backend: Backend) -> str | None:
+    given = backend.settings.admin_token
+    return given.get_secret_value() if given else backend.secrets.get("admin-token")
+
+
+def _derive(issuer: Caller, token_id: str, salt: str) -> str:
+    secret = hmac.digest(issuer.bearer.encode(errors="replace"), salt.encode(), "sha256")
+    return f"ak_{token_id}_{base64.urlsafe_b64encode(secret).decode().rstrip('=')}"
+
+
+def _digest(bearer: str) -> str:
+    return hashlib.sha256(bearer.encode(errors="replace")).hexdigest()
+
+
+def _listed(token: Token) -> ListedToken:
+    return ListedToken(**token.model_dump())
+
+
+def _key(token_id: str) -> Key:
+    return Key(f"token#{token_id}", "token")

@@ -1,0 +1,18 @@
+"""Choosing the credential with which an agent reaches a branch."""
+
+from agentkeep.agents import credentials
+from agentkeep.git.repository import Credential, Repository, check_allowed
+from agentkeep.stores.backend import Backend
+
+
+def credential_for(
+    backend: Backend, *, agent_id: str | None, owner: str, repository: Repository, branch: str
+) -> Credential | None:
+    """Call this before each contact: the admin may have disallowed the host since the repository was named."""
+    check_allowed(repository, backend.settings)
+    if repository.is_path:
+        return None
+    found = credentials.find(
+        backend, agent_id=agent_id, owner=owner, url=repository.url, host=repository.host, branch=branch
+    )
+    return Credential(found.name, found.token, found.host) if found else None

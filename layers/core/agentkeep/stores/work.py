@@ -1,0 +1,63 @@
+"""Pending work. A job is a record in the table; a message only says "look now", and the tick finds the rest."""
+
+import json
+import logging
+from dataclasses import dataclass
+
+from agentkeep.errors import Unavailable
+from agentkeep.stores.backend import Backend
+from agentkeep.stores.queue import Message, QueueName
+from agentkeep.stores.records import Record
+from agentkeep.stores.table import ANY, Delete, Key, Put
+
+log = logging.getLogger(__name__)
+
+
+def job_key(kind: str, subject: str) -> Key:
+    return Key(f"job#{kind}#{subject}", "job")
+
+
+@dataclass(frozen=True)
+class Job:
+    """`kind` picks the handler, which is given `subject`. Jobs of one `group` never run at the same time."""
+
+    kind: str
+    subject: str
+    queue: QueueName
+    group: str
+
+    @property
+    def key(self) -> Key:
+        return job_key(self.kind, self.subject)
+
+    def due(self, at: float) -> Put:
+        """Mark the job as due. Write this in the transaction that makes the work necessary, and then `wake` it."""
+        return Due(job=self, at=at).put(ANY)
+
+    def cancel(self) -> Delete:
+        return Delete(self.key)
+
+    def message(self) -> Message:
+        return Message(self.queue, self.group, json.dumps({"kind": self.kind, "subject": self.subject}))
+
+
+class Due(Record):
+    job: Job
+    at: float
+    failures: int = 0
+    last_failure: str | None = None
+
+    @property
+    def key(self) -> Key:
+        return self.job.key
+
+    def due(self) -> float:
+        return self.at
+
+
+def wake(backend: Backend, *jobs: Job) -> None:
+    """Ask for jobs that are due to run now. This cannot fail: without the message, the next tick starts them."""
+    try:
+        backend.queue.send([job.message() for job in jobs])
+    except Unavailable as error:
+        log.warning("Could not wake a worker; the tick will. %s", error.detail)
