@@ -1,0 +1,110 @@
+"""What must not reach a commit: credentials, private keys and hidden instructions."""
+
+import hashlib
+import json
+import re
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
+from functools import partial
+
+from agentkeep.errors import Violation
+from agentkeep.rules.credentials import Match, find_credentials, find_lookalikes
+from agentkeep.rules.encoding import as_utf8, wide_encoding
+from agentkeep.rules.hidden_text import find_hidden_text, without_invisibles
+
+REDACTED = "[redacted]"
+
+_JSON_SUFFIXES = (".json", ".jsonl", ".ndjson", ".ipynb")
+_JSON_START = re.compile(rb'\s*+(?:\{\s*+"|\[\s*+["{])')
+_JSON_ESCAPES = re.compile(rb"\\(?:[\\/]|u(?!00[01])[0-9a-fA-F]{4}(?:\\u(?!00[01])[0-9a-fA-F]{4})*+)")
+_AUTHORIZATION = re.compile(r"""(?i)(authorization["']?\s?[:=]\s?["']?(?:basic|bearer|token) )[^\s"']+""")
+
+_Hit = tuple[str, int, bytes]  # kind, line, matched text
+
+
+@dataclass(frozen=True)
+class Finding:
+    """One threat. It holds no part of the secret, so it is safe to show, log and store."""
+
+    id: str  # of the path and the matched text, so an owner's allowance outlives edits around it
+    path: str  # masked where the path is itself the threat
+    line: int | None  # None where the path is itself the threat
+    kind: str
+
+    def violation(self) -> Violation:
+        place = f"The name of {self.path}" if self.line is None else f"{self.path}, line {self.line:,},"
+        message = f"{place} holds {self.kind}. Remove it; if it is harmless, the owner can allow finding {self.id}."
+        return Violation("threat", self.path, message, actual=self.kind, line=self.line, finding=self.id)
+
+
+def scan(path: str, content: bytes, previous: bytes | None = None) -> list[Finding]:
+    """The threats that this version of a file brings, by line. What `previous` held is already in history."""
+    name = path.encode(errors="replace")
+    in_name = [*_credentials(name), *_hidden(name)]
+    hits: list[tuple[str, int | None, bytes]] = list(_hits(path, content))
+    if previous is None:
+        hits += [(kind, None, text) for kind, _, text in in_name]
+    elif hits:
+        known = {text for _, _, text in _hits(path, previous)}
+        hits = [(kind, line, text) for kind, line, text in hits if text not in known]
+    safe_path = without_invisibles(redact(path)) if in_name else path
+    findings = {
+        Finding(hashlib.sha256(name + b"\0" + text).hexdigest()[:16], safe_path, line, kind)
+        for kind, line, text in hits
+    }
+    return sorted(findings, key=lambda finding: (finding.line or 0, finding.id))
+
+
+def redact(text: str) -> str:
+    """`text` with everything in the shape of a credential hidden: for what a git host said, and for logs."""
+    content = text.encode(errors="backslashreplace")
+    pieces = []
+    position = 0
+    for match in sorted(find_lookalikes(content), key=lambda match: match.start):
+        if match.start >= position:
+            pieces += [content[position : match.start], REDACTED.encode()]
+        position = max(position, match.end)
+    return _AUTHORIZATION.sub(rf"\1{REDACTED}", b"".join([*pieces, content[position:]]).decode())
+
+
+def _hits(path: str, content: bytes) -> Iterator[_Hit]:
+    text = as_utf8(content)
+    if path.lower().endswith(_JSON_SUFFIXES) or _JSON_START.match(text):
+        text = _JSON_ESCAPES.sub(_unescaped, text)
+    hits = [*_credentials(text), *_hidden(text)]
+    yield from hits
+    if b"\0" in content or wide_encoding(content):
+        # UTF-16 may lie inside binary data, at an odd offset, or before plain text that another tool appended.
+        readings = [content[::2], content[1::2], *([content] if wide_encoding(content) else [])]
+        seen = {secret for _, _, secret in hits}
+        yield from (hit for reading in readings for hit in _credentials(reading) if hit[2] not in seen)
+
+
+def _unescaped(escapes: re.Match[bytes]) -> bytes:
+    """What a JSON reader sees. Control characters stay escaped, so that line numbers hold."""
+    if escapes[0] == b"\\\\":
+        return escapes[0]
+    decoded: str = json.loads(b'"%b"' % escapes[0])
+    return decoded.encode(errors="replace")
+
+
+def _credentials(content: bytes) -> Iterator[_Hit]:
+    for match, line in _with_lines(find_credentials(content), partial(content.count, b"\n")):
+        yield match.kind, line, content[match.start : match.end]
+
+
+def _hidden(content: bytes) -> Iterator[_Hit]:
+    if content.isascii():
+        return
+    text = content.decode(errors="replace")
+    is_binary = "\0" in text and "\N{REPLACEMENT CHARACTER}" in text
+    for match, line in _with_lines(find_hidden_text(text, runs_only=is_binary), partial(text.count, "\n")):
+        yield match.kind, line, text[match.start : match.end].encode()
+
+
+def _with_lines(matches: Iterable[Match], breaks_between: Callable[[int, int], int]) -> Iterator[tuple[Match, int]]:
+    line, position = 1, 0
+    for match in sorted(matches, key=lambda match: match.start):
+        line += breaks_between(position, match.start)
+        position = match.start
+        yield match, line
