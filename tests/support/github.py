@@ -1,0 +1,191 @@
+"""A stand-in for GitHub's REST API on loopback. Its repositories are real ones, on a `GitHost`."""
+
+import hashlib
+import hmac
+import json
+import threading
+import time
+from dataclasses import dataclass, field
+from urllib.parse import urlsplit
+
+from tests.support.githost import GitHost, token_in
+from tests.support.hostedrepo import HostedRepo
+from tests.support.loopback import Answer, LoopbackServer
+
+_ROOT = "/api/v3"  # as on GitHub Enterprise Server
+_HOURLY_LIMIT = 5000
+
+
+@dataclass
+class Account:
+    login: str | None  # None: an app's installation token
+    organisations: set[str]  # it sees their private repositories
+    read_only: bool
+
+
+@dataclass
+class RepoSettings:
+    private: bool = True
+    description: str | None = None
+    archived: bool = False
+    renamed: bool = False
+    hidden_from: set[str] = field(default_factory=set)  # tokens, as when a fine-grained one lists other repositories
+
+
+class FakeGitHub(LoopbackServer):
+    """Use as a context manager, inside the git host's. A repository made straight on the host is private."""
+
+    def __init__(self, host: GitHost):
+        super().__init__()
+        self.host = host
+        self.organisations: set[str] = set()
+        self.remaining = _HOURLY_LIMIT
+        self.resets_at = int(time.time()) + 3600
+        self._accounts: dict[str, Account] = {}
+        self._repos: dict[str, RepoSettings] = {}
+        self._scripted: list[tuple[str | None, Answer | str]] = []
+        self._lock = threading.Lock()
+
+    @property
+    def settings(self) -> dict[str, str]:
+        return {"github_url": self.host.url, "github_api_url": self.url + _ROOT}
+
+    @property
+    def environment(self) -> dict[str, str]:
+        return {f"AGENTKEEP_{name.upper()}": value for name, value in self.settings.items()}
+
+    def add_user(self, login, token, organisations=(), read_only=False) -> None:
+        """Make a token good here and on the git host, which from then on demands one."""
+        self._accounts[token] = Account(login, set(organisations), read_only)
+        self.organisations |= set(organisations)
+        self.host.tokens[token] = not read_only
+
+    def create(self, name="acme/notes", files=None, default_branch="main", **settings) -> HostedRepo:
+        self._repos[name.lower()] = RepoSettings(**settings)
+        return self.host.create(name.lower(), files, default_branch)
+
+    def repo_settings(self, name) -> RepoSettings:
+        return self._repos.setdefault(name.lower(), RepoSettings())
+
+    def exhaust_rate_limit(self, seconds) -> None:
+        """Refuse everything under the primary limit, until `remaining` is raised."""
+        self.remaining, self.resets_at = 0, int(time.time()) + seconds
+
+    def throttle_next(self, status=403, retry_after=None, method=None) -> None:
+        """Refuse one request under a secondary limit."""
+        headers = {} if retry_after is None else {"Retry-After": str(retry_after)}
+        self.answer_next(_error(status, "You have exceeded a secondary rate limit.", headers=headers), method)
+
+    def answer_next(self, answer: Answer | str, method=None) -> None:
+        """Give this answer to one request. "lose-answer" carries the request out and then hangs up."""
+        self._scripted.append((method, answer))
+
+    def answer(self, request):
+        with self._lock:
+            scripted = next((entry for entry in self._scripted if entry[0] in (None, request.method)), None)
+            if scripted:
+                self._scripted.remove(scripted)
+            answer = scripted[1] if scripted and isinstance(scripted[1], Answer) else self._serve(request)
+            answer.headers |= {
+                "X-RateLimit-Limit": str(_HOURLY_LIMIT),
+                "X-RateLimit-Remaining": str(self.remaining),
+                "X-RateLimit-Reset": str(self.resets_at),
+            }
+            return None if scripted and scripted[1] == "lose-answer" else answer
+
+    def _serve(self, request):
+        token, path = token_in(request), urlsplit(request.path).path
+        if not path.startswith(f"{_ROOT}/"):
+            return Answer(404, b"<!doctype html><title>Page not found</title>", {"Content-Type": "text/html"})
+        if token and token not in self._accounts:
+            return _error(401, "Bad credentials")
+        if not self.remaining:
+            return _error(403, "API rate limit exceeded.")
+        self.remaining -= 1
+        return self._route(request, token, path.removeprefix(f"{_ROOT}/").lower().split("/"))
+
+    def _route(self, request, token, segments):
+        account = self._accounts.get(token)
+        match request.method, *segments:
+            case "GET", "repos", owner, name:
+                return self._show(f"{owner}/{name}", token)
+            case _ if account is None:
+                return _error(401, "Requires authentication")
+            case _, "user", *_ if account.login is None:
+                return _error(403, "Resource not accessible by integration")
+            case "GET", "user":
+                return _json(200, {"login": account.login, "type": "User"})
+            case "POST", "user", "repos":
+                return self._create(account.login, token, json.loads(request.body))
+            case "POST", "orgs", owner, "repos" if owner in account.organisations:
+                return self._create(owner, token, json.loads(request.body))
+            case "POST", "orgs", owner, "repos" if owner in self.organisations:
+                return _error(403, "You need admin access to the organization before adding a repository to it.")
+        return _error(404, "Not Found")
+
+    def _show(self, name, token, status=200):
+        repo, account = self.host.repo(name), self._accounts.get(token)
+        if not repo.path.exists():
+            return _error(404, "Not Found")
+        settings = self.repo_settings(name)
+        member = account and name.split("/")[0] in {(account.login or "").lower(), *account.organisations}
+        if settings.private and (not member or token in settings.hidden_from):
+            return _error(404, "Not Found")
+        if settings.renamed:
+            return _error(301, "Moved Permanently", headers={"Location": f"{self.url}{_ROOT}/repositories/1"})
+        document = {
+            "full_name": name,
+            "private": settings.private,
+            "description": settings.description,
+            "archived": settings.archived,
+            "default_branch": repo.git("symbolic-ref", "--short", "HEAD"),
+            "clone_url": repo.url,
+        }
+        if account:
+            document["permissions"] = {"pull": True, "push": bool(member) and not account.read_only}
+        return _json(status, document)
+
+    def _create(self, owner, token, body):
+        name, description = f"{owner}/{body['name']}".lower(), body.get("description")
+        if self._accounts[token].read_only:
+            return _error(403, "Resource not accessible by personal access token")
+        if self.host.repo(name).path.exists():
+            return _creation_failed("name", "name already exists on this account")
+        if any(character < " " for character in description or ""):
+            return _creation_failed("description", "description control characters are not allowed")
+        if len(description or "") > 350:
+            return _creation_failed("description", "description cannot be more than 350 characters")
+        self.create(name, private=body.get("private", False), description=description)
+        return self._show(name, token, status=201)
+
+
+def push_webhook(secret: str, repo: HostedRepo, branch: str) -> tuple[bytes, dict[str, str]]:
+    """The body and headers with which GitHub would announce the branch's present head."""
+    head = repo.head(branch)
+    event = {
+        "ref": f"refs/heads/{branch}",
+        "after": head or "0" * 40,
+        "deleted": head is None,
+        "repository": {"full_name": repo.name, "clone_url": repo.url, "html_url": repo.url.removesuffix(".git")},
+    }
+    body = json.dumps(event).encode()
+    signature = hmac.new(secret.encode(), body, hashlib.sha256).hexdigest()
+    headers = {
+        "Content-Type": "application/json",
+        "X-GitHub-Event": "push",
+        "X-Hub-Signature-256": f"sha256={signature}",
+    }
+    return body, headers
+
+
+def _json(status, document, headers=None):
+    return Answer(status, json.dumps(document).encode(), {"Content-Type": "application/json", **(headers or {})})
+
+
+def _error(status, message, headers=None, **members):
+    return _json(status, {"message": message, "status": str(status), **members}, headers)
+
+
+def _creation_failed(field_name, message):
+    error = {"resource": "Repository", "code": "custom", "field": field_name, "message": message}
+    return _error(422, "Repository creation failed.", errors=[error])
