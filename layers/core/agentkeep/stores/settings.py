@@ -26,6 +26,9 @@ class Settings(BaseModel):
     guardrail_id: str | None = Field(None, description="A Bedrock guardrail that every save must pass.")
     guardrail_version: str = Field("DRAFT", description="The version of that guardrail.")
     summary_model: str | None = Field(None, description="A Bedrock model that summarises long conversations.")
+    snapshots_kept: int = Field(50, ge=1, le=10_000, description="How many of the newest snapshots are kept.")
+    snapshot_days: int = Field(30, ge=0, le=3650, description="For how many days each day's last snapshot is kept.")
+    workspace_quota_bytes: int | None = Field(None, gt=0, description="What one agent's workspace may store.")
 
     # Only the one-machine service sets these, and never from `AGENTKEEP_*` variables.
     one_machine: bool = Field(False, exclude=True)

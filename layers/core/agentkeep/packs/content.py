@@ -1,0 +1,140 @@
+"""A file's content: chunks cut where the bytes say, so that an edit changes only the chunks around it.
+
+The entry of a one-chunk file refers to that chunk. Otherwise it refers to a page of `chunks`, or to a page of `lists`
+of such pages, which are cut by content too: a small edit to a huge file rewrites two small pages.
+"""
+
+import hashlib
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import chain
+
+from agentkeep.errors import TooLarge
+from agentkeep.packs.blobs import Ref, damaged, decode_page, encode_page, parse_ref
+from agentkeep.packs.entries import MAX_FILE_BYTES, Entry, clamp_time
+from agentkeep.packs.packer import Packer
+from agentkeep.packs.reader import Reader
+
+MIN_CHUNK_BYTES, _USUAL_CHUNK_BYTES, MAX_CHUNK_BYTES = 16 << 10, 64 << 10, 128 << 10
+_CUT_AT_BYTES = 1 << 20
+_MAX_LIST_CHUNKS = 1024
+
+
+def write_file(packer: Packer, pieces: Iterable[bytes], mode: int, mtime_ns: int) -> Entry:
+    """Store a stream. How it is divided into `pieces` has no effect on the result."""
+    whole, size = hashlib.sha256(), 0
+    lists: list[Ref] = []
+    refs: list[Ref] = []
+    for chunk in _cut(pieces):
+        size += len(chunk)
+        if size > MAX_FILE_BYTES:
+            raise TooLarge(
+                f"A file in a workspace may have at most {MAX_FILE_BYTES:,} bytes. Split it or leave it out."
+            )
+        if refs and (refs[-1].sha256.endswith("00") or len(refs) == _MAX_LIST_CHUNKS):
+            lists.append(packer.add(encode_page("chunks", refs)))
+            refs = []
+        whole.update(chunk)
+        refs.append(packer.add(chunk))
+    if lists or len(refs) > 1:
+        refs = [packer.add(encode_page("chunks", refs))]
+    if lists:
+        refs = [packer.add(encode_page("lists", lists + refs))]
+    return Entry("file", mode & 0o7777, clamp_time(mtime_ns), size, whole.hexdigest(), refs[0] if refs else None)
+
+
+def _cut(pieces: Iterable[bytes]) -> Iterator[bytes | memoryview]:
+    waiting: list[bytes | memoryview] = []
+    size = 0
+    for piece in pieces:
+        waiting.append(piece)
+        size += len(piece)
+        if size >= _CUT_AT_BYTES:
+            # The last chunk ends where the buffer does, not where its content says, so it is cut again.
+            *chunks, rest = _chunks_of(b"".join(waiting))
+            yield from chunks
+            waiting, size = [rest], len(rest)
+    if size > MIN_CHUNK_BYTES:
+        yield from _chunks_of(b"".join(waiting))
+    elif size:
+        yield b"".join(waiting)
+
+
+def _chunks_of(data: bytes) -> list[memoryview]:
+    from pyfastcdc import FastCDC
+
+    chunker = FastCDC(_USUAL_CHUNK_BYTES, min_size=MIN_CHUNK_BYTES, max_size=MAX_CHUNK_BYTES, normalized_chunking=2)
+    return [chunk.data for chunk in chunker.cut_buf(data)]
+
+
+def is_listed(entry: Entry) -> bool:
+    """Whether a file's `ref` is a page rather than its only chunk."""
+    return entry.kind == "file" and entry.ref is not None and entry.ref.sha256 != entry.sha256
+
+
+def parts(reader: Reader, entry: Entry) -> Iterator[tuple[Ref, bool]]:
+    """Every blob of a file, with whether it is a chunk rather than a page. The chunks come in order."""
+    if entry.kind != "file" or entry.ref is None:
+        return
+    size = 0
+    for ref, is_chunk in _listed_parts(reader, entry.ref) if is_listed(entry) else [(entry.ref, True)]:
+        size += ref.size * is_chunk
+        if size > entry.size or (is_chunk and ref.size > MAX_CHUNK_BYTES):
+            raise damaged("a file's chunks are larger than it says")
+        yield ref, is_chunk
+    if size != entry.size:
+        raise damaged("a file's chunks are smaller than it says")
+
+
+def _listed_parts(reader: Reader, top: Ref) -> Iterator[tuple[Ref, bool]]:
+    yield top, False
+    kind, refs = _decode_list(reader.blob(top), "chunks", "lists")
+    if kind == "chunks":
+        yield from ((ref, True) for ref in refs)
+        return
+    for page, data in zip(refs, reader.blobs(refs), strict=True):
+        yield page, False
+        yield from ((ref, True) for ref in _decode_list(data, "chunks")[1])
+
+
+def _decode_list(data: bytes, *kinds: str) -> tuple[str, list[Ref]]:
+    kind, rows = decode_page(data, *kinds)
+    try:
+        refs = [parse_ref(row) for row in rows]
+    except ValueError as error:
+        raise damaged(str(error)) from None
+    if not refs:
+        raise damaged("a list of chunks is empty")
+    return kind, refs
+
+
+def chunks(reader: Reader, entry: Entry) -> Iterator[Ref]:
+    return (ref for ref, is_chunk in parts(reader, entry) if is_chunk)
+
+
+def read_file(reader: Reader, entry: Entry) -> Iterator[bytes]:
+    """A file's content. It can be trusted once the stream has ended without `Corrupt`."""
+    return _take(reader.blobs(chunks(reader, entry)), entry)
+
+
+def read_files(reader: Reader, entries: Sequence[Entry]) -> Iterator[Iterator[bytes]]:
+    """One stream per entry, fetched together, so that many small files cost few requests. Read them in order."""
+    blobs = reader.blobs(chain.from_iterable(chunks(reader, entry) for entry in entries))
+    for entry in entries:
+        stream = _take(blobs, entry) if entry.kind == "file" else iter(())
+        yield stream
+        for _ in stream:
+            pass
+
+
+def _take(blobs: Iterator[bytes], entry: Entry) -> Iterator[bytes]:
+    if entry.ref and not is_listed(entry):
+        yield next(blobs)
+        return
+    whole, left = hashlib.sha256(), entry.size
+    while left > 0:
+        data = next(blobs)
+        whole.update(data)
+        left -= len(data)
+        if left <= 0 and whole.hexdigest() != entry.sha256:
+            raise damaged("a file does not match its hash")
+        yield data

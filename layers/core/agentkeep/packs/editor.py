@@ -1,0 +1,142 @@
+"""Making one tree from another. Only the pages on the way to a change are read and written."""
+
+from collections.abc import Iterator
+
+from agentkeep.errors import Conflict
+from agentkeep.packs.entries import Entry, check_path, folder, same
+from agentkeep.packs.listings import Listings, Part, write_entries, write_parts
+from agentkeep.packs.packer import Packer
+from agentkeep.packs.tree import Tree, part_for
+
+
+class _Folder:
+    """A folder that is open for change."""
+
+    def __init__(self, listings: Listings, entry: Entry) -> None:
+        self.entry = entry
+        self._listings = listings
+        self._parts = listings.parts(entry.ref)
+        self._edited: dict[int, dict[str, Entry]] = {}
+        self._opened: dict[str, _Folder] = {}
+        self._size, self._files = entry.size, entry.files
+
+    def _stored(self, index: int) -> dict[str, Entry]:
+        return self._listings.entries(self._parts[index].ref) if self._parts else {}
+
+    def get(self, name: str) -> Entry | None:
+        index = part_for(self._parts, name)
+        return (self._edited[index] if index in self._edited else self._stored(index)).get(name)
+
+    def set(self, name: str, entry: Entry | None) -> None:
+        index = part_for(self._parts, name)
+        if index not in self._edited:
+            self._edited[index] = dict(self._stored(index))
+        page = self._edited[index]
+        if old := page.pop(name, None):
+            self._count(old, -1)
+        if entry:
+            page[name] = entry
+            self._count(entry, 1)
+        if entry is None or entry.kind != "folder":
+            self._opened.pop(name, None)
+
+    def _count(self, entry: Entry, sign: int) -> None:
+        self._size += sign * entry.size
+        self._files += sign * entry.files
+
+    def open(self, name: str) -> "_Folder | None":
+        if name not in self._opened:
+            entry = self.get(name)
+            if entry is None or entry.kind != "folder":
+                return None
+            self._opened[name] = _Folder(self._listings, entry)
+        return self._opened[name]
+
+    def names(self) -> Iterator[str]:
+        for index in range(len(self._parts) or 1):
+            yield from self._edited[index] if index in self._edited else self._stored(index)
+
+    def write(self, packer: Packer) -> Entry:
+        for name, child in self._opened.items():
+            written, listed = child.write(packer), self.get(name)
+            if listed and written.ref != listed.ref:
+                self.set(name, written._replace(mode=listed.mode, mtime_ns=listed.mtime_ns))
+        edited = {index: page for index, page in self._edited.items() if page != self._stored(index)}
+        if not edited:
+            return self.entry
+        parts: list[Part] = []
+        for index in range(len(self._parts) or 1):
+            parts += write_entries(packer, edited[index]) if index in edited else [self._parts[index]]
+        return self.entry._replace(ref=write_parts(packer, parts), size=self._size, files=self._files)
+
+
+class Editor:
+    """Folders that a path needs are made, with the time `now_ns`. Call `write` once, last."""
+
+    def __init__(self, tree: Tree, now_ns: int) -> None:
+        self.tree = tree
+        self._root = _Folder(tree.listings, tree.root)
+        self._now_ns = now_ns
+        self.changed = False
+        """Whether anything but a folder's time was changed."""
+
+    def _folder(self, path: str) -> _Folder | None:
+        found: _Folder | None = self._root
+        for name in path.split("/") if path else ():
+            found = found.open(name) if found else None
+        return found
+
+    def lookup(self, path: str) -> Entry | None:
+        """The entry at a path, with the edits so far. Of a folder, only the mode and the time are up to date."""
+        parent, _, name = path.rpartition("/")
+        found = self._folder(parent)
+        return found.get(name) if found else None
+
+    def is_empty(self, path: str) -> bool:
+        found = self._folder(path)
+        return found is None or next(found.names(), None) is None
+
+    def obstacle(self, path: str) -> tuple[str, Entry] | None:
+        """The file or link that stands where `path` needs a folder."""
+        names, found = path.split("/")[:-1], self._root
+        for depth, name in enumerate(names, 1):
+            if not (child := found.open(name)):
+                entry = found.get(name)
+                return ("/".join(names[:depth]), entry) if entry else None
+            found = child
+        return None
+
+    def put(self, path: str, entry: Entry) -> None:
+        """Replace whatever is at `path`, a whole folder too. A folder put on a folder sets only its mode and time."""
+        *above, name = check_path(path).split("/")
+        found = self._root
+        for depth, step in enumerate(above, 1):
+            if found.get(step) is None:
+                found.set(step, folder(mtime_ns=self._now_ns))
+            if not (child := found.open(step)):
+                blocking = "/".join(above[:depth])
+                raise Conflict(
+                    f"{path!r} cannot be written, because {blocking!r} is not a folder. Remove that first.",
+                    code="not_a_folder",
+                )
+            found = child
+        old = found.get(name)
+        if entry.kind == "folder":
+            kept = old if old and old.kind == "folder" else folder()
+            entry = kept._replace(mode=entry.mode, mtime_ns=entry.mtime_ns)
+        if not same(old, entry):
+            self.changed = True
+        elif entry.kind != "folder":
+            return
+        found.set(name, entry)
+
+    def remove(self, path: str) -> None:
+        """Remove a file, a link, or a folder with all that it holds. A missing path is no error."""
+        parent, _, name = check_path(path).rpartition("/")
+        if (found := self._folder(parent)) and found.get(name):
+            found.set(name, None)
+            self.changed = True
+
+    def write(self, packer: Packer) -> Entry:
+        """The new root."""
+        return self._root.write(packer)

@@ -1,0 +1,96 @@
+"""A folder's listing: one page of `entries`, or, when it is long, a page of `parts` that names several."""
+
+from collections.abc import Iterable, Mapping
+from typing import NamedTuple
+
+from agentkeep.packs.blobs import Ref, damaged, decode_page, encode_page, parse_ref
+from agentkeep.packs.entries import Entry, parse_entry, path_problem
+from agentkeep.packs.packer import Packer
+from agentkeep.packs.reader import Reader
+
+_PAGE_ENTRIES = 128
+"""A page is split to this size once it has twice as many."""
+_MAX_PARSED_ROWS = 100_000
+
+
+class Part(NamedTuple):
+    """A page of entries, which holds the names from `first` up to the next part's."""
+
+    first: str
+    ref: Ref
+
+
+Page = dict[str, Entry] | list[Part]
+
+
+class Listings:
+    """Reads pages, and remembers a bounded number of them. Callers must not change what it returns."""
+
+    def __init__(self, reader: Reader) -> None:
+        self.reader = reader
+        self._parsed: dict[Ref, Page] = {}
+        self._rows = 0
+
+    def pages(self, refs: Iterable[Ref]) -> dict[Ref, Page]:
+        wanted = set(refs)
+        found = {ref: self._parsed[ref] for ref in wanted if ref in self._parsed}
+        if missing := sorted(wanted - found.keys(), key=lambda ref: (ref.pack, ref.offset)):
+            if self._rows > _MAX_PARSED_ROWS:
+                self._parsed, self._rows = {}, 0
+            for ref, data in zip(missing, self._read(missing), strict=True):
+                found[ref] = self._parsed[ref] = _decode(data)
+                self._rows += len(found[ref])
+        return found
+
+    def _read(self, refs: list[Ref]) -> Iterable[bytes]:
+        return self.reader.blobs(refs)
+
+    def parts(self, listing: Ref | None) -> list[Part]:
+        return parts_of(listing, self.pages([listing])) if listing else []
+
+    def entries(self, part: Ref) -> dict[str, Entry]:
+        return entries_of(self._parsed.get(part) or self.pages([part])[part])
+
+
+def parts_of(listing: Ref | None, pages: Mapping[Ref, Page]) -> list[Part]:
+    if listing is None:
+        return []
+    page = pages[listing]
+    return page if isinstance(page, list) else [Part("", listing)]
+
+
+def entries_of(page: Page) -> dict[str, Entry]:
+    if isinstance(page, list):
+        raise damaged("a folder's listing is nested")
+    return page
+
+
+def write_entries(packer: Packer, entries: Mapping[str, Entry]) -> list[Part]:
+    rows = sorted(entries.items())
+    step = _PAGE_ENTRIES * (1 if len(rows) > 2 * _PAGE_ENTRIES else 2)
+    return [
+        Part(rows[start][0], packer.add(encode_page("entries", rows[start : start + step])))
+        for start in range(0, len(rows), step)
+    ]
+
+
+def write_parts(packer: Packer, parts: list[Part]) -> Ref | None:
+    if len(parts) > 1:
+        return packer.add(encode_page("parts", parts))
+    return parts[0].ref if parts else None
+
+
+def _decode(data: bytes) -> Page:
+    kind, rows = decode_page(data, "entries", "parts")
+    try:
+        if kind == "parts":
+            return [Part(_name(first), parse_ref(ref)) for first, ref in rows]
+        return {_name(name): parse_entry(entry) for name, entry in rows}
+    except (TypeError, ValueError) as error:
+        raise damaged(f"in a folder's listing, {error}") from None
+
+
+def _name(name: object) -> str:
+    if not isinstance(name, str) or "/" in name or path_problem(name):
+        raise ValueError("a name is malformed")
+    return name

@@ -1,0 +1,75 @@
+"""Writing blobs: each distinct one once, compressed, into packs that are sent while the next fills."""
+
+from collections import deque
+from collections.abc import Callable, Iterable
+from concurrent.futures import Future, ThreadPoolExecutor
+from itertools import islice
+
+from agentkeep.packs.blobs import MAX_PACK_BLOBS, PACK_BYTES, PACK_HEADER, Ref, digest, pack_id
+
+Send = Callable[[int, bytes], Callable[[], object]]
+"""Given each pack's number and bytes, in order, it returns the upload, which then runs in another thread."""
+
+_IN_FLIGHT = 3
+_MAX_KNOWN = 200_000
+"""Hashes remembered: 15 GB of chunks in about 60 MB. Past that, a blob may be stored twice."""
+
+
+class Packer:
+    """A reference is good once `flush` has returned. `close` must be called in any case."""
+
+    def __init__(self, lease: str, send: Send) -> None:
+        import zstandard
+
+        self._lease = lease
+        self._send = send
+        self._compressor = zstandard.ZstdCompressor(level=3)
+        self._known: dict[str, Ref] = {}
+        self._pool = ThreadPoolExecutor(_IN_FLIGHT)
+        self._uploads: deque[Future[object]] = deque()
+        self.compressed_bytes = 0
+        self._begin(0)
+
+    def reuse(self, refs: Iterable[Ref]) -> None:
+        """Refer to these blobs rather than store them again. The lease must pin them."""
+        if len(self._known) >= _MAX_KNOWN:
+            self._known.clear()
+        self._known.update((ref.sha256, ref) for ref in islice(refs, _MAX_KNOWN))
+
+    def add(self, data: bytes | memoryview) -> Ref:
+        sha256 = digest(data)
+        if ref := self._known.get(sha256):
+            return ref
+        frame = self._compressor.compress(data)
+        ref = Ref(sha256, len(data), self._pack, len(self._buffer), len(frame))
+        if len(self._known) < _MAX_KNOWN:
+            self._known[sha256] = ref
+        self._buffer += frame
+        self._blobs += 1
+        self.compressed_bytes += len(frame)
+        if len(self._buffer) >= PACK_BYTES or self._blobs >= MAX_PACK_BLOBS:
+            self._seal()
+        return ref
+
+    def flush(self) -> None:
+        if self._blobs:
+            self._seal()
+        self._wait(0)
+
+    def close(self) -> None:
+        self._pool.shutdown(cancel_futures=True)
+
+    def _begin(self, number: int) -> None:
+        self._number, self._pack = number, pack_id(self._lease, number)
+        self._buffer, self._blobs = bytearray(PACK_HEADER), 0
+
+    def _seal(self) -> None:
+        self._wait(_IN_FLIGHT - 1)
+        self._uploads.append(self._pool.submit(self._send(self._number, bytes(self._buffer))))
+        self._begin(self._number + 1)
+
+    def _wait(self, allowed: int) -> None:
+        while len(self._uploads) > allowed:
+            # A failed upload stays first in line, so no later flush can pass for a success.
+            self._uploads[0].result()
+            self._uploads.popleft()

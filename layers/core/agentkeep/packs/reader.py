@@ -1,0 +1,120 @@
+"""Reading blobs: few requests, several at once, flat memory, and every hash checked."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from itertools import chain
+
+from agentkeep.packs.blobs import PACK_BYTES, Ref, damaged, digest
+from agentkeep.packs.placement import Placement, Source
+
+_WINDOW_BYTES = PACK_BYTES
+_WINDOW_BLOBS = 8192
+_GAP_BYTES = 128 << 10
+"""Reading through a gap of this size costs less than another request."""
+_PARALLEL = 8
+_LOOKS = 3
+
+_Run = tuple[str, list[tuple[int, Ref]]]
+
+
+class Reader:
+    """One thread may use a reader at a time."""
+
+    def __init__(self, source: Source) -> None:
+        import zstandard
+
+        self._source = source
+        self._placements: dict[str, Placement] = {}
+        self._decompressor = zstandard.ZstdDecompressor()
+
+    def blob(self, ref: Ref) -> bytes:
+        return self._unpack(ref, self._frames([ref])[ref])
+
+    def blobs(self, refs: Iterable[Ref]) -> Iterator[bytes]:
+        """The blobs in order. While the caller works on one window of them, the next is on its way."""
+        for ref, frame in self.frames(refs):
+            yield self._unpack(ref, frame)
+
+    def frames(self, refs: Iterable[Ref]) -> Iterator[tuple[Ref, bytes]]:
+        """The blobs as they are stored, unchecked."""
+        windows = _windows(refs)
+        window = next(windows, [])
+        frames = self._frames(window)
+        with ThreadPoolExecutor(1) as ahead:
+            for following in windows:
+                coming = ahead.submit(self._frames, following)
+                yield from ((ref, frames[ref]) for ref in window)
+                window, frames = following, coming.result()
+        yield from ((ref, frames[ref]) for ref in window)
+
+    def _unpack(self, ref: Ref, frame: bytes) -> bytes:
+        import zstandard
+
+        try:
+            # The frame's own claim decides how much is allocated, so it is checked first.
+            if zstandard.frame_content_size(frame) == ref.size:
+                data = self._decompressor.decompress(frame)
+                if digest(data) == ref.sha256:
+                    return data
+        except zstandard.ZstdError:
+            pass
+        raise damaged(f"the bytes at {ref.offset:,} of pack {ref.pack} do not match their hash")
+
+    def _frames(self, refs: Sequence[Ref]) -> dict[Ref, bytes]:
+        """Clean-up may move a pack at any time, so an object that is gone means: ask again where the pack is."""
+        frames: dict[Ref, bytes] = {}
+        missing = set(refs)
+        unplaced = {ref.pack for ref in missing} - self._placements.keys()
+        for _ in range(_LOOKS):
+            if unplaced:
+                self._placements.update(self._source.locate(sorted(unplaced)))
+            runs = self._runs(missing)
+            if len(runs) > 1:
+                with ThreadPoolExecutor(_PARALLEL) as pool:
+                    frames.update(chain.from_iterable(pool.map(self._fetch, runs)))
+            elif runs:
+                frames.update(self._fetch(runs[0]))
+            missing -= frames.keys()
+            if not missing:
+                return frames
+            unplaced = {ref.pack for ref in missing}
+        raise damaged(f"pack {min(unplaced)} is missing")
+
+    def _runs(self, refs: Iterable[Ref]) -> list[_Run]:
+        """Blobs that lie near each other, grouped so that each group is one request."""
+        held: dict[str, list[tuple[int, Ref]]] = defaultdict(list)
+        for ref in refs:
+            placement = self._placements[ref.pack]
+            if (offset := placement.find(ref.offset, ref.length)) is not None:
+                held[placement.holder].append((offset, ref))
+        runs: list[_Run] = []
+        for holder, blobs in held.items():
+            end = None
+            for offset, ref in sorted(blobs):
+                if end is None or offset > end + _GAP_BYTES:
+                    runs.append((holder, []))
+                runs[-1][1].append((offset, ref))
+                end = offset + ref.length
+        return runs
+
+    def _fetch(self, run: _Run) -> list[tuple[Ref, bytes]]:
+        holder, blobs = run
+        start = blobs[0][0]
+        data = self._source.fetch(holder, start, max(offset + ref.length for offset, ref in blobs) - start)
+        if data is None:
+            return []
+        return [(ref, data[offset - start : offset - start + ref.length]) for offset, ref in blobs]
+
+
+def _windows(refs: Iterable[Ref]) -> Iterator[list[Ref]]:
+    window: list[Ref] = []
+    length = 0
+    for ref in refs:
+        window.append(ref)
+        length += ref.length
+        if length >= _WINDOW_BYTES or len(window) >= _WINDOW_BLOBS:
+            yield window
+            window, length = [], 0
+    if window:
+        yield window

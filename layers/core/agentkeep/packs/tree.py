@@ -1,0 +1,107 @@
+"""Reading one snapshot, and comparing two."""
+
+from bisect import bisect_right
+from collections.abc import Callable, Iterator, Sequence
+from typing import NamedTuple
+
+from agentkeep.packs import content
+from agentkeep.packs.blobs import Ref, damaged
+from agentkeep.packs.entries import MAX_DEPTH, Entry, folder, join, same
+from agentkeep.packs.listings import Listings, Part, entries_of, parts_of
+
+EMPTY_ROOT = folder()
+_FOLDERS_AT_ONCE = 2000
+
+
+class Change(NamedTuple):
+    """What is at `path` before and after; None where there is nothing."""
+
+    path: str
+    before: Entry | None
+    after: Entry | None
+
+
+Prune = Callable[[str], bool]
+
+
+class Tree:
+    def __init__(self, listings: Listings, root: Entry = EMPTY_ROOT) -> None:
+        self.listings = listings
+        self.root = root
+
+    def lookup(self, path: str) -> Entry | None:
+        """The entry at a path, which never leads through a link. The root is ""."""
+        entry: Entry | None = self.root
+        for name in path.split("/") if path else ():
+            if entry is None or not (parts := self.listings.parts(_listing(entry))):
+                return None
+            entry = self.listings.entries(parts[part_for(parts, name)].ref).get(name)
+        return entry
+
+    def children(self, path: str = "", after: str = "") -> Iterator[tuple[str, Entry]]:
+        """The names in one folder that sort after `after`, in order."""
+        parts = self.listings.parts(_listing(self.lookup(path)))
+        for part in parts[part_for(parts, after) :]:
+            yield from (row for row in self.listings.entries(part.ref).items() if row[0] > after)
+
+    def walk(self, under: str = "", prune: Prune | None = None) -> Iterator[tuple[str, Entry]]:
+        """Everything at and below `under`, each folder before what it holds."""
+        changes = Tree(self.listings).diff(self, under, prune)
+        return ((change.path, change.after) for change in changes if change.after)
+
+    def diff(self, newer: "Tree", under: str = "", prune: Prune | None = None) -> Iterator[Change]:
+        """Every path at and below `under` that is not `same` in both, each folder before what it holds.
+
+        What the two trees share is not read, nor is a folder for which `prune` is true. Folders are read a level at a
+        time, so the number of requests follows the tree's depth and not its size.
+        """
+        top = Change(under, self.lookup(under), newer.lookup(under))
+        if under and not same(top.before, top.after):
+            yield top
+        level = [top]
+        for _ in range(MAX_DEPTH + 1):
+            folders, level = level, []
+            for start in range(0, len(folders), _FOLDERS_AT_ONCE):
+                for change in self._compare(folders[start : start + _FOLDERS_AT_ONCE]):
+                    if not same(change.before, change.after):
+                        yield change
+                    if _listing(change.before) != _listing(change.after) and not (prune and prune(change.path)):
+                        level.append(change)
+            if not level:
+                return
+        raise damaged(f"it is more than {MAX_DEPTH} folders deep")
+
+    def _compare(self, folders: Sequence[Change]) -> Iterator[Change]:
+        sides = [(path, _listing(before), _listing(after)) for path, before, after in folders]
+        pages = self.listings.pages(ref for _, old, new in sides if old != new for ref in (old, new) if ref)
+        unshared = []
+        for path, old, new in sides:
+            if old != new:
+                old_parts, new_parts = ({part.ref for part in parts_of(side, pages)} for side in (old, new))
+                unshared.append((path, old_parts - new_parts, new_parts - old_parts))
+        pages |= self.listings.pages(ref for _, olds, news in unshared for ref in olds | news if ref not in pages)
+        for path, olds, news in unshared:
+            before, after = (
+                dict(row for ref in refs for row in entries_of(pages[ref]).items()) for refs in (olds, news)
+            )
+            for name in sorted(before.keys() | after.keys()):
+                yield Change(join(path, name), before.get(name), after.get(name))
+
+    def stream(self, entry: Entry) -> Iterator[bytes]:
+        return content.read_file(self.listings.reader, entry)
+
+    def streams(self, entries: Sequence[Entry]) -> Iterator[Iterator[bytes]]:
+        """One stream per entry, to be read in order. Use this for many files: they are fetched together."""
+        return content.read_files(self.listings.reader, entries)
+
+    def read(self, entry: Entry) -> bytes:
+        """A whole file. The caller has checked `entry.size`."""
+        return b"".join(self.stream(entry))
+
+
+def part_for(parts: Sequence[Part], name: str) -> int:
+    return max(bisect_right(parts, name, key=lambda part: part.first) - 1, 0)
+
+
+def _listing(entry: Entry | None) -> Ref | None:
+    return entry.ref if entry and entry.kind == "folder" else None

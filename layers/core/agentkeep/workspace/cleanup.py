@@ -1,0 +1,131 @@
+"""Retention and clean-up, beside running saves and with no lock.
+
+Safety comes from the order of the reads: objects, then leases, then snapshots. A commit ends its lease and adds its
+snapshot in one transaction, so every object that was listed is either under a lease that is seen, or in a snapshot
+that is seen, or dead for good. Later snapshots build only on the ones that are seen.
+"""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from contextlib import suppress
+
+from agentkeep.agents import registry
+from agentkeep.agents.receipts import Receipt
+from agentkeep.agents.registry import Agent
+from agentkeep.packs.blobs import lease_of
+from agentkeep.stores.backend import Backend
+from agentkeep.stores.records import Value, retrying
+from agentkeep.stores.table import ConditionFailed
+from agentkeep.workspace import leases
+from agentkeep.workspace.compaction import compact
+from agentkeep.workspace.liveness import live_blobs
+from agentkeep.workspace.records import Lease, Moved, Pin, Snapshot
+from agentkeep.workspace.service import Rules, Workspace
+
+_DAY = 86_400
+
+
+class Cleaned(Value):
+    snapshots_removed: int
+    snapshots_kept: int
+    freed_bytes: int
+    stored_bytes: int
+
+
+def expired(snapshots: Sequence[Snapshot], rules: Rules, now: float) -> list[Snapshot]:
+    """Of snapshots listed newest first, those that are neither among the newest nor the last of a recent day (UTC)."""
+    days: set[float] = set()
+    unwanted = []
+    for place, snapshot in enumerate(snapshots):
+        day = snapshot.created_at // _DAY
+        daily = day not in days and now - snapshot.created_at < rules.snapshot_days * _DAY
+        days.add(day)
+        if place >= rules.snapshots_kept and not daily:
+            unwanted.append(snapshot)
+    return unwanted
+
+
+def clean(workspace: Workspace) -> Cleaned:
+    removed = _expire_snapshots(workspace)
+    listed = workspace.store.sizes()
+    leased = {lease.id for lease in _end_lapsed_leases(workspace)}
+    objects = {holder: size for holder, size in listed.items() if lease_of(holder) not in leased}
+    snapshots = list(workspace.snapshots(oldest_first=True))
+    live = live_blobs(workspace, snapshots)
+
+    moved = {each.pack: each for each in Moved.query(workspace.backend.table, workspace.partition, "moved#")}
+    held: dict[str, list[str]] = defaultdict(list)
+    for pack in live:
+        held[moved[pack].holder if pack in moved else pack].append(pack)
+    for record in moved.values():
+        if record.pack not in live and record.holder in objects:
+            with suppress(ConditionFailed):
+                workspace.backend.table.transact(record.delete())
+    dead = objects.keys() - held.keys()
+    workspace.store.delete(dead)
+    freed = sum(objects[holder] for holder in dead)
+    freed += compact(workspace, {holder: objects[holder] for holder in objects.keys() - dead}, held, live, moved)
+    return Cleaned(
+        snapshots_removed=removed, snapshots_kept=len(snapshots), freed_bytes=freed, stored_bytes=_recount(workspace)
+    )
+
+
+def _expire_snapshots(workspace: Workspace) -> int:
+    """Snapshots are read before what holds them, so a hold that is not seen has changed the version that was read."""
+    table = workspace.backend.table
+    unwanted = expired(list(workspace.snapshots()), workspace.rules(), workspace.backend.clock.now())
+    holds = {lease.snapshot for lease in _end_lapsed_leases(workspace)}
+    holds |= {pin.snapshot for pin in Pin.query(table, workspace.partition, "pin#")}
+    removed = 0
+    for snapshot in unwanted:
+        if snapshot.id not in holds:
+            with suppress(ConditionFailed):
+                table.transact(snapshot.delete())
+                removed += 1
+    return removed
+
+
+def _end_lapsed_leases(workspace: Workspace) -> list[Lease]:
+    """Return the others. One that was renewed or committed meanwhile counts as still running."""
+    running = []
+    for lease in _leases(workspace):
+        if lease.until < workspace.backend.clock.now():
+            with suppress(ConditionFailed):
+                workspace.backend.table.transact(lease.delete())
+                continue
+        running.append(lease)
+    return running
+
+
+def _leases(workspace: Workspace) -> list[Lease]:
+    return list(Lease.query(workspace.backend.table, workspace.partition, "lease#"))
+
+
+def _recount(workspace: Workspace) -> int:
+    """Measure afresh rather than subtract, so that no crash leaves the count wrong for good."""
+
+    def attempt() -> int:
+        head, sizes = workspace.head(), workspace.store.sizes()
+        leased = {lease.id for lease in _leases(workspace)}
+        stored = sum(size for holder, size in sizes.items() if lease_of(holder) not in leased)
+        if stored != head.stored_bytes:
+            leases.transact(workspace, *workspace.measured(head, stored))
+        return stored
+
+    return retrying(workspace.backend.clock, attempt)
+
+
+def run_job(backend: Backend, agent_id: str) -> float | None:
+    """The clean-up job. It comes again while there are saves to follow up, or snapshots that age will expire."""
+    if (agent := registry.by_id(backend, agent_id)) is None:
+        return None
+    workspace = Workspace(backend, agent)
+    before = workspace.latest()
+    cleaned = clean(workspace)
+    if _leases(workspace) or workspace.latest() != before:
+        return backend.clock.now() + leases.CLEANUP_AFTER_SECONDS
+    return backend.clock.now() + _DAY if cleaned.snapshots_kept > workspace.rules().snapshots_kept else None
+
+
+def perform(backend: Backend, agent: Agent, params: dict[str, object], receipt: Receipt) -> Cleaned:
+    return clean(Workspace(backend, agent))

@@ -1,0 +1,104 @@
+"""Copying the live blobs of wasteful or tiny objects into new ones.
+
+No listing changes: each pack's `Moved` row says where its blobs are now. The new object is written first, then the
+rows, and the old objects go last, so a crash leaves at worst an object that the next clean-up deletes.
+"""
+
+from collections.abc import Iterator, Mapping, Sequence
+
+from agentkeep.packs.blobs import PACK_BYTES, PACK_HEADER, damaged, pack_id
+from agentkeep.packs.placement import Extent, Placement
+from agentkeep.workspace import leases
+from agentkeep.workspace.liveness import Live
+from agentkeep.workspace.records import Moved
+from agentkeep.workspace.service import Workspace
+
+_TOLERATED_WASTE = 0.2
+_TINY_BYTES = 256 << 10
+_TOLERATED_TINY_OBJECTS = 16
+_MAX_HOLDERS_PER_RUN = 2000
+"""This keeps one run well within the worker's time. The next run takes the rest."""
+_MAX_COPIED_BYTES = 4 << 30
+
+
+def worth_copying(sizes: Mapping[str, int], live_bytes: Mapping[str, int]) -> list[str]:
+    """Objects that are over a fifth dead, and tiny ones once they would cost a restore many requests."""
+    dead = {holder: size - len(PACK_HEADER) - live_bytes[holder] for holder, size in sizes.items()}
+    chosen = {holder for holder, size in sizes.items() if dead[holder] > size * _TOLERATED_WASTE}
+    tiny = {holder for holder, size in sizes.items() if size < _TINY_BYTES}
+    if len(tiny) > _TOLERATED_TINY_OBJECTS:
+        chosen |= tiny
+    return sorted(chosen, key=lambda holder: (-dead[holder], holder))[:_MAX_HOLDERS_PER_RUN]
+
+
+def compact(
+    workspace: Workspace,
+    sizes: Mapping[str, int],
+    held: Mapping[str, list[str]],
+    live: Live,
+    moved: Mapping[str, Moved],
+) -> int:
+    """`held` names the live packs in each object of `sizes`. Return the number of bytes freed."""
+    live_bytes = {holder: sum(sum(live[pack].values()) for pack in held[holder]) for holder in sizes}
+    freed = copied = 0
+    for holders in _groups(worth_copying(sizes, live_bytes), live_bytes):
+        if copied > _MAX_COPIED_BYTES:
+            break
+        records = [
+            moved.get(pack) or Moved(agent_id=workspace.agent.id, pack=pack, holder=pack, extents=[])
+            for holder in holders
+            for pack in held[holder]
+        ]
+        size = _copy(workspace, records, live)
+        workspace.store.delete(holders)
+        copied += size
+        freed += sum(sizes[holder] for holder in holders) - size
+    return freed
+
+
+def _groups(holders: Sequence[str], live_bytes: Mapping[str, int]) -> Iterator[list[str]]:
+    group: list[str] = []
+    size = 0
+    for holder in holders:
+        if group and size + live_bytes[holder] > PACK_BYTES:
+            yield group
+            group, size = [], 0
+        group.append(holder)
+        size += live_bytes[holder]
+    if group:
+        yield group
+
+
+def _copy(workspace: Workspace, records: Sequence[Moved], live: Live) -> int:
+    """Move packs, whose records are grouped by holder, into one new object. Return its size."""
+    lease, _ = leases.take(workspace)
+    try:
+        holder, data = pack_id(lease.id, 0), bytearray(PACK_HEADER)
+        updated = []
+        source_name, source = "", b""
+        for record in records:
+            if record.holder != source_name:
+                source_name, source = record.holder, workspace.store.fetch(record.holder, 0, None) or b""
+            extents = _append_live(record, source, live[record.pack], data)
+            updated.append(record.changed(holder=holder, extents=extents))
+        workspace.store.put(holder, bytes(data))
+        for record in updated:
+            leases.transact(workspace, record.put(), lease.check())
+        return len(data)
+    finally:
+        leases.release(workspace, lease, uploaded=False)
+
+
+def _append_live(record: Moved, source: bytes, blobs: Mapping[int, int], data: bytearray) -> list[Extent]:
+    placement = Placement(record.holder, record.extents if record.stored else None)
+    extents: list[Extent] = []
+    for offset, length in sorted(blobs.items()):
+        start = placement.find(offset, length)
+        if start is None or start + length > len(source):
+            raise damaged(f"pack {record.pack} is cut short or missing")
+        if extents and extents[-1][0] + extents[-1][1] == offset:
+            extents[-1] = (extents[-1][0], extents[-1][1] + length, extents[-1][2])
+        else:
+            extents.append((offset, length, len(data)))
+        data += source[start : start + length]
+    return extents

@@ -1,0 +1,109 @@
+"""Leases: what lets saves, long reads and clean-up run side by side with no lock."""
+
+import re
+import secrets
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+
+from agentkeep.agents import registry
+from agentkeep.errors import Conflict, TooLarge, Unavailable
+from agentkeep.stores.records import retrying
+from agentkeep.stores.table import PRESENT, ConditionFailed, Write
+from agentkeep.stores.work import Due
+from agentkeep.workspace.records import Lease, Snapshot, key_of
+from agentkeep.workspace.service import Workspace
+
+LEASE_SECONDS = 2 * 3600
+CLEANUP_JOB = "workspace-cleanup"
+CLEANUP_AFTER_SECONDS = 3600
+_LEASE_ID = re.compile(r"[0-9a-f]{16}")
+
+
+def take(workspace: Workspace, snapshot_id: str | None = None) -> tuple[Lease, Snapshot | None]:
+    """Lease a snapshot, or by default the latest, which is None in an empty workspace."""
+    backend, agent = workspace.backend, workspace.agent
+
+    def attempt() -> tuple[Lease, Snapshot | None]:
+        snapshot = workspace.at(snapshot_id)
+        lease = Lease(
+            agent_id=agent.id,
+            id=secrets.token_hex(8),
+            snapshot=snapshot.id if snapshot else None,
+            until=backend.clock.now() + LEASE_SECONDS,
+        )
+        put = lease.put()
+        transact(workspace, put, *([snapshot.put(PRESENT)] if snapshot else []), *cleanup_soon(workspace))
+        return lease.after(put), snapshot
+
+    return retrying(backend.clock, attempt)
+
+
+def transact(workspace: Workspace, *writes: Write) -> None:
+    """Write, unless the agent has been deleted."""
+    try:
+        workspace.backend.table.transact(*writes, workspace.agent.exists())
+    except ConditionFailed as failure:
+        if workspace.agent.key in failure.keys and not registry.by_id(workspace.backend, workspace.agent.id):
+            raise registry.no_such_agent(workspace.agent.name) from None
+        raise
+
+
+def cleanup_soon(workspace: Workspace) -> list[Write]:
+    """Never postpone a clean-up that is already due, or a busy workspace would get none."""
+    job, at = workspace.agent.job(CLEANUP_JOB), workspace.backend.clock.now() + CLEANUP_AFTER_SECONDS
+    due = Due.get(workspace.backend.table, job.key)
+    return [] if due and due.at <= at else [job.due(at)]
+
+
+def current(workspace: Workspace, lease_id: str) -> Lease:
+    known = _LEASE_ID.fullmatch(lease_id)
+    lease = Lease.get(workspace.backend.table, key_of(workspace.agent.id, "lease", lease_id)) if known else None
+    if lease is None or lease.until < workspace.backend.clock.now():
+        raise Conflict(
+            "The lease on this workspace has ended, so its uploads may be gone. Nothing was changed; start again.",
+            code="lease_ended",
+        )
+    return lease
+
+
+def renewed(workspace: Workspace, lease: Lease) -> Lease:
+    """The lease with at least half of its time left. Most calls write nothing."""
+    now = workspace.backend.clock.now()
+    if lease.until - now > LEASE_SECONDS / 2:
+        return lease
+    return retrying(
+        workspace.backend.clock,
+        lambda: current(workspace, lease.id).changed(until=now + LEASE_SECONDS).save(workspace.backend.table),
+    )
+
+
+def release(workspace: Workspace, lease: Lease, *, uploaded: bool) -> None:
+    """End a lease and delete its uploads. If its commit landed, even unbeknown to the caller, nothing happens."""
+    with suppress(ConditionFailed, Unavailable):  # after an outage, clean-up does this
+        workspace.backend.table.transact(lease.delete(PRESENT))
+        if uploaded:
+            workspace.store.delete(workspace.store.sizes(lease.id))
+
+
+@contextmanager
+def holding(workspace: Workspace, snapshot_id: str | None = None) -> Iterator[Snapshot | None]:
+    """Keep a snapshot, by default the latest, readable for up to `LEASE_SECONDS`."""
+    lease, snapshot = take(workspace, snapshot_id)
+    try:
+        yield snapshot
+    finally:
+        release(workspace, lease, uploaded=False)
+
+
+def check_quota(workspace: Workspace, adding: int) -> None:
+    quota = workspace.rules().quota_bytes
+    if quota is not None and (stored := workspace.head().stored_bytes) + adding > quota:
+        name = workspace.agent.name
+        raise TooLarge(
+            f'Agent "{name}" stores {stored:,} bytes, and {adding:,} more would pass its quota of {quota:,}. '
+            "Nothing was saved. Ask an admin for more, or keep fewer snapshots (agentkeep workspace policy) and run: "
+            f"agentkeep workspace clean --agent {name}",
+            code="quota_exceeded",
+            quota_bytes=quota,
+            stored_bytes=stored,
+        )

@@ -1,0 +1,140 @@
+"""A workspace's rows. They share one partition, so they go when the agent does."""
+
+from typing import Any
+
+from agentkeep.agents.registry import partition_of
+from agentkeep.packs.entries import Entry
+from agentkeep.packs.placement import Extent
+from agentkeep.stores.records import Record
+from agentkeep.stores.table import Key
+from agentkeep.stores.work import Job
+
+USAGE_DAYS = 90
+
+
+def key_of(agent_id: str, *sort: Any) -> Key:
+    return Key(partition_of(agent_id, "workspace"), "#".join(map(str, sort)))
+
+
+def snapshot_key(agent_id: str, snapshot_id: str) -> Key:
+    return key_of(agent_id, "snapshot", snapshot_id.zfill(12))
+
+
+class Snapshot(Record):
+    """Ids count from "1". `source` says what made it: `save`, `files`, `import`, `sync` and so on.
+
+    The content never changes, but the row is written again whenever something starts to rely on it. Clean-up deletes
+    only the version that it read, so it cannot delete a snapshot that was leased or pinned while it was deciding.
+    """
+
+    agent_id: str
+    id: str
+    root: Entry
+    created_at: float
+    source: str
+    message: str | None = None
+    added_bytes: int
+
+    @property
+    def key(self) -> Key:
+        return snapshot_key(self.agent_id, self.id)
+
+
+class Head(Record):
+    """The newest snapshot, and the bytes that all of the workspace's packs take."""
+
+    agent_id: str
+    snapshot: Snapshot | None = None
+    stored_bytes: int = 0
+
+    @property
+    def key(self) -> Key:
+        return key_of(self.agent_id, "head")
+
+
+class Lease(Record):
+    """Keeps a snapshot, and the packs that are named after the lease, from clean-up.
+
+    It has no `expiry`: clean-up deletes a lapsed lease, and a commit depends on the row, so no clock decides safety.
+    """
+
+    agent_id: str
+    id: str
+    snapshot: str | None
+    until: float
+    packs: int = 0
+    uploaded_bytes: int = 0
+    last_sha256: str | None = None
+
+    @property
+    def key(self) -> Key:
+        return key_of(self.agent_id, "lease", self.id)
+
+
+class Pin(Record):
+    """Keeps a snapshot for as long as `name` needs it."""
+
+    agent_id: str
+    name: str
+    snapshot: str
+
+    @property
+    def key(self) -> Key:
+        return key_of(self.agent_id, "pin", self.name)
+
+
+class Follower(Record):
+    """A job that becomes due whenever the head moves."""
+
+    agent_id: str
+    job: Job
+
+    @property
+    def key(self) -> Key:
+        return key_of(self.agent_id, "follower", self.job.kind)
+
+
+class Moved(Record):
+    """Where clean-up put a pack's live blobs. A pack without this row is in the object of its own name."""
+
+    agent_id: str
+    pack: str
+    holder: str
+    extents: list[Extent]
+
+    @property
+    def key(self) -> Key:
+        return key_of(self.agent_id, "moved", self.pack)
+
+
+class Policy(Record):
+    """One agent's retention and quota. None means the instance's setting."""
+
+    agent_id: str
+    snapshots_kept: int | None = None
+    snapshot_days: int | None = None
+    quota_bytes: int | None = None
+
+    @property
+    def key(self) -> Key:
+        return key_of(self.agent_id, "policy")
+
+
+class Usage(Record):
+    """The last measure of storage in one hour."""
+
+    agent_id: str
+    at: float
+    stored_bytes: int
+    size_bytes: int
+
+    @property
+    def key(self) -> Key:
+        return usage_key(self.agent_id, self.at)
+
+    def expiry(self) -> float:
+        return self.at + USAGE_DAYS * 86_400
+
+
+def usage_key(agent_id: str, at: float) -> Key:
+    return key_of(agent_id, "usage", f"{int(at // 3600):08d}")

@@ -1,0 +1,47 @@
+"""One workspace's packs in the object store. Every key starts with the agent's id, so none leads to another's."""
+
+from collections.abc import Iterable, Sequence
+
+from agentkeep.agents.registry import prefix_of
+from agentkeep.packs.placement import Placement
+from agentkeep.stores.backend import Backend
+from agentkeep.stores.objects import MissingObject
+from agentkeep.workspace.records import Moved, key_of
+
+
+class PackStore:
+    def __init__(self, backend: Backend, agent_id: str) -> None:
+        self._backend = backend
+        self._agent_id = agent_id
+        self._prefix = f"{prefix_of(agent_id)}workspace/"
+
+    def key(self, holder: str) -> str:
+        return self._prefix + holder
+
+    def locate(self, packs: Sequence[str]) -> dict[str, Placement]:
+        moved = Moved.get_many(self._backend.table, [key_of(self._agent_id, "moved", pack) for pack in packs])
+        return {pack: Placement(pack) for pack in packs} | {
+            each.pack: Placement(each.holder, each.extents) for each in moved.values()
+        }
+
+    def fetch(self, holder: str, start: int, length: int | None) -> bytes | None:
+        try:
+            return self._backend.objects.get(self.key(holder), start, length)
+        except MissingObject:
+            return None
+
+    def put(self, holder: str, data: bytes) -> None:
+        self._backend.objects.put(self.key(holder), data)
+
+    def size(self, holder: str) -> int | None:
+        info = self._backend.objects.stat(self.key(holder))
+        return info.size if info else None
+
+    def sizes(self, lease: str | None = None) -> dict[str, int]:
+        """The size of every object, or of one lease's."""
+        found = self._backend.objects.scan(self.key(f"{lease}-" if lease else ""))
+        return {info.key.removeprefix(self._prefix): info.size for info in found}
+
+    def delete(self, holders: Iterable[str]) -> None:
+        if keys := [self.key(holder) for holder in holders]:
+            self._backend.objects.delete(keys)
