@@ -1,6 +1,6 @@
 """Every error that agentkeep reports, each mapped here, once, to an HTTP status and an exit code.
 
-A message says what happened, to which file or record, and what to do next. A `code` is stable: programs may match on it.
+A message says what happened, to which file or record, and what to do next. A `code` is stable, for programs to match.
 """
 
 from collections.abc import Mapping, Sequence

@@ -36,6 +36,7 @@ class Agent(Record):
 
     id: str
     name: str
+    first_name: str | None = None
     owner: str
     repo: str | None = None
     profile: str = "standard"
@@ -54,8 +55,13 @@ class Agent(Record):
         return prefix_of(self.id)
 
     @property
+    def stem(self) -> str:
+        """Stands in for a workflow file's name in branch names, so it does not follow a rename."""
+        return self.first_name or self.name
+
+    @property
     def memories(self) -> Sequence[MemoryConfig]:
-        return (self.workflow or default_workflow(self.profile, self.name)).memories
+        return (self.workflow or default_workflow(self.profile, self.stem)).memories
 
     def partition(self, area: Area) -> str:
         return partition_of(self.id, area)
@@ -104,16 +110,31 @@ def prefix_of(agent_id: str) -> str:
 
 
 def create(
-    backend: Backend, receipt: Receipt, *, name: str, owner: str, repo: str | None = None, profile: str = "standard"
+    backend: Backend,
+    receipt: Receipt,
+    *,
+    name: str,
+    owner: str,
+    repo: str | None = None,
+    profile: str = "standard",
+    idle_seconds: int | None = None,
 ) -> Changed:
     _check_name(name)
     profile_named(profile)
     now = backend.clock.now()
     agent = Agent(
-        id=secrets.token_hex(10), name=name, owner=owner, repo=repo, profile=profile, created_at=now, last_active_at=now
+        id=secrets.token_hex(10),
+        name=name,
+        owner=owner,
+        repo=repo,
+        profile=profile,
+        idle_seconds=idle_seconds,
+        created_at=now,
+        last_active_at=now,
     )
+    listed = (entry.put() for entry in _listings(agent))
     try:
-        return receipt.commit(Changed(agent=agent), agent.put(), *(entry.put() for entry in _listings(agent)))
+        return receipt.commit(Changed(agent=agent), agent.put(), *listed, *_idle_timer(agent))
     except ConditionFailed:
         raise _name_taken(name) from None
 
@@ -142,11 +163,8 @@ def update(backend: Backend, receipt: Receipt, agent: Agent, change: Callable[[A
 
     def attempt() -> Changed:
         old = _current(backend, agent)
-        new = change(old)
-        writes = [new.put(), *_renaming(backend, old, new)]
-        if new.idle_seconds and new.status == "running":
-            writes.append(new.job("idle").due(new.last_active_at + new.idle_seconds))
-        return receipt.commit(Changed(agent=new), *writes)
+        new = change(old).changed(first_name=old.stem)
+        return receipt.commit(Changed(agent=new), new.put(), *_renaming(backend, old, new), *_idle_timer(new))
 
     return retrying(backend.clock, attempt)
 
@@ -185,6 +203,12 @@ def _current(backend: Backend, agent: Agent) -> Agent:
     if (current := by_id(backend, agent.id)) is None:
         raise no_such_agent(agent.name)
     return current
+
+
+def _idle_timer(agent: Agent) -> list[Write]:
+    if agent.idle_seconds and agent.status == "running":
+        return [agent.job("idle").due(agent.last_active_at + agent.idle_seconds)]
+    return []
 
 
 def _renaming(backend: Backend, old: Agent, new: Agent) -> list[Write]:

@@ -1,0 +1,5 @@
+"""`python -m agentkeep`."""
+
+from agentkeep.cli.main import main
+
+main()

@@ -1,0 +1,57 @@
+"""The `api` function: an API Gateway (REST) event in, its answer out."""
+
+import base64
+import logging
+from typing import Any
+
+from agentkeep.api import bodies
+from agentkeep.api.app import ROUTES
+from agentkeep.api.dispatch import dispatch
+from agentkeep.api.http import JSON, PROBLEM, Request, Response
+from agentkeep.errors import AgentkeepError
+from agentkeep.stores.backend import Backend
+
+log = logging.getLogger(__name__)
+
+_MAX_TEXT_BYTES = 1_000_000  # Lambda escapes text again, which can make it several times as long
+_ALWAYS = {"Cache-Control": "no-store", "X-Content-Type-Options": "nosniff", "Referrer-Policy": "no-referrer"}
+
+
+def handle(backend: Backend, event: dict[str, Any]) -> dict[str, Any]:
+    request = _request(event)
+    request_id = event.get("requestContext", {}).get("requestId", "")
+    try:
+        response = bodies.redirect_if_large(backend, dispatch(backend, ROUTES, request))
+    except AgentkeepError as error:
+        response = Response.failure(error)
+    except Exception:
+        log.exception("Request %s failed", request_id)
+        response = Response.failure(
+            AgentkeepError(f"agentkeep met a fault of its own. The service's log has it under request {request_id}.")
+        )
+    log.info("Answered", extra={"method": request.method, "route": request.path[:200], "status": response.status})
+    return _answer(response, request_id)
+
+
+def _request(event: dict[str, Any]) -> Request:
+    path, body = event["path"], event.get("body") or ""
+    single = {name: [value] for name, value in (event.get("queryStringParameters") or {}).items()}
+    full_path = event.get("requestContext", {}).get("path", path)
+    return Request(
+        method=event["httpMethod"],
+        path=path,
+        query=event.get("multiValueQueryStringParameters") or single,
+        headers={name.lower(): value for name, value in (event.get("headers") or {}).items()},
+        body=base64.b64decode(body) if event.get("isBase64Encoded") else body.encode(errors="replace"),
+        root=full_path.removesuffix(path).rstrip("/"),
+    )
+
+
+def _answer(response: Response, request_id: str) -> dict[str, Any]:
+    text = response.content_type in (JSON, PROBLEM) and len(response.body) <= _MAX_TEXT_BYTES
+    return {
+        "statusCode": response.status,
+        "headers": {**_ALWAYS, "Content-Type": response.content_type, "X-Request-Id": request_id, **response.headers},
+        "body": (response.body if text else base64.b64encode(response.body)).decode(),
+        "isBase64Encoded": not text,
+    }

@@ -1,0 +1,172 @@
+"""Routes as data: who may call each, what it takes and what it gives.
+
+A route is a typed function. Its first parameter is the `Call`; `body` is the request's body, as a model or as bytes;
+parameters named in the path come from there, and the rest from the query. Its docstring goes into the OpenAPI document.
+"""
+
+import inspect
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Annotated, Any, Literal, TypeVar, get_args, get_origin, get_type_hints
+from urllib.parse import unquote
+
+from pydantic import BaseModel, ConfigDict, ValidationError, create_model
+
+from agentkeep.agents.receipts import Receipt
+from agentkeep.agents.registry import Agent
+from agentkeep.agents.tokens import Caller, Role
+from agentkeep.api.http import JSON, Request, Response
+from agentkeep.errors import Invalid, MethodNotAllowed, NotFound
+from agentkeep.stores.backend import Backend
+from agentkeep.stores.records import Value
+
+AGENT_PATH = "/api/agents/{name}"
+
+Roles = frozenset[Role]
+PUBLIC: Roles = frozenset()
+ADMIN: Roles = frozenset({"admin"})
+OWNER: Roles = ADMIN | {"user"}
+AGENT: Roles = OWNER | {"agent"}
+VIEWER: Roles = AGENT | {"viewer"}
+
+Method = Literal["GET", "POST", "PUT", "PATCH", "DELETE"]
+F = TypeVar("F", bound=Callable[..., Value | Response])
+
+
+@dataclass(frozen=True)
+class Call:
+    """One authorised request. A write makes its effect through `receipt`."""
+
+    backend: Backend
+    request: Request
+    receipt: Receipt
+    known_caller: Caller | None = None
+    known_agent: Agent | None = None
+    claim_id: str | None = None
+
+    @property
+    def caller(self) -> Caller:
+        assert self.known_caller, "a public route has no caller"
+        return self.known_caller
+
+    @property
+    def agent(self) -> Agent:
+        assert self.known_agent, f"only routes under {AGENT_PATH} have an agent"
+        return self.known_agent
+
+
+@dataclass(frozen=True)
+class Route:
+    """A function that returns a `Value` from anything but GET is a write, and runs once per `Idempotency-Key`.
+
+    `finish` turns that value into the answer, on a replay too. It is for what must not be stored, or must be waited
+    for. `answers` documents further statuses and bodies: a model, or a media type.
+    """
+
+    method: Method
+    path: str
+    roles: Roles
+    function: Callable[..., Value | Response]
+    status: int = 200
+    finish: Callable[[Call, Any], Value | Response] | None = None
+    accepts: Sequence[str] = (JSON,)
+    answers: Mapping[int, type[BaseModel] | str] = field(default_factory=dict)
+
+    @cached_property
+    def hints(self) -> dict[str, Any]:
+        return get_type_hints(self.function, include_extras=True)
+
+    @cached_property
+    def result(self) -> type[Value] | None:
+        returned = self.hints["return"]
+        return returned if inspect.isclass(returned) and issubclass(returned, Value) else None
+
+    @cached_property
+    def parameters(self) -> type[BaseModel]:
+        """The path and query parameters, as one model."""
+        _call, *rest = inspect.signature(self.function).parameters.values()
+        fields: dict[str, Any] = {
+            each.name: (self.hints[each.name], ... if each.default is each.empty else each.default)
+            for each in rest
+            if each.name != "body"
+        }
+        return create_model("Parameters", __config__=ConfigDict(extra="forbid", allow_inf_nan=False), **fields)
+
+    @cached_property
+    def segments(self) -> list[str]:
+        return self.path.split("/")
+
+    def match(self, segments: Sequence[str]) -> dict[str, str] | None:
+        if len(segments) != len(self.segments):
+            return None
+        values = {}
+        for wanted, given in zip(self.segments, segments, strict=True):
+            if wanted.startswith("{") and given:
+                values[wanted[1:-1]] = given
+            elif wanted != given:
+                return None
+        return values
+
+    def arguments(self, request: Request, path_values: Mapping[str, str]) -> dict[str, Any]:
+        """The function's arguments after the call. A misspelt `dry_run` must not save, so unknown names are refused."""
+        lists = {
+            each.alias or name for name, each in self.parameters.model_fields.items() if _is_list(self.hints[name])
+        }
+        given: dict[str, Any] = {
+            name: values if name in lists else values[-1] for name, values in request.query.items()
+        }
+        given |= {name: value for name, value in path_values.items() if name in self.hints}
+        try:
+            arguments = dict(self.parameters.model_validate(given))
+        except ValidationError as error:
+            raise invalid("The URL's parameters are wrong", error) from None
+        if model := self.hints.get("body"):
+            arguments["body"] = request.body if model is bytes else parse_body(model, request.body)
+        return arguments
+
+
+class Router:
+    """Collects routes. `Router(AGENT_PATH)` is for those about one agent, which arrives as `call.agent`."""
+
+    def __init__(self, prefix: str = "") -> None:
+        self.prefix = prefix
+        self.routes: list[Route] = []
+
+    def route(self, method: Method, path: str, roles: Roles, **options: Any) -> Callable[[F], F]:
+        def register(function: F) -> F:
+            self.routes.append(Route(method, self.prefix + path, roles, function, **options))
+            return function
+
+        return register
+
+
+def find(routes: Sequence[Route], request: Request) -> tuple[Route, dict[str, str]]:
+    segments = [unquote(segment) for segment in (request.path.rstrip("/") or "/").split("/")]
+    matches = [(route, values) for route in routes if (values := route.match(segments)) is not None]
+    for route, values in matches:
+        if route.method == request.method:
+            return route, values
+    if allowed := sorted({route.method for route, _ in matches}):
+        raise MethodNotAllowed(f"This path takes {', '.join(allowed)}.", allowed_methods=allowed)
+    raise NotFound("There is no such route. They are all listed at /api/openapi.json.", code="route_not_found")
+
+
+def parse_body(model: type[BaseModel], body: bytes) -> Any:
+    try:
+        return model.model_validate_json(body.removeprefix(b"\xef\xbb\xbf") or b"{}")
+    except ValidationError as error:
+        raise invalid("The request's body is wrong", error) from None
+
+
+def invalid(lead: str, error: ValidationError) -> Invalid:
+    """Name each wrong field, and never its value, which may be a credential."""
+    faults = [
+        f"{'.'.join(str(part)[:100] for part in each['loc']) or 'body'}: {each['msg'].removeprefix('Value error, ')}"
+        for each in error.errors(include_input=False)[:5]
+    ]
+    return Invalid(f"{lead}. {'; '.join(faults)}. The schema is at /api/openapi.json.")
+
+
+def _is_list(hint: Any) -> bool:
+    return get_origin(get_args(hint)[0] if get_origin(hint) is Annotated else hint) in (list, Sequence)

@@ -1,0 +1,151 @@
+"""`agentkeep agent ...`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from agentkeep import connect
+from agentkeep.cli import options
+from agentkeep.cli.output import fields, note, plural, show, size, table, when
+from agentkeep.client.client import AgentInfo
+from agentkeep.errors import Invalid
+
+app, verbs = options.group("agent", "Create and manage agents.")
+
+Name = Annotated[str | None, typer.Argument(metavar="NAME", help="The agent; or give --agent.")]
+NameOption = Annotated[str | None, typer.Option("--agent", envvar="AGENTKEEP_AGENT", metavar="NAME", help="The agent.")]
+Idle = Annotated[
+    str | None,
+    typer.Option("--idle", metavar="TIME", help="Suspend it after this long unused, such as 12h; 0 is never."),
+]
+
+
+@verbs.command()
+def create(
+    name: Name = None,
+    repo: options.Repo = None,
+    profile: options.Profile = None,
+    idle: Idle = None,
+    agent: NameOption = None,
+    as_json: options.Json = False,
+) -> None:
+    """Create an agent.
+
+    Example: agentkeep agent create triage --repo acme/agent-memory
+    """
+    idle_seconds = options.duration(idle or "0") or None
+    with connect() as client:
+        info = client.create_agent(
+            _named(name, agent), repo=options.repository(repo), profile=profile, idle_seconds=idle_seconds
+        )
+    show(as_json, info, _describe(info))
+
+
+@verbs.command()
+def apply(
+    file: Annotated[Path, typer.Argument(metavar="FILE", help="The workflow file.")],
+    agent: options.AgentName,
+    repo: options.Repo = None,
+    profile: options.Profile = None,
+    values: options.Values = None,
+    as_json: options.Json = False,
+) -> None:
+    """Configure an agent's memories from a workflow file, creating the agent if need be.
+
+    Example: agentkeep agent apply triage.md --agent triage
+    """
+    source, named = options.read_file(file), options.repository(repo)
+    with connect() as client:
+        target = client.agent(agent)
+        if target.ensure(repo=named, profile=profile)["repo"] != named and named:
+            target.change(repo=named)
+        compiled = target.apply(source, filename=file.name, profile=profile, values=options.values(values))
+    for warning in compiled["warnings"]:
+        note(f"Warning: {warning}")
+    rows = [(memory["id"], memory["branch"], memory["mount"]) for memory in compiled["memories"]]
+    show(as_json, compiled, table(["memory", "branch", "mount"], rows, f'Agent "{agent}" has no memories now.'))
+
+
+@verbs.command("list")
+def list_agents(as_json: options.Json = False) -> None:
+    """List the agents that the token can see."""
+    with connect() as client:
+        agents = client.agents()
+    rows = [(a["name"], a["owner"], a["status"], size(a["storage_bytes"]), when(a["last_active_at"])) for a in agents]
+    empty = "There are no agents. Make one with: agentkeep agent create NAME"
+    show(as_json, {"agents": agents}, table(["name", "owner", "status", "storage", "last active"], rows, empty))
+
+
+@verbs.command("show")
+def show_agent(name: Name = None, agent: NameOption = None, as_json: options.Json = False) -> None:
+    """Show an agent."""
+    with connect() as client:
+        info = client.agent(_named(name, agent)).info()
+    show(as_json, info, _describe(info))
+
+
+@verbs.command("set")
+def set_fields(
+    name: Name = None,
+    rename: Annotated[str | None, typer.Option(metavar="NAME", help="A new name. What it stored stays.")] = None,
+    repo: options.Repo = None,
+    profile: options.Profile = None,
+    idle: Idle = None,
+    agent: NameOption = None,
+    as_json: options.Json = False,
+) -> None:
+    """Change an agent's name, repository, profile or idle time.
+
+    Example: agentkeep agent set triage --idle 12h
+    """
+    given = {"name": rename, "repo": options.repository(repo), "profile": profile}
+    changes: dict[str, str | int | None] = {field: value for field, value in given.items() if value is not None}
+    if idle is not None:
+        changes["idle_seconds"] = options.duration(idle) or None
+    with connect() as client:
+        info = client.agent(_named(name, agent)).change(**changes)
+    show(as_json, info, _describe(info))
+
+
+@verbs.command()
+def suspend(name: Name = None, agent: NameOption = None, as_json: options.Json = False) -> None:
+    """Suspend an agent. Everything that it stored is kept."""
+    with connect() as client:
+        info = client.agent(_named(name, agent)).suspend()
+    show(as_json, info, f'Agent "{info["name"]}" is suspended.')
+
+
+@verbs.command()
+def resume(name: Name = None, agent: NameOption = None, as_json: options.Json = False) -> None:
+    """Resume a suspended agent."""
+    with connect() as client:
+        info = client.agent(_named(name, agent)).resume()
+    show(as_json, info, f'Agent "{info["name"]}" is running.')
+
+
+@verbs.command()
+def delete(name: Name = None, agent: NameOption = None, as_json: options.Json = False) -> None:
+    """Erase an agent with its workspace and conversations. Its branches stay in git."""
+    with connect() as client:
+        info = client.agent(_named(name, agent)).delete()
+    show(as_json, info, f'Agent "{info["name"]}" is deleted.')
+
+
+def _named(argument: str | None, option: str | None) -> str:
+    if name := argument or option:
+        return name
+    raise Invalid("Name the agent, as in: agentkeep agent show triage")
+
+
+def _describe(info: AgentInfo) -> str:
+    idle = info["idle_seconds"]
+    return fields(
+        [
+            *((field.capitalize(), info.get(field)) for field in ("name", "owner", "status", "repo", "profile")),
+            ("Memories", ", ".join(f"{each['id']} on {each['branch']}" for each in info["memories"]) or "none"),
+            ("Storage", size(info["storage_bytes"])),
+            ("Last active", when(info["last_active_at"])),
+            ("Suspends after", plural(idle, "idle second") if idle else None),
+        ]
+    )

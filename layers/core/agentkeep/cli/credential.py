@@ -1,0 +1,101 @@
+"""`agentkeep credential ...`."""
+
+from typing import Annotated
+
+import typer
+
+from agentkeep import connect
+from agentkeep.cli import options
+from agentkeep.cli.output import fields, show, table
+from agentkeep.client.admin import Grant, PlatformInfo
+from agentkeep.errors import Invalid
+
+app, verbs = options.group("credential", "Store the tokens with which the service reaches git hosts.")
+
+Agent = Annotated[str | None, typer.Option("--agent", metavar="NAME", help="For this agent alone, not all of yours.")]
+Platform = Annotated[bool, typer.Option("--platform", help="The platform's, which owners use by grant. For admins.")]
+Owner = Annotated[str, typer.Argument(metavar="OWNER", help="The name of a user token.")]
+
+
+@verbs.command("set")
+def set_credential(
+    agent: Agent = None,
+    platform: Platform = False,
+    host: Annotated[str | None, typer.Option(help="The only host that may see it. By default, GitHub.")] = None,
+    as_json: options.Json = False,
+) -> None:
+    """Store a git token, read from standard input.
+
+    Example: gh auth token | agentkeep credential set --agent triage
+    """
+    _check_one(agent, platform)
+    pat = options.read_secret("The git token")
+    with connect() as client:
+        if platform:
+            _show_platform(as_json, client.credentials.set_platform(pat=pat, host=host))
+        else:
+            stored = client.credentials.set(pat, agent=agent, host=host)
+            show(as_json, {"host": stored}, f"The credential is stored, and goes only to {stored}.")
+
+
+@verbs.command()
+def delete(agent: Agent = None, platform: Platform = False, as_json: options.Json = False) -> None:
+    """Remove a stored git token."""
+    _check_one(agent, platform)
+    with connect() as client:
+        if platform:
+            _show_platform(as_json, client.credentials.set_platform(pat=None))
+        else:
+            client.credentials.delete(agent=agent)
+            show(as_json, {"host": None}, "The credential is removed.")
+
+
+@verbs.command()
+def grant(
+    owner: Owner,
+    repo: Annotated[str, typer.Argument(metavar="REPO")],
+    branch_prefix: Annotated[str, typer.Option(help="Only branches that start with this.")] = "memory/",
+    as_json: options.Json = False,
+) -> None:
+    """Let an owner's agents use the platform's credential on a repository.
+
+    Example: agentkeep credential grant docs-team acme/agent-memory
+    """
+    with connect() as client:
+        grants = [*client.credentials.platform()["grants"], Grant(owner=owner, repo=repo, branch_prefix=branch_prefix)]
+        _show_platform(as_json, client.credentials.set_platform(grants=grants))
+
+
+@verbs.command()
+def ungrant(owner: Owner, as_json: options.Json = False) -> None:
+    """Take back every grant to an owner."""
+    with connect() as client:
+        kept = [each for each in client.credentials.platform()["grants"] if each["owner"] != owner]
+        _show_platform(as_json, client.credentials.set_platform(grants=kept))
+
+
+@verbs.command()
+def webhook_secret(as_json: options.Json = False) -> None:
+    """Store the secret that signs GitHub's webhooks, read from standard input."""
+    secret = options.read_secret("The webhook secret")
+    with connect() as client:
+        _show_platform(as_json, client.credentials.set_platform(webhook_secret=secret))
+
+
+@verbs.command("show")
+def show_platform(as_json: options.Json = False) -> None:
+    """Show the platform's grants, and which of its secrets are set."""
+    with connect() as client:
+        _show_platform(as_json, client.credentials.platform())
+
+
+def _check_one(agent: str | None, platform: bool) -> None:
+    if agent and platform:
+        raise Invalid("A credential is an agent's or the platform's. Give --agent or --platform, not both.")
+
+
+def _show_platform(as_json: bool, info: PlatformInfo) -> None:
+    secrets = [("Credential", info["has_pat"]), ("Webhook secret", info["has_webhook_secret"])]
+    rows = [(each["owner"], each["repo"], each["branch_prefix"]) for each in info["grants"]]
+    grants = table(["owner", "repository", "branch prefix"], rows, "There are no grants.")
+    show(as_json, info, f"{fields((label, 'set' if there else 'not set') for label, there in secrets)}\n\n{grants}")

@@ -1,0 +1,136 @@
+"""The Python client. `agentkeep.connect()` makes one."""
+
+from collections.abc import Callable, Mapping
+from pathlib import Path
+from typing import Any, Literal, Self, TypedDict, cast
+from urllib.parse import quote
+
+from agentkeep.client.admin import Credentials, Tokens
+from agentkeep.client.transport import Transport
+from agentkeep.errors import Conflict, Invalid, NotFound
+
+
+class AgentInfo(TypedDict):
+    id: str
+    name: str
+    owner: str
+    status: Literal["running", "suspended"]
+    repo: str | None
+    profile: str
+    idle_seconds: int | None
+    storage_bytes: int
+    created_at: str
+    last_active_at: str
+    workflow: dict[str, Any] | None
+    memories: list[dict[str, Any]]
+
+
+class Identity(TypedDict):
+    role: Literal["admin", "user", "agent", "viewer"]
+    name: str
+    agent: str | None
+
+
+class Agent:
+    """One agent, by name. Making this contacts nobody."""
+
+    def __init__(self, client: "Client", name: str) -> None:
+        if not name:
+            raise Invalid("The agent's name is empty. Give one, with --agent NAME on the command line.")
+        self.client = client
+        self.name = name
+        self.path = f"/api/agents/{quote(name, safe='', errors='replace')}"
+        self._transport = client.transport
+
+    def info(self) -> AgentInfo:
+        return self._call("GET")
+
+    def ensure(self, *, repo: str | None = None, profile: str | None = None) -> AgentInfo:
+        """The agent, which is created with these settings if it does not exist."""
+        try:
+            return self.info()
+        except NotFound as missing:
+            if self.client.whoami()["role"] not in ("admin", "user"):
+                raise
+            try:
+                return self.client.create_agent(self.name, repo=repo, profile=profile)
+            except Conflict as taken:  # by a run that started at the same moment, or by another owner
+                try:
+                    return self.info()
+                except NotFound:
+                    raise Invalid(taken.detail, code=taken.code) from missing
+
+    def change(self, **fields: str | int | None) -> AgentInfo:
+        """Set `name`, `repo`, `profile` or `idle_seconds`."""
+        return self._call("PATCH", data=fields)
+
+    def apply(
+        self,
+        workflow: bytes,
+        *,
+        filename: str | None = None,
+        profile: str | None = None,
+        values: Mapping[str, str] | None = None,
+    ) -> dict[str, Any]:
+        """Configure the agent's memories from a workflow file. `values` fill its `${{ }}` expressions."""
+        query = {"filename": filename, "profile": profile, "set": [f"{k}={v}" for k, v in (values or {}).items()]}
+        headers = {"Content-Type": "text/markdown"}
+        answer = self._transport.send("PUT", f"{self.path}/workflow", workflow, query=query, headers=headers)
+        return cast(dict[str, Any], answer.json())
+
+    def suspend(self) -> AgentInfo:
+        return self._call("POST", "/suspend")
+
+    def resume(self) -> AgentInfo:
+        return self._call("POST", "/resume")
+
+    def delete(self) -> AgentInfo:
+        """Erase the agent's workspace and conversations. Its branches stay on the git host."""
+        return self._call("DELETE")
+
+    def _call(self, method: str, path: str = "", data: Any = None) -> AgentInfo:
+        return cast(AgentInfo, self._transport.json(method, self.path + path, data))
+
+
+class Client:
+    """A connection to one service. Close it, or use it in a `with` block. Errors are those of `agentkeep.errors`.
+
+    `home` is where folders' state and held changes are kept. `embedded` says that the service lives in this process,
+    and so finishes nothing after `close`.
+    """
+
+    def __init__(self, transport: Transport, home: Path, stop_service: Callable[[], None] | None = None) -> None:
+        self.transport = transport
+        self.home = home
+        self.embedded = stop_service is not None
+        self.tokens = Tokens(transport)
+        self.credentials = Credentials(transport)
+        self._stop_service = stop_service
+
+    def agent(self, name: str) -> Agent:
+        return Agent(self, name)
+
+    def agents(self) -> list[AgentInfo]:
+        return list(self.transport.pages("/api/agents", "agents"))
+
+    def create_agent(
+        self, name: str, *, repo: str | None = None, profile: str | None = None, idle_seconds: int | None = None
+    ) -> AgentInfo:
+        given = {"name": name, "repo": repo, "profile": profile, "idle_seconds": idle_seconds}
+        data = {field: value for field, value in given.items() if value is not None}
+        return cast(AgentInfo, self.transport.json("POST", "/api/agents", data))
+
+    def whoami(self) -> Identity:
+        return cast(Identity, self.transport.json("GET", "/api/whoami"))
+
+    def close(self) -> None:
+        self.transport.close()
+        if stop := self._stop_service:
+            self._stop_service = None
+            stop()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()

@@ -1,0 +1,232 @@
+"""Talking to the service: retries that are safe, bodies of any size, and waiting for long work."""
+
+import hashlib
+import json
+import os
+import random
+import re
+import time
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import IO, Any, TypeVar
+from urllib.parse import urlencode, urlsplit
+
+import urllib3
+
+from agentkeep.errors import AgentkeepError, BadConfig, Corrupt, HostUnreachable, Unavailable, from_problem
+from agentkeep.version import VERSION
+
+T = TypeVar("T")
+Query = Mapping[str, str | int | float | bool | list[str] | None]
+
+MAX_INLINE_BYTES = 4_000_000  # a larger body does not fit through Lambda
+_BLIND_RETRIES = 5  # for a failure that gives no `Retry-After`: about three seconds in all
+_OPERATION_SECONDS = 3600
+
+
+@dataclass(frozen=True)
+class Answer:
+    status: int
+    headers: Mapping[str, str]
+    body: bytes
+
+    def json(self) -> Any:
+        try:
+            return json.loads(self.body)
+        except ValueError:
+            raise Unavailable("The answer is not agentkeep's. Check that AGENTKEEP_URL names the service.") from None
+
+
+class Transport:
+    """Every write carries an idempotency key, so a retry never repeats an effect. Safe to share between threads.
+
+    `patience` bounds, in seconds, how long one request is retried while the service asks for that.
+    """
+
+    def __init__(self, url: str, token: str, *, patience: float = 60) -> None:
+        if not re.fullmatch(r"https?://[^\s/@?#]+[^\s@?#]*", url.strip()):
+            raise BadConfig("The service's URL must look like https://host/stage. Correct AGENTKEEP_URL.")
+        if not re.fullmatch(r"[!-~]+", token.strip()):
+            raise BadConfig(
+                "The token is empty, or holds a space or a character outside ASCII. Correct AGENTKEEP_TOKEN."
+            )
+        self.url = url.strip().rstrip("/")
+        self.token = token.strip()
+        self._patience = patience
+        self._pool = _pool(self.url)
+
+    def json(
+        self, method: str, path: str, data: Any = None, *, query: Query | None = None, key: str | None = None
+    ) -> Any:
+        """Send `data` as JSON and return the JSON answer, waiting for it if the service first answers 202."""
+        body = None if data is None else json.dumps(data).encode()
+        answer = self.send(method, path, body, query=query, key=key, headers={"Content-Type": "application/json"})
+        return self.result_of(answer.json()["id"]) if answer.status == 202 else answer.json()
+
+    def pages(self, path: str, member: str, query: Query | None = None) -> Iterator[Any]:
+        """The items under `member` of every page of a list."""
+        cursor = None
+        while True:
+            page = self.json("GET", path, query={**(query or {}), "cursor": cursor})
+            yield from page[member]
+            if (cursor := page.get("next")) is None:
+                return
+
+    def send(
+        self,
+        method: str,
+        path: str,
+        body: bytes | None = None,
+        *,
+        query: Query | None = None,
+        headers: Mapping[str, str] | None = None,
+        key: str | None = None,
+    ) -> Answer:
+        """Make a request of the API, or raise the error that it answers. `key` is the idempotency key."""
+        sent = {"Authorization": f"Bearer {self.token}", "User-Agent": f"agentkeep/{VERSION}", **(headers or {})}
+        if method != "GET":
+            sent["Idempotency-Key"] = key or os.urandom(16).hex()
+        if body and len(body) > MAX_INLINE_BYTES:
+            upload = self.json("POST", "/api/uploads", {"size": len(body), "sha256": hashlib.sha256(body).hexdigest()})
+            self.upload(upload["url"], upload["headers"], body)
+            sent["X-Agentkeep-Upload"], body = upload["id"], None
+        answer = self._retrying(lambda: self._request(method, self.url + path + _query_string(query), sent, body))
+        if answer.status == 303:
+            return Answer(200, answer.headers, self.download(answer.headers["Location"]))
+        return answer
+
+    def result_of(self, operation_id: str) -> Any:
+        """Wait for an operation. Return its result, or raise its error."""
+        deadline, pause = time.monotonic() + _OPERATION_SECONDS, 0.05
+        while (operation := self.json("GET", f"/api/operations/{operation_id}"))["status"] == "pending":
+            if time.monotonic() > deadline:
+                raise Unavailable(f"The work is still not done. Follow it at /api/operations/{operation_id}.")
+            time.sleep(pause := min(pause * 1.5, 2))
+        if operation["error"]:
+            raise from_problem(operation["error"])
+        return operation["result"]
+
+    def download(self, url: str, headers: Mapping[str, str] | None = None) -> bytes:
+        """Fetch a presigned URL. The bearer token is never sent there."""
+        return self._retrying(lambda: self._request("GET", self._absolute(url), headers or {}, None)).body
+
+    @contextmanager
+    def stream(self, url: str, headers: Mapping[str, str] | None = None) -> Iterator[urllib3.BaseHTTPResponse]:
+        """Fetch a presigned URL piece by piece. A line that is cut raises `Unavailable`."""
+        response = self._retrying(lambda: self._open("GET", self._absolute(url), headers or {}, None))
+        try:
+            with self._reaching(url):
+                yield response
+        finally:
+            response.close()
+            response.release_conn()
+
+    def upload(self, url: str, headers: Mapping[str, str], body: bytes | IO[bytes]) -> None:
+        """PUT to a presigned URL. A file must be seekable, and is sent from its start."""
+
+        def attempt() -> Answer:
+            size = len(body) if isinstance(body, bytes) else body.seek(0, os.SEEK_END)
+            if not isinstance(body, bytes):
+                body.seek(0)
+            sent = {name: value for name, value in headers.items() if name.lower() != "content-length"}
+            return self._request("PUT", self._absolute(url), {**sent, "Content-Length": str(size)}, body)
+
+        self._retrying(attempt)
+
+    def close(self) -> None:
+        self._pool.clear()
+
+    def _absolute(self, url: str) -> str:
+        return self.url + url if url.startswith("/") else url
+
+    def _request(self, method: str, url: str, headers: Mapping[str, str], body: bytes | IO[bytes] | None) -> Answer:
+        response = self._open(method, url, headers, body)
+        with self._reaching(url):
+            return Answer(response.status, response.headers, response.read())
+
+    def _open(
+        self, method: str, url: str, headers: Mapping[str, str], body: bytes | IO[bytes] | None
+    ) -> urllib3.BaseHTTPResponse:
+        with self._reaching(url):
+            response = self._pool.urlopen(
+                method, url, headers=headers, body=body, redirect=False, preload_content=False
+            )
+            if response.status >= 300 and response.status not in (303, 304):
+                raise _error_in(response, urlsplit(url).netloc, presigned="Authorization" not in headers)
+            return response
+
+    @contextmanager
+    def _reaching(self, url: str) -> Iterator[None]:
+        try:
+            yield
+        except urllib3.exceptions.HTTPError as error:
+            cause = (
+                error.__cause__ or error.__context__ or type(error).__name__
+            )  # the error itself quotes the signed URL
+            raise Unavailable(
+                f"Cannot reach {urlsplit(self._absolute(url)).netloc}: {cause}. Check that the service is running, "
+                "and that AGENTKEEP_URL names it.",
+                code="service_unreachable",
+            ) from None
+
+    def _retrying(self, attempt: Callable[[], T]) -> T:
+        deadline, failures = time.monotonic() + self._patience, 0
+        while True:
+            try:
+                return attempt()
+            except AgentkeepError as error:
+                failures += 1
+                pause = _pause_after(error, failures)
+                if pause is None or time.monotonic() + pause > deadline:
+                    raise
+                time.sleep(pause)
+
+
+def _pause_after(error: AgentkeepError, failures: int) -> float | None:
+    """How long to wait before trying again, if that can help. The service itself retries a git host."""
+    if isinstance(error, HostUnreachable):
+        return None
+    if error.retry_after is not None:
+        return error.retry_after * random.uniform(1, 1.25)
+    if isinstance(error, Unavailable) and failures <= _BLIND_RETRIES:
+        return 0.1 * 2.0 ** (failures - 1) * random.uniform(0.75, 1)
+    return None
+
+
+def _error_in(response: urllib3.BaseHTTPResponse, host: str, *, presigned: bool) -> AgentkeepError:
+    body, status, wait = response.read(), response.status, response.headers.get("Retry-After", "")
+    retry_after = float(wait) if wait.isdecimal() else None
+    if response.headers.get("Content-Type", "").startswith("application/problem+json"):
+        return from_problem(json.loads(body), retry_after)
+    if status >= 500 or status in (408, 429):
+        return Unavailable(f"{host} answered {status}. Try again later.", retry_after=retry_after)
+    if presigned and status == 404:
+        return Corrupt(f"An object that the service named is missing at {host}.", code="missing_object")
+    if presigned:
+        return AgentkeepError(f"{host} refused a presigned request with {status}. Try again.", code="transfer_refused")
+    return BadConfig(
+        f"{host} answered {status}, and not as agentkeep does. Check AGENTKEEP_URL; on AWS it ends with the stage.",
+        code="not_agentkeep",
+    )
+
+
+def _query_string(query: Query | None) -> str:
+    given = {name: value for name, value in (query or {}).items() if value is not None and value != []}
+    spelt = {name: str(value).lower() if isinstance(value, bool) else value for name, value in given.items()}
+    return f"?{urlencode(spelt, doseq=True, errors='surrogateescape')}" if spelt else ""
+
+
+def _pool(url: str) -> urllib3.PoolManager:
+    options: dict[str, Any] = {
+        "retries": False,
+        "maxsize": 16,
+        "blocksize": 2**20,
+        "timeout": urllib3.Timeout(connect=10, read=60),
+    }
+    if url.startswith("https://") and (proxy := os.environ.get("HTTPS_PROXY") or os.environ.get("https_proxy")):
+        from urllib.request import proxy_bypass
+
+        if not proxy_bypass(urlsplit(url).hostname or ""):
+            return urllib3.ProxyManager(proxy, **options)
+    return urllib3.PoolManager(**options)

@@ -1,0 +1,27 @@
+"""What each kind of background work runs."""
+
+from collections.abc import Callable
+from functools import partial
+
+from agentkeep.agents import lifecycle, operations
+from agentkeep.agents.operations import Performer
+from agentkeep.stores.backend import Backend
+from agentkeep.workspace import cleanup
+
+Handler = Callable[[Backend, str], float | None]
+"""Does a job for its subject, and returns when to run again, if ever. Running twice must be harmless."""
+
+OPERATIONS: dict[str, Performer] = {}
+
+JOBS: dict[str, Handler] = {
+    "idle": lifecycle.suspend_if_idle,
+    "operation": partial(operations.perform, performers=OPERATIONS),
+    "purge": lifecycle.purge,
+    "workspace-cleanup": cleanup.run_job,
+}
+
+UPLOADS: dict[str, Callable[[Backend, str], None]] = {}
+"""By key prefix: what to do with the key of a finished upload. The event can come twice."""
+
+GAUGES: dict[str, Callable[[Backend], float]] = {}
+"""Metrics that the tick reports."""

@@ -1,0 +1,45 @@
+"""Running one job, and recording when it is next due."""
+
+import json
+import logging
+import random
+from contextlib import suppress
+
+from agentkeep.errors import AgentkeepError
+from agentkeep.jobs.registry import JOBS
+from agentkeep.stores.backend import Backend
+from agentkeep.stores.table import ConditionFailed
+from agentkeep.stores.work import Due, job_key, wake
+
+log = logging.getLogger(__name__)
+
+CLOCK_SKEW_SECONDS = 1
+MAX_BACKOFF_SECONDS = 900
+
+
+def run(backend: Backend, message: str) -> None:
+    """Run the job that a message names, if it is still due.
+
+    A failure that the code foresaw is recorded with its next attempt, so that it never blocks the job's group.
+    Anything else is a crash: it propagates, and the message comes again.
+    """
+    named = json.loads(message)
+    due = Due.get(backend.table, job_key(named["kind"], named["subject"]))
+    if due is None or due.at > backend.clock.now() + CLOCK_SKEW_SECONDS:
+        return
+    following = _attempt(backend, due)
+    with suppress(ConditionFailed):  # it was marked again meanwhile, and stays due
+        backend.table.transact(following.put() if following else due.delete())
+    if following and following.at <= backend.clock.now():
+        wake(backend, due.job)
+
+
+def _attempt(backend: Backend, due: Due) -> Due | None:
+    try:
+        again = JOBS[due.job.kind](backend, due.job.subject)
+    except (AgentkeepError, ConditionFailed) as error:
+        log.warning("The %s job for %s failed, and will be tried again: %s", due.job.kind, due.job.subject, error)
+        pause = min(2 ** min(due.failures + 1, 10), MAX_BACKOFF_SECONDS) * random.uniform(0.8, 1)
+        pause = max(pause, getattr(error, "retry_after", None) or 0)
+        return due.changed(at=backend.clock.now() + pause, failures=due.failures + 1, last_failure=str(error)[:1000])
+    return None if again is None else due.changed(at=again, failures=0, last_failure=None)

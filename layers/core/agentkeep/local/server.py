@@ -1,0 +1,54 @@
+"""The HTTP server under the local front."""
+
+import logging
+import socket
+import threading
+from typing import Any
+from wsgiref.types import WSGIApplication
+
+from waitress import wasyncore
+from waitress.server import create_server
+
+from agentkeep.errors import BadConfig
+
+MAX_UPLOAD_BYTES = 5 * 2**30 + 2**20  # the largest presigned upload; the front has a far lower limit for the API
+
+
+class Server:
+    """Listens from the moment it is made, and answers on `threads` threads until it is closed."""
+
+    def __init__(self, application: WSGIApplication, host: str, port: int, threads: int) -> None:
+        listener = _listen(host, port)
+        address = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(host, host)
+        self.url = f"http://{f'[{address}]' if ':' in address else address}:{listener.getsockname()[1]}"
+        logging.getLogger("waitress.queue").setLevel(logging.ERROR)  # it warns whenever a request has to wait
+        self._channels: dict[int, Any] = {}
+        self._server: Any = create_server(
+            application,
+            map=self._channels,
+            sockets=[listener],
+            threads=threads,
+            connection_limit=1000,
+            asyncore_use_poll=True,
+            max_request_body_size=MAX_UPLOAD_BYTES,
+            ident="agentkeep",
+        )
+        self._loop = threading.Thread(target=self._server.run, name="http", daemon=True)
+        self._loop.start()
+
+    def close(self) -> None:
+        """Requests that are being worked on get a moment to finish."""
+        dispatcher = self._server.task_dispatcher
+        dispatcher.shutdown(timeout=2)
+        self._server.trigger.pull_trigger(lambda: wasyncore.close_all(self._channels))
+        self._loop.join(2)
+
+
+def _listen(host: str, port: int) -> socket.socket:
+    try:
+        family = socket.AF_INET6 if ":" in host else socket.AF_INET
+        listener = socket.create_server((host, port), family=family, backlog=1024)
+    except (OSError, OverflowError) as error:
+        raise BadConfig(f"Cannot listen on {host}:{port}: {error}. Choose another --host or --port.") from None
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    return listener

@@ -1,0 +1,70 @@
+"""The whole service in one process: the API, its workers and the tick."""
+
+import secrets
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Literal
+
+from agentkeep.agents import tokens
+from agentkeep.agents.receipts import Receipt
+from agentkeep.jobs.handlers import handle_upload
+from agentkeep.local.front import Front
+from agentkeep.local.server import Server
+from agentkeep.local.workers import Workers
+from agentkeep.stores import local
+from agentkeep.stores.backend import Backend
+from agentkeep.stores.clock import Clock
+from agentkeep.stores.local.presigned import PresignedEndpoint
+from agentkeep.stores.settings import Settings
+
+SERVING_THREADS = 96  # a request that waits for a push holds its thread
+EMBEDDED_THREADS = 8
+
+
+class Service:
+    """Serves from the moment it is made until it is closed. Several may share one home."""
+
+    def __init__(self, backend: Backend, host: str = "127.0.0.1", port: int = 0, *, embedded: bool = False) -> None:
+        """An `embedded` service lives inside one command, and starts its workers only when they have work."""
+        self.backend = backend
+        self._workers = Workers(backend)
+        objects = backend.objects
+        presigned = PresignedEndpoint(objects, self._uploaded) if isinstance(objects, local.LocalObjects) else None
+        self._server = Server(Front(backend, presigned), host, port, EMBEDDED_THREADS if embedded else SERVING_THREADS)
+        self.url = self._server.url
+        if embedded and isinstance(backend.queue, local.LocalQueue):
+            backend.queue.on_send = self._workers.start
+        else:
+            self._workers.start()
+
+    def new_admin_token(self) -> str:
+        """Make a token like any other: it is stored as a hash, survives restarts, and can be revoked."""
+        founder = tokens.Caller("admin", tokens.ADMIN, secrets.token_hex(32))
+        return tokens.issue(self.backend, Receipt(self.backend), founder, role="admin", name=tokens.ADMIN).reveal(
+            founder
+        )
+
+    def close(self) -> None:
+        self._server.close()
+        self._workers.stop()
+
+    def _uploaded(self, key: str) -> None:
+        handle_upload(self.backend, {"Records": [{"s3": {"object": {"key": key}}}]})
+
+
+def open_backend(
+    kind: Literal["local", "aws"], home: Path, environ: Mapping[str, str], admin_token: str | None
+) -> Backend:
+    """Repositories on this disk are for the `local` backend only, since a Lambda function could not reach them."""
+    settings = Settings.from_environment(
+        environ,
+        one_machine=True,
+        home=str(home) if kind == "local" else None,
+        admin_token=admin_token,
+        github_token=environ.get("GITHUB_TOKEN", "").strip() or None,
+    )
+    if kind == "local":
+        return local.open_backend(home, settings, Clock())
+    from agentkeep.stores import aws  # boto3 is slow to import
+
+    return aws.open_backend(environ, settings, Clock())

@@ -1,0 +1,111 @@
+"""Fixtures that every test may use. A test that takes `backend`, or anything built on it, runs on both backends."""
+
+import os
+from contextlib import closing
+
+import pytest
+from hypothesis import HealthCheck
+from hypothesis import settings as hypothesis_settings
+
+from agentkeep import connect
+from agentkeep.local.service import Service
+from agentkeep.stores.settings import Settings
+from tests.support.api import Api
+from tests.support.backends import local_backend
+from tests.support.clock import SkippingClock
+from tests.support.command import Command
+from tests.support.githost import GitHost
+
+ADMIN_TOKEN = os.urandom(16).hex()
+
+hypothesis_settings.register_profile(
+    "seeded", derandomize=True, deadline=None, database=None, suppress_health_check=[HealthCheck.too_slow]
+)
+hypothesis_settings.load_profile("seeded")
+
+
+def pytest_configure(config):
+    config.addinivalue_line("markers", "settings(**fields): the service's settings for this test")
+    config.addinivalue_line("markers", "local_only: skip the aws backend, where it would show nothing more")
+    for name in [name for name in os.environ if name.startswith(("AGENTKEEP_", "GITHUB_", "AWS_PROFILE"))]:
+        if not name.startswith("AGENTKEEP_TEST_"):
+            del os.environ[name]
+    os.environ.update(
+        AWS_EC2_METADATA_DISABLED="true",
+        SAM_CLI_TELEMETRY="0",
+        AWS_ACCESS_KEY_ID="testing",
+        AWS_SECRET_ACCESS_KEY="testing",
+        AWS_DEFAULT_REGION="us-east-1",
+        AWS_ENDPOINT_URL="http://127.0.0.1:9",
+    )
+
+
+def pytest_generate_tests(metafunc):
+    if "backend_kind" in metafunc.fixturenames:
+        local_only = metafunc.definition.get_closest_marker("local_only")
+        metafunc.parametrize("backend_kind", ["local"] if local_only else ["local", "aws"])
+
+
+@pytest.fixture
+def clock():
+    return SkippingClock()
+
+
+@pytest.fixture
+def extra_settings():
+    """Override this where settings come from another fixture."""
+    return {}
+
+
+@pytest.fixture
+def backend(backend_kind, request, tmp_path, clock, extra_settings):
+    """The tick runs once, at the start. A test that needs it again calls `tests.support.work.settle`."""
+    marked = request.node.get_closest_marker("settings")
+    fields = {"one_machine": True, "admin_token": ADMIN_TOKEN, "tick_seconds": 3600, **extra_settings}
+    fields |= marked.kwargs if marked else {}
+    if backend_kind == "local":
+        yield local_backend(tmp_path / "service", Settings(home=str(tmp_path / "service"), **fields), clock)
+    else:
+        from tests.support.backends import aws_backend
+
+        with aws_backend(Settings(**fields), clock) as aws:
+            yield aws.backend
+
+
+@pytest.fixture
+def service(backend):
+    with closing(Service(backend)) as running:
+        yield running
+
+
+@pytest.fixture
+def api(service):
+    """Plain HTTP as an admin."""
+    return Api(service.url, ADMIN_TOKEN)
+
+
+@pytest.fixture
+def client(service, tmp_path):
+    """The Python client as an admin."""
+    with connect(service.url, ADMIN_TOKEN, home=tmp_path / "client") as connected:
+        yield connected
+
+
+@pytest.fixture
+def embedded(tmp_path):
+    """The real command, with the service inside it."""
+    return Command(tmp_path, AGENTKEEP_HOME=str(tmp_path / "home"))
+
+
+@pytest.fixture
+def command(service, tmp_path):
+    """The real command, against `service` as an admin."""
+    return Command(
+        tmp_path, AGENTKEEP_HOME=str(tmp_path / "client"), AGENTKEEP_URL=service.url, AGENTKEEP_TOKEN=ADMIN_TOKEN
+    )
+
+
+@pytest.fixture
+def host(tmp_path):
+    with GitHost(tmp_path / "host") as running:
+        yield running
