@@ -6,6 +6,7 @@ from typing import Any, Literal, Self, TypedDict, cast
 from urllib.parse import quote
 
 from agentkeep.client.admin import Credentials, Tokens
+from agentkeep.client.memory import HeldChanges, Memory
 from agentkeep.client.transport import Transport
 from agentkeep.errors import Conflict, Invalid, NotFound
 
@@ -77,6 +78,13 @@ class Agent:
         headers = {"Content-Type": "text/markdown"}
         answer = self._transport.send("PUT", f"{self.path}/workflow", workflow, query=query, headers=headers)
         return cast(dict[str, Any], answer.json())
+
+    def memory(self, id: str = "default") -> Memory:
+        return Memory(self._transport, self.path, id)
+
+    @property
+    def held(self) -> HeldChanges:
+        return HeldChanges(self._transport, self.path)
 
     def suspend(self) -> AgentInfo:
         return self._call("POST", "/suspend")
