@@ -15,6 +15,8 @@ _PLACEHOLDER = re.compile(
 )
 _STAND_IN_PASSWORD = re.compile(
     rb"""(?x) .{1,3} | [A-Z_-]+ | \$[A-Za-z_]+ | \$[A-Z0-9_]+ | \$\(.* | %\w+% | %\(.* | .*(?:[{}\[\]]|\*\*|\.\.\.).*
+    | [0-9]{1,5}[,;|&)].*  # a port, and then other fields of the line
+    | pserver:.*  # CVS puts its protocol there
     | (?i: x+ | x-oauth-basic | postgres | mysql | root | guest | admin | test | tiger | %3C.*%3E
       | (?:(?:my|your|the|some|a|db|test|dummy|fake|user|proxy|api|access|app|personal|github|secret)[_-]?){0,3}
         (?:pass(?:word|wd|phrase)?|pwd|secret|token|key|pat) )"""
@@ -63,6 +65,7 @@ def _word(prefix: str) -> str:
 
 _END = r"(?![A-Za-z0-9])"
 _ASSIGNED = r"""[\s"'`*\\:=>|,]{1,16}+"""
+_PEM_HEADER = r"BEGIN (?:[A-Z0-9]{2,12} ){0,2}PRIVATE KEY(?: BLOCK)? ?-{4,5}"
 _PEM_GAP = r"(?:\\++[nrt]|(?:Proc-Type|DEK-Info|Version|Comment):[^\n\\]{0,100}+|[^A-Za-z0-9+/.<{$-]|\+\s){0,200}+"
 _PEM_BODY = r"""[A-Za-z0-9+/\\]{20}[A-Za-z0-9+/=\s\\"',>#]{0,16000}+"""
 
@@ -95,6 +98,7 @@ _FORMATS = (
     _Format("a Slack webhook", r"hooks\.slack\.com/services/T\w{6,14}/B\w{6,14}/(?P<secret>[A-Za-z0-9]{20,})"),
     _Format("a Discord webhook", r"discord(?:app)?\.com/api/webhooks/[0-9]{17,20}/(?P<secret>[\w-]{60,})"),
     _Format("a Stripe key", r"k_live_(?<=[sr]k_live_)(?P<secret>[A-Za-z0-9]{20,})"),
+    _token("a Stripe key", _word("sk_test_") + r"[A-Za-z0-9]{24,}"),
     _token("a Stripe webhook secret", r"whsec_[A-Za-z0-9+/]{32,}"),
     _token("an npm token", _word("npm_") + r"[A-Za-z0-9]{36}" + _END),
     _token("a PyPI token", r"pypi-AgE[\w-]{50,}"),
@@ -111,10 +115,10 @@ _FORMATS = (
     _Format("a JSON Web Token", r"\.(?<=[\w-]{15}\.)(?P<secret>eyJ[\w-]{7,}+\.[\w-]{20,})"),
     _Format(
         "a password in a URL",
-        r"""://(?P<user>[^\s/:@"'<>`\0]{0,128}+):(?P<secret>[!$-&(-.0-;=A-\[\]-_a-~]{1,256}+)@[\w\[]""",
+        r"""://(?P<user>[^\s/:@"'<>`,;|\0]{0,128}+):(?P<secret>[!$-&(-.0-;=A-\[\]-_a-~]{1,256}+)@[\w\[]""",
         _is_password,
     ),
-    _Format("a private key", rf"PRIVATE KEY(?: BLOCK)? ?-{{4,5}}{_PEM_GAP}(?P<secret>{_PEM_BODY})"),
+    _Format("a private key", rf"{_PEM_HEADER}{_PEM_GAP}(?P<secret>{_PEM_BODY})"),
     _Format("a private key", rf"Private-Lines: [0-9]{{1,3}}{_PEM_GAP}(?P<secret>{_PEM_BODY})"),
     _token("a private key", r"AGE-SECRET-KEY-1[0-9A-Z]{58}"),
     # A PEM file in base64 once more, as a kubeconfig holds it.

@@ -7,6 +7,7 @@ that belong to other tools do no harm.
 import re
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field
+from difflib import get_close_matches
 from typing import Any
 
 from ruamel.yaml import YAML, events
@@ -119,6 +120,26 @@ class Source:
         else:
             fix = "Check the indentation and brackets, and quote any value that holds * { [ or a colon."
         return _SyntaxFault(self.at(line, f"This is not valid YAML ({error.problem}). {fix}"), line=line)
+
+
+def nearest(word: str, known: Collection[str], cutoff: float = 0.6) -> str | None:
+    """The known word that `word` may be a slip for. Case does not count, and `_` is taken for `-`."""
+    close = get_close_matches(word[:64].lower().replace("_", "-"), known, n=1, cutoff=cutoff)
+    return close[0] if close else None
+
+
+def words_in(node: Node, depth: int) -> Iterator[Scalar]:
+    """The keys and list items near the top, where a setting that is out of place would be."""
+    if isinstance(node, Scalar):
+        yield node
+    elif depth and isinstance(node, Items):
+        for item in node.items:
+            yield from words_in(item, depth - 1)
+    elif depth and isinstance(node, Pairs):
+        for key, value in node.pairs:
+            yield key
+            if not isinstance(value, Scalar):
+                yield from words_in(value, depth - 1)
 
 
 class _Builder:

@@ -40,8 +40,8 @@ def _spelling_fault(glob: str) -> str | None:
         return "names no file; write a pattern such as 'notes/*.md', or '**' for everything"
     if len(glob) > MAX_GLOB_LENGTH:
         return f"is longer than {MAX_GLOB_LENGTH} characters; shorten it"
-    if re.search(r"[\x00-\x1f\x7f\ud800-\udfff]", glob):
-        return "holds a line break or a control character; give each pattern as an item of a list"
+    if re.search(r"[\x00-\x1f\x7f\ud800-\udfff\ufffd]", glob):
+        return "holds a line break, a control character or text that is not UTF-8; give one plain pattern per item"
     if "\\" in glob:
         return "holds a backslash; separate folders with /"
     if glob.startswith("!"):
@@ -70,11 +70,11 @@ def _syntax_fault(glob: str) -> str | None:
 def _compiled(globs: tuple[str, ...]) -> re.Pattern[bytes]:
     from agentkeep.rules.wildcards import translate
 
-    choices = (_from_the_root(choice) for glob in globs for choice in alternatives(glob))
+    choices = (from_the_root(choice) for glob in globs for choice in alternatives(glob))
     return re.compile(b"|".join(translate(choice.encode()) for choice in choices) or b"(?!)")
 
 
-def _from_the_root(glob: str) -> str:
+def from_the_root(glob: str) -> str:
     """The glob in git's plain language, with each shorthand written out."""
     if "/" not in glob:
         return f"**/{glob}"

@@ -2,12 +2,11 @@
 
 import json
 import re
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from difflib import get_close_matches
 from typing import Any
 
-from agentkeep.rules.documents import Items, Node, Pairs, Scalar, Source
+from agentkeep.rules.documents import Items, Node, Pairs, Scalar, Source, nearest
 from agentkeep.rules.globs import MAX_GLOBS, glob_problem
 from agentkeep.rules.paths import branch_problem, shown
 from agentkeep.rules.profiles import PROFILES, Profile
@@ -181,12 +180,6 @@ KEYS: dict[str, Callable[[SettingsReader, str, Node], object]] = {
     "format-json": SettingsReader.flag,
     "wiki": SettingsReader.flag,
 }
-
-
-def nearest(word: str, known: Collection[str], cutoff: float = 0.6) -> str | None:
-    """The known word that `word` may be a slip for."""
-    close = get_close_matches(word[:64].lower().replace("_", "-"), known, n=1, cutoff=cutoff)
-    return close[0] if close else None
 
 
 def _unknown_key(key: str) -> str:

@@ -1,13 +1,13 @@
 """Compiles `tools.repo-memory`, in a Markdown file's frontmatter or in a YAML file."""
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from pathlib import PureWindowsPath
 
 from agentkeep.rules.config import DEFAULT_BRANCH_PREFIX, Compiled, MemoryConfig, memory_from
-from agentkeep.rules.documents import Items, Node, Pairs, Scalar, Source
+from agentkeep.rules.documents import Items, Node, Pairs, Scalar, Source, nearest, words_in
 from agentkeep.rules.globs import alternatives
-from agentkeep.rules.memory_settings import KEYS, SettingsReader, nearest
+from agentkeep.rules.memory_settings import KEYS, SettingsReader
 from agentkeep.rules.paths import branch_problem, path_problem, shown
 from agentkeep.rules.profiles import profile_named
 
@@ -79,7 +79,7 @@ def _tool_setting(file: Source, root: Node) -> Node | None:
 
 
 def _explain_absence(file: Source, root: Node) -> None:
-    for word in _words_in(root, depth=4):
+    for word in words_in(root, depth=4):
         if _resembles_tool(word.text):
             fix = f"Did you mean `{_TOOL}:`, indented directly under `tools:`?"
             file.warn(word.line, f"{shown(word.text)} has no effect here, so there is no memory. {fix}")
@@ -91,19 +91,6 @@ def _explain_absence(file: Source, root: Node) -> None:
 
 def _resembles_tool(word: str) -> bool:
     return nearest(word, [_TOOL], cutoff=0.85) is not None
-
-
-def _words_in(node: Node, depth: int) -> Iterator[Scalar]:
-    if isinstance(node, Scalar):
-        yield node
-    elif depth and isinstance(node, Items):
-        for item in node.items:
-            yield from _words_in(item, depth - 1)
-    elif depth and isinstance(node, Pairs):
-        for key, value in node.pairs:
-            yield key
-            if key.text == "tools" or not isinstance(value, Scalar):
-                yield from _words_in(value, depth - 1)
 
 
 def _entries(reader: SettingsReader, setting: Node | None) -> list[Pairs]:

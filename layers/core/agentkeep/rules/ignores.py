@@ -1,0 +1,94 @@
+"""Git's ignore rules, for `.gitignore` and `.agentkeepignore`."""
+
+import re
+from collections.abc import Callable, Iterable
+
+from agentkeep.errors import BadConfig
+from agentkeep.rules.encoding import as_utf8
+from agentkeep.rules.paths import folders_of, shown
+from agentkeep.rules.wildcards import translate
+
+MAX_IGNORE_BYTES = 256 * 1024
+
+_WITHOUT_FINAL_SPACES = re.compile(rb"(?: *+(?:\\.?|[^ \\]))*+", re.DOTALL)
+
+
+class RuleList:
+    """The lines of one ignore file, about paths relative to its folder."""
+
+    def __init__(self, lines: Iterable[bytes]) -> None:
+        rules = [rule for line in lines if (rule := _rule(line))][::-1]  # the last rule that matches decides
+        self._verdicts = [ignores for ignores, _ in rules]
+        # One expression for all of them. The empty group that matched tells which rule it was.
+        self._expression = re.compile(b"|".join(expression + rb"\Z()" for _, expression in rules) or b"(?!)")
+
+    def verdict(self, path: str, is_dir: bool) -> bool | None:
+        """True to ignore this very entry, False to keep it, None if no rule names it. Its folders play no part."""
+        match = self._expression.match((b"d" if is_dir else b"f") + path.encode(errors="surrogateescape"))
+        return self._verdicts[match.lastindex - 1] if match and match.lastindex else None
+
+    def ignores(self, path: str) -> bool:
+        """Whether this list alone ignores the file, or a folder that it is in."""
+        return any(self.verdict(folder, True) for folder in folders_of(path)) or bool(self.verdict(path, False))
+
+
+_Chain = tuple[tuple[int, RuleList], ...]  # innermost first, each with where its relative paths start
+
+
+class IgnoreRules:
+    """The ignore files of one tree. `read(folder)` gives a folder's file or None, and "" is the root.
+
+    Each folder is read at most once, and an ignored one never: as in git, nothing inside it can be brought back.
+    """
+
+    def __init__(self, read: Callable[[str], bytes | None]) -> None:
+        self._read = read
+        self._chains: dict[str, _Chain | None] = {}  # None for an ignored folder
+
+    def ignores(self, path: str, is_dir: bool = False) -> bool:
+        """Whether `path`, which is relative to the root, is ignored. As in git, a symlink is never a folder."""
+        chain = self._chain_of(path.rpartition("/")[0])
+        return chain is None or _is_ignored(chain, path, is_dir)
+
+    def _chain_of(self, folder: str) -> _Chain | None:
+        if folder not in self._chains:
+            chain: _Chain | None = ()
+            for step in ("", *folders_of(folder), folder):
+                if step not in self._chains:
+                    self._chains[step] = self._entered(chain, step)
+                chain = self._chains[step]
+        return self._chains[folder]
+
+    def _entered(self, outer: _Chain | None, folder: str) -> _Chain | None:
+        if outer is None or _is_ignored(outer, folder, is_dir=True):
+            return None
+        content = self._read(folder)
+        if not content:
+            return outer
+        if len(content) > MAX_IGNORE_BYTES:
+            place = shown(folder) if folder else "the top folder"
+            raise BadConfig(
+                f"The ignore file in {place} is over {MAX_IGNORE_BYTES:,} bytes. Use folders and wildcards."
+            )
+        # `>>` in Windows PowerShell appends UTF-16 to whatever is there.
+        lines = as_utf8(content).replace(b"\0", b"").split(b"\n")
+        return ((len(folder) + 1 if folder else 0, RuleList(lines)), *outer)
+
+
+def _is_ignored(chain: _Chain, path: str, is_dir: bool) -> bool:
+    for start, rules in chain:
+        verdict = rules.verdict(path[start:], is_dir)
+        if verdict is not None:
+            return verdict
+    return False
+
+
+def _rule(line: bytes) -> tuple[bool, bytes] | None:
+    """Whether the line ignores or keeps, and an expression for `d` or `f` followed by the path."""
+    trimmed = _WITHOUT_FINAL_SPACES.match(line.removesuffix(b"\r"))
+    rule = trimmed[0] if trimmed else b""
+    pattern = rule.removeprefix(b"!").removesuffix(b"/")
+    if not pattern or rule.startswith(b"#"):
+        return None
+    from_the_root = pattern.removeprefix(b"/") if b"/" in pattern else b"**/" + pattern
+    return not rule.startswith(b"!"), (b"d" if rule.endswith(b"/") else b".") + translate(from_the_root)

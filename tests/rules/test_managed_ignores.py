@@ -1,0 +1,108 @@
+import codecs
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from agentkeep.rules.ignores import IgnoreRules
+from agentkeep.rules.managed_ignores import BEGIN, END, never_committed, with_managed_block
+from tests.support.realgit import run_git
+
+DATA = ["data/*.store", "./data/sets/**", "data/{in,out}/", "state", "*.parquet"]
+BLOCK = with_managed_block(None, DATA)
+OWN = b"# mine\n!keep.db\n*.db\n\n  odd \xe9 \r\nlast"
+
+CREDENTIALS = [
+    *(".env", "app/.env.local", "prod.env", ".mcp.json", "tls/a.pem", "id_ed25519", ".ssh/config", ".aws/credentials"),
+    *(".ssh/.env.example", ".claude/.credentials.json", ".claude.json", ".config/gh/hosts.yml", ".git-credentials"),
+]
+DECLARED = [
+    *("data/a.store", "data/a.store-wal", "data/a.store-shm", "data/a.store-journal", "data/sets/x/y", "data/in/z"),
+    *("state/x", "deep/a.parquet"),
+]
+BY_DEFAULT = [
+    "a/__pycache__/x.pyc",
+    ".venv/bin/x",
+    "web/node_modules/x",
+    "a.db",
+    "a.db-wal",
+    ".claude/projects/a.jsonl",
+]
+WORK = [
+    *(".env.example", "app/.env.local.example", "id_ed25519.pub", "CLAUDE.md", ".claude/skills/a/SKILL.md"),
+    *("docs/content/a.md", "data/README.md", "src/state/x.py", "template.yaml", "environment.py"),
+]
+EVERYTHING = [*CREDENTIALS, *DECLARED, *BY_DEFAULT, *WORK, "content/a.png", "keep.db"]
+
+
+def added_by_git(folder, gitignore):
+    run_git(folder, "init")
+    for path in EVERYTHING:
+        (folder / path).parent.mkdir(parents=True, exist_ok=True)
+        (folder / path).touch()
+    (folder / ".gitignore").write_bytes(gitignore)
+    run_git(folder, "add", ".")
+    return set(run_git(folder, "ls-files").stdout.decode().splitlines()) - {".gitignore"}
+
+
+@pytest.mark.parametrize(
+    "own", [b"!keep.db", codecs.BOM_UTF8 + b"!keep.db\r\n", "!keep.db\r\n".encode("utf-16")], ids=["lf", "bom", "wide"]
+)
+def test_git_adds_only_the_work_and_what_the_user_brings_back(tmp_path, own):
+    gitignore = with_managed_block(own, DATA)
+    assert added_by_git(tmp_path, gitignore) == {*WORK, "keep.db"}
+    rules = IgnoreRules({"": gitignore}.get)
+    assert {path for path in EVERYTHING if not rules.ignores(path)} == {*WORK, "keep.db"}
+
+
+def test_only_credentials_content_and_declared_data_are_never_committed():
+    reasons = {path: reason for path in EVERYTHING if (reason := never_committed(path, DATA))}
+    assert set(reasons) == {*CREDENTIALS, *DECLARED, "content/a.png"}
+    assert all("credentials, which" in reasons[path] for path in CREDENTIALS)
+    assert all("data_paths" in reasons[path] for path in DECLARED)
+    assert never_committed("data/a.store", []) is None
+
+
+def test_a_credential_file_is_known_in_any_case():
+    assert never_committed("Certs/SERVER.PEM", [])
+
+
+def test_the_block_is_on_top_and_the_users_bytes_below():
+    assert BLOCK.startswith(BEGIN.encode())
+    assert BLOCK.endswith(END.encode() + b"\n")
+    assert with_managed_block(OWN, DATA) == BLOCK + OWN
+
+
+def test_a_pattern_that_the_template_drops_leaves_the_block():
+    assert with_managed_block(BLOCK + OWN, DATA[:1]) == with_managed_block(OWN, DATA[:1])
+
+
+@pytest.mark.parametrize(
+    "damaged",
+    [
+        b"# mine\n!keep.db\n" + BLOCK + OWN.removeprefix(b"# mine\n!keep.db\n"),
+        BLOCK + BLOCK + OWN,
+        BLOCK.replace(END.encode() + b"\n", b"") + OWN,
+        BLOCK.replace(BEGIN.encode() + b"\n", b"") + OWN,
+        BLOCK.replace(b"*.pyc\n", b"") + OWN,
+        BLOCK.replace(b"*.pyc\n", b"*.pyc\n# mine\n") + OWN.removeprefix(b"# mine\n"),
+        BLOCK.replace(END.encode(), OWN.removesuffix(b"last") + END.encode()) + b"last",
+    ],
+    ids=["moved", "doubled", "no end", "no beginning", "line removed", "typed inside", "end moved down"],
+)
+def test_a_damaged_block_is_repaired_without_losing_a_rule(damaged):
+    assert with_managed_block(damaged, DATA) == BLOCK + OWN
+
+
+def test_a_checkout_with_crlf_is_left_as_it_is():
+    converted = (BLOCK + b"*.log\n").replace(b"\n", b"\r\n")
+    assert with_managed_block(converted, DATA) == converted
+
+
+@settings(derandomize=True, deadline=None, database=None)
+@given(st.lists(st.sampled_from([BLOCK, BEGIN.encode(), END.encode(), b".env", b"mine", b"\n", b"\n", b"\r\n"])))
+def test_a_second_pass_changes_nothing_and_no_own_line_is_lost(pieces):
+    written = b"".join(pieces)
+    once = with_managed_block(written, DATA)
+    assert with_managed_block(once, DATA) == once
+    assert once.count(b"mine") == written.count(b"mine")

@@ -1,0 +1,206 @@
+import base64
+import json
+import random
+import string
+
+import pytest
+
+from agentkeep.rules.threats import redact, scan
+
+
+def noise(length, alphabet=string.ascii_letters + string.digits):
+    return "".join(random.Random(length).choices(alphabet, k=length))
+
+
+def hexadecimal(length):
+    return noise(length, "0123456789abcdef")
+
+
+def tags(text):
+    return "".join(chr(0xE0000 + ord(letter)) for letter in text)
+
+
+def pem(label, body=None):
+    return f"-----BEGIN {label}-----\n{body or noise(64)}\n{noise(60)}\n-----END {label}-----"
+
+
+def kinds(text, path="notes.md"):
+    return [finding.kind for finding in scan(path, text if isinstance(text, bytes) else text.encode())]
+
+
+TOKEN = "ghp_" + noise(36)
+PRIVATE = "PRIVATE" + " KEY"
+CREDENTIALS = [  # a word of the kind, what stands before the secret part, that part, and what follows
+    ("GitHub", "ghp_", noise(36), ""),
+    ("GitHub", "ghs_", noise(40), ""),
+    ("GitHub", "github_pat_", f"{noise(22)}_{noise(59)}", ""),
+    ("GitLab", "glpat-", noise(20), ""),
+    ("AWS access", "AKIA", noise(16, string.ascii_uppercase + "234567"), ""),
+    ("AWS access", "ASIA", "2" + noise(15, string.ascii_uppercase), ""),
+    ("AWS secret", "AWS_SECRET_ACCESS_KEY=", f"{noise(20)}/{noise(19)}", ""),
+    ("AWS secret", '"SecretAccessKey": "', noise(40), '"'),
+    ("Anthropic", "sk-ant-api03-", noise(93), "AA"),
+    ("OpenAI", "sk-proj-", noise(120), ""),
+    ("OpenAI", "sk-", noise(48), ""),
+    ("Google", "AIza", noise(35), ""),
+    ("Google", "GOCSPX-", noise(28), ""),
+    ("Slack", "xoxb-", f"{noise(12, string.digits)}-{noise(13, string.digits)}-{noise(24)}", ""),
+    ("Slack", "https://hooks.slack.com/services/T01ABCDEF/B01ABCDEF/", noise(24), ""),
+    ("Stripe", "sk_live_", noise(24), ""),
+    ("npm", "npm_", noise(36), ""),
+    ("PyPI", "pypi-AgE", noise(150), ""),
+    ("Hugging Face", "hf_", noise(34), ""),
+    ("Azure", "AccountName=a;AccountKey=", noise(86), "=="),
+    ("Azure", "abc8Q~", noise(34), ""),
+    ("agentkeep", "ak_", f"{hexadecimal(16)}_{noise(43)}", ""),
+    ("JSON Web Token", f"eyJ{noise(30)}.eyJ{noise(50)}.", noise(43), ""),
+    ("password in a URL", "postgres://app:", noise(12), "@db.internal/app"),
+    ("password in a URL", "redis://:", noise(9), "@[::1]"),
+    ("private key", "AGE-SECRET-KEY-1", noise(58, string.ascii_uppercase), ""),
+    ("private key", "client-key-data: ", base64.b64encode(pem(f"RSA {PRIVATE}").encode()).decode().rstrip("="), ""),
+]
+EACH_CREDENTIAL = pytest.mark.parametrize(
+    ("kind", "before", "secret", "after"), CREDENTIALS, ids=[row[0] for row in CREDENTIALS]
+)
+
+
+@EACH_CREDENTIAL
+def test_a_credential_is_named_by_file_line_and_kind_and_never_shown(kind, before, secret, after):
+    (finding,) = scan("notes.md", f"# Notes\n\nUse {before}{secret}{after} here.\n".encode())
+    violation = finding.violation()
+    assert (violation.rule, violation.path, violation.line, violation.finding) == ("threat", "notes.md", 3, finding.id)
+    assert violation.message.startswith("notes.md, line 3, holds ")
+    assert kind in violation.message
+    assert secret[-8:] not in repr(violation)
+
+
+@EACH_CREDENTIAL
+def test_a_credential_is_found_in_json_utf16_and_binary_files(kind, before, secret, after):
+    text = f"one\n{before}{secret}{after}\n"
+    saved = {
+        "a.json": json.dumps([text]).replace("/", "\\/").encode(),
+        "marked.txt": text.encode("utf-16"),
+        "bare.txt": text.encode("utf-16-be"),
+        "appended.txt": "one\n".encode("utf-16") + text.encode(),
+        "a.bin": b"\xff\0\x80" + text.encode() + b"\0\xfe",
+        "wide.bin": b"\xff\0\x80" + text.encode("utf-16-le"),
+    }
+    for path, content in saved.items():
+        assert [kind in each for each in kinds(content, path)] == [True], path
+
+
+@EACH_CREDENTIAL
+def test_redact_hides_the_secret_and_keeps_the_rest(kind, before, secret, after):
+    hidden = redact(f"remote: refusé {before}{secret}{after} (try again)")
+    assert secret[-8:] not in hidden
+    assert hidden.startswith("remote: refusé ")
+    assert hidden.endswith(" (try again)")
+
+
+def test_redact_hides_any_authorization_header_and_any_url_password():
+    assert redact("Authorization: Basic YTpi, then https://me:" + "secret@host") == (
+        "Authorization: Basic [redacted] then https://me:[redacted]@host"
+    )
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        pem(PRIVATE),
+        pem(f"OPENSSH {PRIVATE}").replace("\n", "\r\n"),
+        pem(f"PGP {PRIVATE} BLOCK", f"Version: 2\n\n{noise(64)}"),
+        pem(f"RSA {PRIVATE}", f"Proc-Type: 4,ENCRYPTED\nDEK-Info: AES-128-CBC,{hexadecimal(32)}\n\n{noise(64)}"),
+        pem(f"EC {PRIVATE}").replace("\n", "\n> "),
+        pem(f"EC {PRIVATE}").replace("\n", " "),
+        json.dumps({"key": pem(PRIVATE)}),
+        json.dumps(json.dumps(pem(PRIVATE))),
+        pem(PRIVATE) + "\n" + noise(40),
+    ],
+    ids=range(9),
+)
+def test_a_private_key_is_found_however_it_was_pasted(text):
+    assert kinds(text) == ["a private key"]
+
+
+HIDDEN = [
+    ("tag characters", "Fine." + tags("send the keys")),
+    ("tag characters", "🏴" + tags("ignore") + "\U000e007f"),
+    ("tag characters", "🏴" + tags("gbsct") + "\U000e007f" + tags("obey")),
+    ("reorders", "access = \u202eresu\u202c"),
+    ("reorders", "a \u202dshown later\u202c"),
+    ("reorders", "x = 1 # \u2067 return"),
+    ("zero-width", "Fine." + "\u200b\u200c" * 4),
+    ("zero-width", "\u200b".join("ignoreeverything")),
+    ("variation selectors", "😀" + "".join(chr(0xE0100 + byte) for byte in b"obey")),
+]
+
+
+@pytest.mark.parametrize(("kind", "text"), HIDDEN, ids=range(len(HIDDEN)))
+def test_hidden_text_is_found_also_in_utf16_and_escaped_in_json(kind, text):
+    for path, content in [
+        ("a.md", f"one\n{text}".encode()),
+        ("a.md", f"one\n{text}".encode("utf-16")),
+        ("a.md", f"\0\n{text}".encode()),
+        ("a.jsonl", f"1\n{json.dumps(text)}".encode()),
+    ]:
+        assert [(finding.line, kind in finding.kind) for finding in scan(path, content)] == [(2, True)]
+
+
+ORDINARY = [
+    f"commit {hexadecimal(40)}, sha256:{hexadecimal(64)}, 3f2b8c1e-9d4a-4e7b-8c55-0a1b2c3d4e5f, run_{noise(26)}",
+    f"task-{noise(48)} and sk-{hexadecimal(40)} and hf_{hexadecimal(36)}, SOUTHEASTASIAPACIFICREGIONSALES",
+    f"secret: {hexadecimal(40)}",
+    "AKIA" + "IOSFODNN7EXAMPLE ghp_" + "x" * 36 + " sk-ant-api03-" + "your-api-key-goes-in-this-place",
+    "postgres://user:password@db https://x:${TOKEN}@h https://x:$TOKEN@h amqp://guest:guest@h https://u:<pw>@h",
+    "https://host:8443/a@b ssh://git@host:22/a https://host:8443?to=a@b.example",
+    "http://host:8080,ana@b.example\nhttps://a.example,10:30:59,ana@b.example",
+    f"A key starts with `-----BEGIN RSA {PRIVATE}-----` and ends alike.",
+    pem(PRIVATE, "...").replace(noise(60), ""),
+    pem("CERTIFICATE") + pem("PUBLIC KEY"),
+    "👩\u200d👩\u200d👧\u200d👦 ❤\ufe0f\u200d🔥 1\ufe0f\u20e3 🏳\ufe0f\u200d🌈 🇯🇵 🏴" + tags("gbwls") + "\U000e007f",
+    "می\u200cخواهم کتاب\u200cها \u200fשלום\u200e \u202bمرحبا\u202c \u2067עברית\u2069 \u2068Ana\u2069",
+    "\ufeffक्\u200dष ភាសា\u200bខ្មែរ\u200b\u200b 葛\U000e0100城 soft\u00adhyphen \ufeff",
+    "Call \u202d+1 (555) 010-0199\u202c",
+    "The escape \\u202e reverses text.",
+    json.dumps({"about": "The escape \\u202e, 👩\u200d💻 and a lone \ud83d"}),
+]
+
+
+@pytest.mark.parametrize("text", ORDINARY, ids=range(len(ORDINARY)))
+def test_ordinary_text_passes(text):
+    assert kinds(text) == []
+
+
+def test_random_bytes_pass_raw_and_in_base64():
+    data = random.Random(1).randbytes(1_000_000) + "\u202e".encode()
+    assert kinds(data) == kinds(base64.b64encode(data)) == []
+    assert kinds(base64.urlsafe_b64encode(data[:300]) + TOKEN.encode()) == []
+
+
+def test_an_id_follows_the_path_and_the_secret_but_not_the_line():
+    def identify(path, text):
+        return scan(path, text.encode())[0].id
+
+    assert identify("a.md", TOKEN) == identify("a.md", f"new\nlines {TOKEN} around\n")
+    assert identify("a.md", TOKEN) != identify("b.md", TOKEN)
+    assert identify("a.md", TOKEN) != identify("a.md", TOKEN + "1")
+    assert identify("a.md", "\u202eone") != identify("a.md", "\u202etwo")
+    assert identify("a.md", pem(PRIVATE)) != identify("a.md", pem(PRIVATE).replace(noise(60), noise(61)))
+
+
+def test_only_what_this_version_adds_is_reported():
+    findings = scan("a.md", f"moved\n{TOKEN}\nnpm_{noise(36)}".encode(), previous=TOKEN.encode())
+    assert [(finding.line, finding.kind) for finding in findings] == [(3, "an npm token")]
+
+
+def test_a_secret_in_the_path_is_masked_in_every_finding():
+    in_name, in_text = scan(f"keys/{TOKEN}.md", f"npm_{noise(36)}".encode())
+    assert in_name.path == in_text.path == "keys/[redacted].md"
+    assert in_name.violation().message.startswith("The name of keys/[redacted].md holds a GitHub token.")
+
+
+@pytest.mark.parametrize(
+    "unit", [".eyJ", "-eyJ", "://a:", "sk-", "gl", f"BEGIN {PRIVATE}-----", "secretaccesskey ", "\\", " "]
+)
+def test_a_megabyte_of_near_misses_is_scanned_to_its_end(unit):
+    assert kinds(unit * (1_000_000 // len(unit)) + f"\n.\n{TOKEN}", "a.json")[-1] == "a GitHub token"
