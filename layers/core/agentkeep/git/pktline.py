@@ -1,0 +1,36 @@
+"""Git's framing: each packet starts with its length in four hex digits, and `0000` ends a message."""
+
+import re
+from collections.abc import Iterator
+from typing import IO
+
+FLUSH = b"0000"
+DELIMITER = b"0001"
+DATA, PROGRESS, FATAL = b"\1", b"\2", b"\3"
+
+_LENGTH = re.compile(rb"[0-9a-fA-F]{4}")
+
+
+class NotGit(Exception):
+    """The bytes are not whole git packets."""
+
+
+def packets(*lines: str) -> bytes:
+    encoded = (f"{line}\n".encode() for line in lines)
+    return b"".join(b"%04x%s" % (len(line) + 4, line) for line in encoded)
+
+
+def read_packets(stream: IO[bytes]) -> Iterator[bytes]:
+    """Every packet that holds something. A stream that does not end in a flush was cut, however whole it looks."""
+    last = b""
+    while header := stream.read(4):
+        if not _LENGTH.fullmatch(header):
+            raise NotGit
+        last, length = header, int(header, 16) - 4
+        if length > 0:
+            payload = stream.read(length)
+            if len(payload) < length:
+                raise NotGit
+            yield payload
+    if last != FLUSH:
+        raise NotGit

@@ -1,0 +1,131 @@
+"""Reading trees. The cost of each call follows what it returns, not the size of the tree."""
+
+from bisect import bisect_left
+from collections.abc import Iterable, Iterator
+from typing import NamedTuple
+
+from agentkeep.errors import Refused
+from agentkeep.git.objects import (
+    EMPTY_TREE,
+    SUBMODULE,
+    Entry,
+    ObjectStore,
+    folder_rows,
+    parse_row,
+    row_order,
+    to_bytes,
+)
+
+MAX_DEPTH = 128
+
+
+class Change(NamedTuple):
+    """One file, symlink or submodule that differs. None is absence."""
+
+    path: str
+    old: Entry | None
+    new: Entry | None
+
+
+def lookup(store: ObjectStore, tree: str, path: str) -> Entry | None:
+    """The file or folder at `path`."""
+    folder, _, name = path.rpartition("/")
+    rows = store.rows(subtree(store, tree, folder))
+    return entry_named(rows, name, folder=False) or entry_named(rows, name, folder=True)
+
+
+def subtree(store: ObjectStore, tree: str, folder: str) -> str:
+    """The tree of `folder`, where "" is the root. It is the empty tree if there is no such folder."""
+    for name in filter(None, folder.split("/")):
+        entry = entry_named(store.rows(tree), name, folder=True)
+        tree = entry.oid if entry else EMPTY_TREE
+    return tree
+
+
+def entries(store: ObjectStore, tree: str) -> dict[str, Entry]:
+    """What is directly inside a tree."""
+    return dict(map(parse_row, store.rows(tree)))
+
+
+def files(store: ObjectStore, tree: str, prefix: str = "") -> Iterator[tuple[str, Entry]]:
+    """Every file, symlink and submodule, lazily and in git's order. `prefix` is put before each path."""
+    check_depth(prefix)
+    for name, entry in map(parse_row, store.rows(tree)):
+        if entry.is_folder:
+            yield from files(store, entry.oid, f"{prefix}{name}/")
+        else:
+            yield prefix + name, entry
+
+
+def count_files(store: ObjectStore, tree: str) -> int:
+    """How many entries `files` would give."""
+    counted: dict[str, int] = {}
+
+    def count(oid: str, prefix: str) -> int:
+        check_depth(prefix)
+        if oid not in counted:
+            rows = store.rows(oid)
+            folders = map(parse_row, folder_rows(rows))
+            counted[oid] = len(rows) + sum(count(entry.oid, f"{prefix}{name}/") - 1 for name, entry in folders)
+        return counted[oid]
+
+    return count(tree, "")
+
+
+def diff(store: ObjectStore, old: str, new: str, prefix: str = "") -> Iterator[Change]:
+    """What differs between two trees, lazily and in git's order. Equal subtrees are not read."""
+    if old == new:
+        return
+    check_depth(prefix)
+    before, after = (
+        {row_order(row): parse_row(row) for row in rows} for rows in differing(store.rows(old), store.rows(new))
+    )
+    for order in sorted(before.keys() | after.keys()):
+        name = (before.get(order) or after[order])[0]
+        was, now = (side[order][1] if order in side else None for side in (before, after))
+        if order.endswith(b"/"):
+            yield from diff(store, tree_id(was), tree_id(now), f"{prefix}{name}/")
+        else:
+            yield Change(prefix + name, was, now)
+
+
+def added_objects(store: ObjectStore, tree: str, known: Iterable[str], prefix: str = "") -> Iterator[str]:
+    """The trees and blobs under `tree`, itself included, less those at the same path in a `known` tree."""
+    known = list(known)
+    if tree in known:
+        return
+    check_depth(prefix)
+    yield tree
+    for name, entry in map(parse_row, set(store.rows(tree)).difference(*map(store.rows, known))):
+        if entry.is_folder:
+            twins = (entry_named(store.rows(other), name, folder=True) for other in known)
+            yield from added_objects(store, entry.oid, [twin.oid for twin in twins if twin], f"{prefix}{name}/")
+        elif entry.mode != SUBMODULE:
+            yield entry.oid
+
+
+def differing(old: list[bytes], new: list[bytes]) -> tuple[set[bytes], set[bytes]]:
+    """The rows that only `old` has, and those that only `new` has."""
+    before, after = set(old), set(new)
+    return before - after, after - before
+
+
+def position(rows: list[bytes], name: str, *, folder: bool) -> tuple[int, bool]:
+    """Where a name belongs among a tree's rows, and whether it is there."""
+    order = to_bytes(name) + b"/" * folder
+    index = bisect_left(rows, order, key=row_order)
+    return index, index < len(rows) and row_order(rows[index]) == order
+
+
+def entry_named(rows: list[bytes], name: str, *, folder: bool) -> Entry | None:
+    index, found = position(rows, name, folder=folder)
+    return parse_row(rows[index])[1] if found else None
+
+
+def tree_id(folder: Entry | None) -> str:
+    return folder.oid if folder else EMPTY_TREE
+
+
+def check_depth(prefix: str) -> None:
+    if prefix.count("/") > MAX_DEPTH:
+        raise Refused(f"Folders are nested more than {MAX_DEPTH} deep. Flatten them.", code="too_deep")

@@ -1,0 +1,130 @@
+"""Turning a pack that a host sent, with its deltas, into whole objects. Sizes are checked before anything inflates."""
+
+import hashlib
+import mmap
+import zlib
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from typing import IO, Self
+
+from dulwich.errors import ApplyDeltaError
+from dulwich.object_format import SHA1
+from dulwich.pack import (
+    DELTA_TYPES,
+    PackData,
+    UnpackedObject,
+    UnpackedObjectIterator,
+    UnresolvedDeltas,
+    unpack_object_at,
+)
+
+from agentkeep.errors import HostUnreachable, TooLarge
+from agentkeep.git import packfile
+from agentkeep.git.objects import MAX_OBJECT_BYTES, Kind, ObjectStore, object_id
+
+MAX_OBJECTS = 1_000_000
+MAX_UNPACKED_BYTES = 4 * 2**30
+
+_LONGEST_SIZE = 10
+
+
+class Unpacking:
+    """`store` supplies the objects that deltas refer to and the pack leaves out."""
+
+    def __init__(self, file: IO[bytes], store: ObjectStore) -> None:
+        self._file, self._store = file, store
+        self._parents: dict[str, list[str]] = {}
+        self._spans: dict[int, int] = {}
+        self._unpacked = 0
+
+    def __enter__(self) -> Self:
+        self._file.flush()
+        with ExitStack() as stack, _as_host_fault():
+            self._bytes = stack.enter_context(mmap.mmap(self._file.fileno(), 0, access=mmap.ACCESS_READ))
+            with memoryview(self._bytes) as view:
+                if hashlib.sha1(view[: -packfile.CHECKSUM_BYTES]).digest() != view[-packfile.CHECKSUM_BYTES :]:
+                    raise ValueError("wrong checksum")
+            self._file.seek(0)
+            self._data = stack.enter_context(PackData("fetched", SHA1, file=self._file))
+            self.count = len(self._data)
+            if self.count > MAX_OBJECTS:
+                raise _too_large(f"more than {MAX_OBJECTS:,} objects")
+            self._opened = stack.pop_all()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._opened.close()
+
+    def entries(self) -> Iterator[tuple[str, bytes]]:
+        """Each object's id and encoding. One that came whole keeps the host's compression."""
+        with _as_host_fault():
+            for unpacked in self._chains():
+                kind, data = Kind(unpacked.obj_type_num or 0), b"".join(unpacked.obj_chunks or ())
+                oid = object_id(kind, data)
+                if kind == Kind.COMMIT:
+                    lines = data.partition(b"\n\n")[0].split(b"\n")
+                    self._parents[oid] = [line[7:].decode() for line in lines if line.startswith(b"parent ")]
+                if unpacked.offset in self._spans:
+                    yield oid, self._bytes[unpacked.offset : self._spans[unpacked.offset]]
+                else:
+                    yield oid, packfile.encode(kind, data)
+
+    def edge(self) -> set[str]:
+        """The commits that came without all their parents."""
+        return {oid for oid, parents in self._parents.items() if not all(p in self._parents for p in parents)}
+
+    def _chains(self) -> UnpackedObjectIterator:
+        chains = UnpackedObjectIterator(None, SHA1.hash_func, resolve_ext_ref=self._base, object_format=SHA1)
+        chains.set_pack_data(self._data)
+        offset = packfile.HEADER_BYTES
+        for _ in range(self.count):
+            header = self._bytes[offset : offset + _LONGEST_SIZE]
+            self._admit(header[0] & 0xF | (_number(header[1:])[0] << 4 if header[0] & 0x80 else 0))
+            unpacked, end = unpack_object_at(self._bytes, offset, SHA1.hash_func)
+            if unpacked.pack_type_num in DELTA_TYPES:
+                self._admit(_size_after(unpacked))
+            else:
+                self._spans[offset] = end
+            chains.record(unpacked)
+            offset = end
+        return chains
+
+    def _base(self, oid: bytes) -> tuple[int, list[bytes]]:
+        if (found := self._store.find(oid.hex())) is None:
+            raise KeyError(oid)
+        return found[0].value, [found[1]]
+
+    def _admit(self, size: int) -> None:
+        self._unpacked += size
+        if size > MAX_OBJECT_BYTES:
+            raise _too_large(f"a file of {size:,} bytes, and the limit is {MAX_OBJECT_BYTES:,}")
+        if self._unpacked > MAX_UNPACKED_BYTES:
+            raise _too_large(f"more than {MAX_UNPACKED_BYTES:,} bytes of files")
+
+
+def _size_after(delta: UnpackedObject) -> int:
+    """A delta opens with the size of its base and then that of its result."""
+    opening = b"".join(delta.decomp_chunks)[: 2 * _LONGEST_SIZE]
+    return _number(opening[_number(opening)[1] :])[0]
+
+
+def _number(data: Sequence[int]) -> tuple[int, int]:
+    """The number that `data` starts with, seven bits a byte, and how many bytes it takes."""
+    value = 0
+    for index, byte in enumerate(data):
+        value |= (byte & 0x7F) << 7 * index
+        if not byte & 0x80:
+            return value, index + 1
+    raise ValueError("endless number")
+
+
+def _too_large(what: str) -> TooLarge:
+    return TooLarge(f"The branch holds {what}. Use a smaller branch or repository.", code="fetch_too_large")
+
+
+@contextmanager
+def _as_host_fault() -> Iterator[None]:
+    try:
+        yield
+    except (ValueError, IndexError, AssertionError, EOFError, zlib.error, ApplyDeltaError, UnresolvedDeltas) as error:
+        raise HostUnreachable("The git host sent a damaged pack. Nothing was changed; try again.") from error
