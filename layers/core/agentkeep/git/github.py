@@ -12,6 +12,7 @@ from typing import Any
 import urllib3
 
 from agentkeep.errors import BadConfig, HostDenied, HostUnreachable, Invalid
+from agentkeep.git.transport import pool_for
 
 MAX_ANSWER_BYTES = 1 << 20
 MAX_DESCRIPTION_LENGTH = 350  # GitHub's own limit
@@ -117,13 +118,19 @@ class GitHub:
 
     def _send(self, method: str, path: str, body: Mapping[str, Any] | None) -> tuple[int, Mapping[str, str], bytes]:
         headers = _HEADERS | ({"Authorization": f"Bearer {self._token}"} if self._token else {})
+        url = self._api_url + path
         try:
-            with urllib3.PoolManager(timeout=self._timeout, retries=False) as pool:
-                response = pool.request(
-                    method, self._api_url + path, json=body, headers=headers, redirect=False, preload_content=False
-                )
-                with response:
-                    return response.status, response.headers, response.read(MAX_ANSWER_BYTES)
+            with pool_for(url).request(
+                method,
+                url,
+                json=body,
+                headers=headers,
+                timeout=self._timeout,
+                retries=False,
+                redirect=False,
+                preload_content=False,
+            ) as response:
+                return response.status, response.headers, response.read(MAX_ANSWER_BYTES)
         except urllib3.exceptions.HTTPError as error:
             raise HostUnreachable(
                 f"GitHub at {self._api_url} did not answer ({type(error).__name__}). Try again later."
