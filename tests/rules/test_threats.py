@@ -5,7 +5,7 @@ import string
 
 import pytest
 
-from agentkeep.rules.threats import redact, scan
+from agentkeep.rules.threats import MAX_FINDINGS, redact, scan
 
 
 def noise(length, alphabet=string.ascii_letters + string.digits):
@@ -191,6 +191,13 @@ def test_an_id_follows_the_path_and_the_secret_but_not_the_line():
 def test_only_what_this_version_adds_is_reported():
     findings = scan("a.md", f"moved\n{TOKEN}\nnpm_{noise(36)}".encode(), previous=TOKEN.encode())
     assert [(finding.line, finding.kind) for finding in findings] == [(3, "an npm token")]
+
+
+def test_a_flood_of_old_findings_cannot_hide_a_new_one():
+    flood = f"{TOKEN}\n".encode() * (MAX_FINDINGS * 2)
+    assert len(scan("a.md", flood)) == MAX_FINDINGS + 1
+    (finding,) = scan("a.md", flood + f"{TOKEN}1".encode(), previous=flood)
+    assert finding.kind == "more threats than can be listed"
 
 
 def test_a_secret_in_the_path_is_masked_in_every_finding():

@@ -246,6 +246,7 @@ def test_a_setting_that_lost_its_indentation_is_never_passed_over():
         lambda text: text.replace("\n", "\r\n").encode(),
         lambda text: text.replace("\n", "\r").encode(),
         lambda text: text.replace("\n", " \n").encode(),
+        lambda text: text.replace(" ", "\u00a0").encode(),
         lambda text: b"\n\n" + text.encode(),
         lambda text: b"<!-- licence -->\n" + text.encode(),
         lambda text: text.encode() + "café".encode("cp1252"),

@@ -72,10 +72,11 @@ class Source:
         """The file's text with plain newlines. Bytes that are not UTF-8 matter only if a caller reads them."""
         if len(content) > MAX_FILE_BYTES:
             raise self.error(1, f"The file is larger than {MAX_FILE_BYTES:,} bytes. Check that it is the right one.")
-        text = re.sub(r"\r+\n|\r", "\n", as_utf8(content).decode(errors="replace")).lstrip("\ufeff")
+        text = re.sub(r"\r\r?\n|\r", "\n", as_utf8(content).decode(errors="replace")).lstrip("\ufeff")
         if "\0" in text.rstrip("\0"):
             raise self.error(1, "The file is not text. Save it as plain UTF-8.")
-        return text.rstrip("\0\x1a")
+        # Text copied from a web page has no-break spaces, which YAML would take for part of a key.
+        return text.rstrip("\0\x1a").replace("\N{NO-BREAK SPACE}", " ")
 
     def entry(self, mapping: Pairs, name: str) -> tuple[Scalar, Node] | None:
         """The key `name` and its value. A repeated key is an error, because either choice would drop the other."""
@@ -117,6 +118,8 @@ class Source:
         line = min((error.context_mark if is_unclosed else error.problem_mark).line + 1, len(lines))
         if "\t" in lines[line - 1]:
             fix = "Use spaces, not tabs."
+        elif lines[line - 1].startswith("```"):
+            fix = "Remove the lines of ``` around it."
         else:
             fix = "Check the indentation and brackets, and quote any value that holds * { [ or a colon."
         return _SyntaxFault(self.at(line, f"This is not valid YAML ({error.problem}). {fix}"), line=line)

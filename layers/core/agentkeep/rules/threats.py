@@ -6,6 +6,7 @@ import re
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from functools import partial
+from itertools import islice
 
 from agentkeep.errors import Violation
 from agentkeep.rules.credentials import Match, find_credentials, find_lookalikes
@@ -13,6 +14,7 @@ from agentkeep.rules.encoding import as_utf8, wide_encoding
 from agentkeep.rules.hidden_text import find_hidden_text, without_invisibles
 
 REDACTED = "[redacted]"
+MAX_FINDINGS = 1000  # in one file
 
 _JSON_SUFFIXES = (".json", ".jsonl", ".ndjson", ".ipynb")
 _JSON_START = re.compile(rb'\s*+(?:\{\s*+"|\[\s*+["{])')
@@ -67,17 +69,23 @@ def redact(text: str) -> str:
     return _AUTHORIZATION.sub(rf"\1{REDACTED}", b"".join([*pieces, content[position:]]).decode())
 
 
-def _hits(path: str, content: bytes) -> Iterator[_Hit]:
+def _hits(path: str, content: bytes) -> list[_Hit]:
     text = as_utf8(content)
     if path.lower().endswith(_JSON_SUFFIXES) or _JSON_START.match(text):
         text = _JSON_ESCAPES.sub(_unescaped, text)
     hits = [*_credentials(text), *_hidden(text)]
-    yield from hits
+    examined = len(hits)
     if b"\0" in content or wide_encoding(content):
         # UTF-16 may lie inside binary data, at an odd offset, or before plain text that another tool appended.
         readings = [content[::2], content[1::2], *([content] if wide_encoding(content) else [])]
         seen = {secret for _, _, secret in hits}
-        yield from (hit for reading in readings for hit in _credentials(reading) if hit[2] not in seen)
+        wide = [hit for reading in readings for hit in _credentials(reading)]
+        hits += [hit for hit in wide if hit[2] not in seen]
+        examined = max(examined, len(wide))
+    if examined > MAX_FINDINGS:
+        # Its text stands for the whole file, so that allowing it never allows something that is added later.
+        return [("more threats than can be listed", 1, hashlib.sha256(content).digest()), *hits[:MAX_FINDINGS]]
+    return hits
 
 
 def _unescaped(escapes: re.Match[bytes]) -> bytes:
@@ -104,7 +112,7 @@ def _hidden(content: bytes) -> Iterator[_Hit]:
 
 def _with_lines(matches: Iterable[Match], breaks_between: Callable[[int, int], int]) -> Iterator[tuple[Match, int]]:
     line, position = 1, 0
-    for match in sorted(matches, key=lambda match: match.start):
+    for match in sorted(islice(matches, MAX_FINDINGS + 1), key=lambda match: match.start):
         line += breaks_between(position, match.start)
         position = match.start
         yield match, line
