@@ -5,6 +5,7 @@ from functools import partial
 
 from agentkeep.agents import lifecycle, operations
 from agentkeep.agents.operations import Performer
+from agentkeep.git import compaction, pending
 from agentkeep.stores.backend import Backend
 from agentkeep.workspace import cleanup
 
@@ -14,6 +15,8 @@ Handler = Callable[[Backend, str], float | None]
 OPERATIONS: dict[str, Performer] = {}
 
 JOBS: dict[str, Handler] = {
+    compaction.COMPACT: compaction.compact_mirror,
+    compaction.SWEEP: compaction.sweep_mirror,
     "idle": lifecycle.suspend_if_idle,
     "operation": partial(operations.perform, performers=OPERATIONS),
     "purge": lifecycle.purge,
@@ -23,5 +26,5 @@ JOBS: dict[str, Handler] = {
 UPLOADS: dict[str, Callable[[Backend, str], None]] = {}
 """By key prefix: what to do with the key of a finished upload. The event can come twice."""
 
-GAUGES: dict[str, Callable[[Backend], float]] = {}
+GAUGES: dict[str, Callable[[Backend], float]] = {"OldestUnpushedSeconds": pending.oldest_unpushed_seconds}
 """Metrics that the tick reports."""
