@@ -1,3 +1,4 @@
+import os
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import nullcontext
 from dataclasses import replace
@@ -9,9 +10,11 @@ from agentkeep.git import history, lease
 from agentkeep.git.advance import advance
 from agentkeep.git.choices import replay, take_remote
 from agentkeep.git.editing import add_commit, edit_tree
+from agentkeep.git.fetcher import fetch_mirror
 from agentkeep.git.lease import Lease, exclusively
 from agentkeep.git.mirror import Syncing, open_clone
-from agentkeep.git.refresh import deepen, observe
+from agentkeep.git.pending import FETCH
+from agentkeep.git.refresh import deepen, observe, refresh
 from agentkeep.git.remote import Refs
 from agentkeep.git.smart import SmartRemote
 from agentkeep.git.treemerge import choosing, merge_trees
@@ -64,6 +67,22 @@ def test_a_host_that_is_down_gives_an_error_at_first_and_a_stale_mirror_later(br
         branch.refresh()
 
 
+def test_a_large_download_that_does_not_finish_goes_to_the_worker(branch, repo, host, monkeypatch):
+    tip, real = repo.commit(branch.name, {"large": os.urandom(2_500_000)}), SmartRemote.fetch
+    with monkeypatch.context() as patch:
+        patch.setattr(SmartRemote, "fetch", lambda *args: (host.fail("cut", times=1), real(*args)))
+        with pytest.raises(HostUnreachable, match="large download"):
+            refresh(branch.backend, branch.key, None, asked_by="scout")
+    assert not branch.mirror.stored
+    assert Due.get(branch.backend.table, branch.key.job(FETCH).key)
+    asked = []
+
+    for _ in range(2):
+        fetch_mirror(branch.backend, branch.key.digest, lambda mirror: asked.append(mirror.saved_by))
+
+    assert (branch.mirror.head, asked) == (tip, ["scout"])
+
+
 def test_a_checkout_merges_the_remote_into_unpushed_saves(branch, repo):
     repo.commit(branch.name, {"a.md": "a"})
     branch.refresh()
@@ -93,12 +112,15 @@ def test_a_side_branch_from_before_the_shallow_boundary_is_fetched_whole(branch,
 
 
 @local_only
-def test_deepening_brings_older_commits(branch, repo):
+def test_deepening_brings_older_commits_once(branch, repo, host):
     commits = [repo.commit(branch.name, {"a.md": f"{number}"}) for number in range(5)]
     branch.refresh()
     assert not branch.clone.has_commit(commits[0])
 
     assert deepen(branch.backend, branch.key, None, 3).shallow == (commits[2],)
+    host.requests.clear()
+    assert deepen(branch.backend, branch.key, None, 3).shallow == (commits[2],)
+    assert host.requests == []
     assert deepen(branch.backend, branch.key, None).shallow == ()
 
     assert [commit.oid for commit in history.log(branch.clone, commits[-1])] == commits[::-1]

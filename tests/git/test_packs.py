@@ -6,7 +6,7 @@ import pytest
 
 from agentkeep.errors import Corrupt
 from agentkeep.git import compaction, packs
-from agentkeep.git.compaction import COMPACT, SWEEP, compact_mirror, mirror_job, packs_to_merge, sweep_mirror
+from agentkeep.git.compaction import COMPACT, SWEEP, compact_mirror, packs_to_merge, sweep_mirror
 from agentkeep.git.packs import Cache, PackRef, pack_key
 from agentkeep.stores.table import ConditionFailed
 from agentkeep.stores.work import Due
@@ -130,7 +130,7 @@ def test_thousands_of_saves_leave_few_packs_and_copy_each_byte_a_few_times():
 def test_compaction_keeps_a_save_made_meanwhile_and_deletes_its_sources_an_hour_later(branch, repo, monkeypatch):
     backend, subject, merge = branch.backend, branch.key.digest, compaction._merge
     commits = [branch.save({f"{number}.md": "x"}) for number in range(8)]
-    assert Due.get(backend.table, mirror_job(COMPACT, branch.key).key)
+    assert Due.get(backend.table, branch.key.job(COMPACT).key)
     reader = branch.clone
     monkeypatch.setattr(compaction, "_merge", lambda *args: (merge(*args), branch.save({"late.md": "x"}))[0])
     backend.clock.advance(7200)
@@ -138,7 +138,7 @@ def test_compaction_keeps_a_save_made_meanwhile_and_deletes_its_sources_an_hour_
     assert compact_mirror(backend, subject) is None
 
     assert len(branch.mirror.packs) == 2
-    assert Due.get(backend.table, mirror_job(SWEEP, branch.key).key).at > backend.clock.now() + 3500
+    assert Due.get(backend.table, branch.key.job(SWEEP).key).at > backend.clock.now() + 3500
     assert sweep_mirror(backend, subject) > backend.clock.now() + 3500
     packs.cache.clear()
     assert all(map(reader.has_commit, commits))

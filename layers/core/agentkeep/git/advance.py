@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from agentkeep.errors import Unavailable
 from agentkeep.git.clone import Clone
-from agentkeep.git.compaction import COMPACT, GRACE_SECONDS, mirror_job, packs_to_merge
+from agentkeep.git.compaction import COMPACT, GRACE_SECONDS, packs_to_merge
 from agentkeep.git.mirror import Mirror, MirrorKey, load_mirror
 from agentkeep.git.pending import index_writes, push_job
 from agentkeep.stores.backend import Backend
@@ -93,7 +93,7 @@ def transition(backend: Backend, before: Mirror, after: Mirror, clone: Clone | N
             raise Unavailable("The work took so long that its pack may be gone. Nothing was written; try again.")
         after = after.changed(packs=(*clone.written, *before.packs), shallow=tuple(sorted(clone.shallow)))
         if packs_to_merge(after.packs):
-            jobs += (mirror_job(COMPACT, after.identity),)
+            jobs += (after.identity.job(COMPACT),)
     was, will = before.push_at, after.push_at
     if will is not None and (was is None or will < was or after.head != before.head):
         jobs += (push_job(after.identity.repository),)

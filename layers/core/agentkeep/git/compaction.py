@@ -3,12 +3,12 @@
 from collections.abc import Iterator, Sequence
 
 from agentkeep.git.clone import unpacked
-from agentkeep.git.mirror import Mirror, MirrorKey, mirror_row
+from agentkeep.git.mirror import Mirror, mirror_row
 from agentkeep.git.packs import PackRef, Slot, StoredPack, pack_key, write_pack
 from agentkeep.stores.backend import Backend
 from agentkeep.stores.records import Record, retrying
 from agentkeep.stores.table import Key
-from agentkeep.stores.work import Due, Job
+from agentkeep.stores.work import Due
 
 COMPACT, SWEEP = "compact-mirror", "sweep-mirror"
 GRACE_SECONDS = 3600
@@ -33,10 +33,6 @@ class Retired(Record):
 
     def expiry(self) -> float:
         return self.until
-
-
-def mirror_job(kind: str, key: MirrorKey) -> Job:
-    return Job(kind, key.digest, "worker", f"mirror#{key.digest}")
 
 
 def packs_to_merge(packs: Sequence[PackRef]) -> list[PackRef]:
@@ -105,7 +101,7 @@ def _swap(backend: Backend, subject: str, old: Sequence[PackRef], merged: PackRe
         return ()
     packs = tuple(merged if pack == old[0] else pack for pack in mirror.packs if pack not in old[1:])
     retired = Retired(mirror=subject, names=tuple(pack.name for pack in old), until=backend.clock.now() + GRACE_SECONDS)
-    sweep = mirror_job(SWEEP, mirror.identity)
+    sweep = mirror.identity.job(SWEEP)
     planned = Due.get(backend.table, sweep.key)  # A busy mirror must not put its sweep off for ever.
     sweep_at = planned.at if planned else retired.until
     backend.table.transact(mirror.changed(packs=packs).put(), retired.put(), sweep.due(sweep_at))

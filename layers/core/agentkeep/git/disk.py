@@ -25,7 +25,7 @@ from agentkeep.git.unpacking import Unpacking
 
 _HEADS = b"refs/heads/"
 _LOOSE_LIMIT = 100
-_ABANDONED_LOCK_SECONDS = 3
+_ABANDONED_LOCK_SECONDS = 10
 
 
 def init_bare(path: str | os.PathLike[str]) -> None:

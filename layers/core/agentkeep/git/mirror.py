@@ -40,6 +40,10 @@ class MirrorKey(Value):
         """Where its packs are."""
         return f"mirrors/{self.digest}/"
 
+    def job(self, kind: str) -> Job:
+        """Long work on this mirror."""
+        return Job(kind, self.digest, "worker", f"mirror#{self.digest}")
+
 
 def mirror_row(digest: str) -> Key:
     return Key(f"mirror#{digest}", "mirror")

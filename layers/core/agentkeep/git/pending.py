@@ -1,13 +1,13 @@
-"""Two small indexes of the mirrors that owe a push, so that neither the pusher nor the tick reads the fleet."""
+"""What mirrors still owe, as small rows of its own, so that neither a job nor the tick reads the fleet."""
 
-from agentkeep.git.mirror import Mirror
+from agentkeep.git.mirror import Mirror, MirrorKey, mirror_row
 from agentkeep.git.repository import Repository
 from agentkeep.stores.backend import Backend
 from agentkeep.stores.records import Record
 from agentkeep.stores.table import ANY, Delete, Key, Write
-from agentkeep.stores.work import Job
+from agentkeep.stores.work import Job, wake
 
-PUSH = "push"
+PUSH, FETCH = "push", "fetch-mirror"
 _SHARDS = "01234567"
 
 
@@ -32,6 +32,31 @@ class UnpushedSince(Record):
     @property
     def key(self) -> Key:
         return Key(f"unpushed#{_SHARDS[int(self.mirror, 16) % len(_SHARDS)]}", f"{self.since:017.3f}#{self.mirror}")
+
+
+class PendingFetch(Record):
+    """A download for the worker. It is apart from the mirror, which must not exist before it holds the branch."""
+
+    identity: MirrorKey
+    asked_by: str
+    at: float
+
+    @property
+    def key(self) -> Key:
+        return fetch_row(self.identity.digest)
+
+    def expiry(self) -> float:
+        return self.at + 3600
+
+
+def fetch_row(digest: str) -> Key:
+    return Key(mirror_row(digest).partition, "fetch")
+
+
+def request_fetch(backend: Backend, key: MirrorKey, asked_by: str) -> None:
+    now, job = backend.clock.now(), key.job(FETCH)
+    backend.table.transact(PendingFetch(identity=key, asked_by=asked_by, at=now).put(ANY), job.due(now))
+    wake(backend, job)
 
 
 def push_partition(repository_digest: str) -> str:

@@ -2,15 +2,17 @@
 
 from contextlib import suppress
 from dataclasses import dataclass
+from itertools import islice
 from tempfile import TemporaryFile
 
-from agentkeep.errors import HostUnreachable, TooLarge
+from agentkeep.errors import HostUnreachable, TooLarge, Unavailable
 from agentkeep.git.advance import transition
 from agentkeep.git.clone import Clone
 from agentkeep.git.following import continues, follow, halt
-from agentkeep.git.history import merge_base
+from agentkeep.git.history import log, merge_base
 from agentkeep.git.lease import exclusively, one_thread
 from agentkeep.git.mirror import Mirror, MirrorKey, Syncing, load_mirror, open_clone
+from agentkeep.git.pending import request_fetch
 from agentkeep.git.remote import REQUEST_SECONDS, Refs, Remote, Wanted, open_remote
 from agentkeep.git.repository import Credential
 from agentkeep.stores.backend import Backend
@@ -20,6 +22,7 @@ DEPTHS = (32, 1024)
 """How far back to fetch, in turn, before two histories count as unrelated."""
 
 _LOOKS = 5
+_LARGE_DOWNLOAD_BYTES = 2**20
 _CONTACT_PRECISION_SECONDS = 60
 
 
@@ -31,11 +34,22 @@ class Refreshed:
     stale: str | None = None
 
 
-def refresh(backend: Backend, key: MirrorKey, credential: Credential | None) -> Refreshed:
-    """For a checkout: `observe`, but if the host is down and there is a mirror, serve that and say so."""
+class SlowFetch(HostUnreachable):
+    """A large download was well under way when it ran out of time, or was cut."""
+
+
+def refresh(
+    backend: Backend, key: MirrorKey, credential: Credential | None, *, asked_by: str | None = None
+) -> Refreshed:
+    """For a checkout: `observe`, but if the host is down and there is a mirror, serve that and say so.
+
+    A download that is too long for a request is handed to the worker, which uses the credential of `asked_by`.
+    """
     try:
         return Refreshed(observe(backend, key, credential))
-    except HostUnreachable as error:
+    except Unavailable as error:
+        if isinstance(error, SlowFetch) and asked_by:
+            request_fetch(backend, key, asked_by)
         mirror = load_mirror(backend, key)
         if not mirror.stored:
             raise
@@ -65,9 +79,9 @@ def deepen(backend: Backend, key: MirrorKey, credential: Credential | None, dept
     """Fetch the newest `depth` commits of a mirror that starts later than its branch: for a log, or an old base."""
     mirror = load_mirror(backend, key)
     tips = [tip for tip in (mirror.tip, mirror.source_head) if tip]
-    if not (mirror.shallow and tips):
-        return mirror
     fetched = open_clone(backend, mirror)
+    if not mirror.shallow or all(any(islice(log(fetched, tip), depth - 1, None)) for tip in tips):
+        return mirror
     _download(open_remote(key.repository, credential, backend.settings), mirror, fetched, tips, depth)
 
     def record(current: Mirror) -> Mirror:
@@ -156,7 +170,15 @@ def _fetch(backend: Backend, remote: Remote, look: _Look) -> Clone:
 def _download(remote: Remote, mirror: Mirror, clone: Clone, wants: list[str], depth: int | None) -> None:
     haves = dict.fromkeys([mirror.head, mirror.remote_head, mirror.tip, mirror.source_head, *wants])
     with TemporaryFile() as file:
-        remote.fetch(Wanted(wants, [oid for oid in haves if oid and oid in clone], clone.shallow, depth), file)
+        try:
+            remote.fetch(Wanted(wants, [oid for oid in haves if oid and oid in clone], clone.shallow, depth), file)
+        except HostUnreachable as error:
+            if file.tell() < _LARGE_DOWNLOAD_BYTES:
+                raise
+            detail = (
+                f"The branch {mirror.identity.branch} is a large download, and it has not finished. Try again soon."
+            )
+            raise SlowFetch(detail) from error
         clone.receive(file)
 
 

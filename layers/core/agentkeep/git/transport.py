@@ -24,8 +24,10 @@ MAX_RETRY_AFTER = 3600.0
 _UNSTATED_RETRY_AFTER = 60.0
 _CONNECTIONS_PER_HOST = 32
 _QUOTED_BYTES = 300
+_IDLE_SECONDS = 60
 
 _deadline: ContextVar[float] = ContextVar("deadline", default=math.inf)
+_used_at: dict[urllib3.PoolManager, float] = {}
 
 
 class Transport:
@@ -180,7 +182,12 @@ def pool_for(url: str) -> urllib3.PoolManager:
     """The process's connections, through HTTPS_PROXY if that applies. Plain HTTP is only ever loopback."""
     parts = urlsplit(url)
     proxy = urllib.request.getproxies().get("https") if parts.scheme == "https" else None
-    return _pool(None if not proxy or urllib.request.proxy_bypass(parts.netloc) else proxy)
+    pool = _pool(None if not proxy or urllib.request.proxy_bypass(parts.netloc) else proxy)
+    # A connection can die unseen while a function is frozen, and nothing here retries.
+    if time.time() - _used_at.get(pool, 0) > _IDLE_SECONDS:
+        pool.clear()
+    _used_at[pool] = time.time()
+    return pool
 
 
 @cache
