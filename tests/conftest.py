@@ -17,6 +17,7 @@ from tests.support.command import Command
 from tests.support.githost import GitHost
 
 ADMIN_TOKEN = os.urandom(16).hex()
+NOWHERE = "http://127.0.0.1:9"  # so that a test which forgets its stand-in fails, rather than leave the machine
 
 hypothesis_settings.register_profile(
     "seeded", derandomize=True, deadline=None, database=None, suppress_health_check=[HealthCheck.too_slow]
@@ -36,7 +37,8 @@ def pytest_configure(config):
         AWS_ACCESS_KEY_ID="testing",
         AWS_SECRET_ACCESS_KEY="testing",
         AWS_DEFAULT_REGION="us-east-1",
-        AWS_ENDPOINT_URL="http://127.0.0.1:9",
+        AWS_ENDPOINT_URL=NOWHERE,
+        AGENTKEEP_GITHUB_API_URL=NOWHERE,
     )
 
 
@@ -61,8 +63,8 @@ def extra_settings():
 def backend(backend_kind, request, tmp_path, clock, extra_settings):
     """The tick runs once, at the start. A test that needs it again calls `tests.support.work.settle`."""
     marked = request.node.get_closest_marker("settings")
-    fields = {"one_machine": True, "admin_token": ADMIN_TOKEN, "tick_seconds": 3600, **extra_settings}
-    fields |= marked.kwargs if marked else {}
+    fields = {"one_machine": True, "admin_token": ADMIN_TOKEN, "tick_seconds": 3600, "github_api_url": NOWHERE}
+    fields |= extra_settings | (marked.kwargs if marked else {})
     if backend_kind == "local":
         yield local_backend(tmp_path / "service", Settings(home=str(tmp_path / "service"), **fields), clock)
     else:

@@ -38,7 +38,7 @@ class Api:
     url: str
     token: str | None
 
-    def request(self, method, path, data=None, *, key=None, headers=None, **query):
+    def request(self, method, path, data=None, /, *, key=None, headers=None, **query):
         """`data` is sent as it is if it is bytes, and otherwise as JSON. A 303 is followed, without the token."""
         sent = {"Authorization": f"Bearer {self.token}"} if self.token else {}
         sent |= ({"Idempotency-Key": key} if key else {}) | (headers or {})

@@ -4,7 +4,7 @@ import re
 import secrets
 from collections.abc import Callable, Sequence
 from contextlib import suppress
-from typing import Literal
+from typing import Literal, TypeVar
 
 from agentkeep.agents.receipts import Receipt
 from agentkeep.errors import Conflict, Invalid, NotFound
@@ -15,6 +15,7 @@ from agentkeep.stores.records import Record, Value, retrying
 from agentkeep.stores.table import ABSENT, ANY, PRESENT, Check, ConditionFailed, Key, Write
 from agentkeep.stores.work import Job, wake
 
+V = TypeVar("V", bound=Value)
 Area = Literal["memory", "workspace", "sessions", "chat", "sync", "schedules"]
 Status = Literal["running", "suspended"]
 
@@ -160,11 +161,18 @@ def page(
 
 def update(backend: Backend, receipt: Receipt, agent: Agent, change: Callable[[Agent], Agent]) -> Changed:
     """Apply `change` to the agent as it now is, keeping its listings and its idle timer in step."""
+    return update_with(backend, receipt, agent, change, lambda new: Changed(agent=new))
 
-    def attempt() -> Changed:
+
+def update_with(
+    backend: Backend, receipt: Receipt, agent: Agent, change: Callable[[Agent], Agent], result: Callable[[Agent], V]
+) -> V:
+    """`update`, for a request whose receipt keeps another result."""
+
+    def attempt() -> V:
         old = _current(backend, agent)
         new = change(old).changed(first_name=old.stem)
-        return receipt.commit(Changed(agent=new), new.put(), *_renaming(backend, old, new), *_idle_timer(new))
+        return receipt.commit(result(new), new.put(), *_renaming(backend, old, new), *_idle_timer(new))
 
     return retrying(backend.clock, attempt)
 

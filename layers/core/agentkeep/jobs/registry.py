@@ -6,20 +6,27 @@ from functools import partial
 from agentkeep.agents import lifecycle, operations
 from agentkeep.agents.operations import Performer
 from agentkeep.git import compaction, pending
+from agentkeep.memory import branch
+from agentkeep.sessions import log, summariser
 from agentkeep.stores.backend import Backend
 from agentkeep.workspace import cleanup
 
 Handler = Callable[[Backend, str], float | None]
 """Does a job for its subject, and returns when to run again, if ever. Running twice must be harmless."""
 
-OPERATIONS: dict[str, Performer] = {}
+OPERATIONS: dict[str, Performer] = {
+    "clean": cleanup.perform,
+}
 
 JOBS: dict[str, Handler] = {
     compaction.COMPACT: compaction.compact_mirror,
     compaction.SWEEP: compaction.sweep_mirror,
+    "erase-log": log.erase,
     "idle": lifecycle.suspend_if_idle,
     "operation": partial(operations.perform, performers=OPERATIONS),
     "purge": lifecycle.purge,
+    pending.PUSH: branch.push,
+    "summary": summariser.run_job,
     "workspace-cleanup": cleanup.run_job,
 }
 

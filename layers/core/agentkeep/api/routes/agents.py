@@ -12,6 +12,7 @@ from agentkeep.api.paging import Cursor, Limit
 from agentkeep.api.routing import AGENT, AGENT_PATH, OWNER, VIEWER, Call, Router
 from agentkeep.errors import Invalid
 from agentkeep.git.repository import parse_repository
+from agentkeep.memory import cautions
 from agentkeep.rules.config import MemoryConfig
 from agentkeep.stores.backend import Backend
 from agentkeep.stores.clock import moment
@@ -97,7 +98,9 @@ def described(call: Call, result: Changed) -> AgentView:
 def create_agent(call: Call, body: NewAgent) -> Changed:
     """Create an agent, owned by the caller. Until a workflow is applied it has `repo-memory: true`."""
     _check_repo(call, body.repo)
-    return registry.create(call.backend, call.receipt, owner=call.caller.name, **dict(body))
+    created = registry.create(call.backend, call.receipt, owner=call.caller.name, **dict(body))
+    cautions.note_branches(call.backend, created.agent)
+    return created
 
 
 @router.route("GET", "/api/agents", VIEWER)
@@ -124,7 +127,9 @@ def change_agent(call: Call, body: AgentChange) -> Changed:
     def change(agent: Agent) -> Agent:
         return workflows.under_profile(call.backend, agent, body.profile or agent.profile).changed(**fields)
 
-    return registry.update(call.backend, call.receipt, call.agent, change)
+    changed = registry.update(call.backend, call.receipt, call.agent, change)
+    cautions.note_branches(call.backend, changed.agent)
+    return changed
 
 
 @router.route("DELETE", AGENT_PATH, OWNER, finish=described)

@@ -1,0 +1,152 @@
+"""Checking a memory out, saving to it, and getting it pushed."""
+
+from typing import Annotated, Any, Literal
+
+from pydantic import Field
+
+from agentkeep.api.paging import Cursor, Limit
+from agentkeep.api.routes.agents import visible_page
+from agentkeep.api.routing import AGENT, AGENT_PATH, OWNER, VIEWER, Call, Router
+from agentkeep.git.mirror import load_mirror
+from agentkeep.git.waiting import is_pushed
+from agentkeep.memory import memory as memories
+from agentkeep.memory import pushes, saving, screening
+from agentkeep.memory.checkout import Checkout, checkout
+from agentkeep.memory.files import SentFiles, decoded
+from agentkeep.memory.memory import Memory
+from agentkeep.memory.saving import Change, Saved
+from agentkeep.memory.status import Status, status
+from agentkeep.stores.records import Input, Value
+
+router = Router()
+
+MEMORY_PATH = f"{AGENT_PATH}/memories/{{memory_id}}"
+
+Wait = Annotated[Literal["push"] | None, Field(description=f"Wait up to {pushes.WAIT_SECONDS} seconds for the push")]
+CommitId = Annotated[str, Field(min_length=1, max_length=64)]
+
+
+class NewChange(Input):
+    """`files` are the changed paths only, relative to the mount. A null `base` is the empty tree."""
+
+    base: CommitId | None
+    files: SentFiles
+    message: Annotated[str, Field(max_length=4000)] | None = None
+    run: Annotated[str, Field(max_length=200)] | None = None
+
+    def change(self, key: str | None) -> Change:
+        return Change(self.base, decoded(self.files), self.message, self.run, key)
+
+
+class SaveAnswer(Saved):
+    pushed: bool
+    push: pushes.PushState
+
+
+class Resolution(Input):
+    choice: pushes.Choice
+    files: SentFiles | None = None
+
+
+class Finding(Input):
+    finding: Annotated[str, Field(pattern="^[0-9a-f]{16}$", description="The id that the refusal gave")]
+
+
+class StatusList(Value):
+    memories: list[Status]
+
+
+class StandingList(Value):
+    memories: list[pushes.Standing]
+    next: str | None
+
+
+def memory_of(call: Call, memory_id: str) -> Memory:
+    return memories.find(call.backend.settings, call.agent, memory_id)
+
+
+def with_push(call: Call, saved: Saved) -> dict[str, Any]:
+    """A save's result with how its push stands now, after waiting if that was asked."""
+    backend, memory = call.backend, memory_of(call, saved.memory)
+    if "wait" in call.request.query and saved.commit and not saved.dry_run:
+        pushes.wait(backend, memory, saved.commit)
+    mirror = load_mirror(backend, memory.key)
+    pushed = not saved.dry_run and saved.commit is not None and is_pushed(backend, mirror, saved.commit)
+    state = pushes.PushState(state="pushed") if pushed else pushes.state_of(memory, mirror)
+    return {**saved.model_dump(by_alias=True), "pushed": pushed, "push": state}
+
+
+def save_answer(call: Call, saved: Saved) -> SaveAnswer:
+    return SaveAnswer(**with_push(call, saved))
+
+
+def _status_after_push(call: Call, chosen: pushes.Chosen) -> Status:
+    memory = memory_of(call, chosen.memory)
+    pushes.wait(call.backend, memory)
+    return status(call.backend, memory)
+
+
+@router.route("GET", MEMORY_PATH, VIEWER)
+def check_memory_out(call: Call, memory_id: str, since: CommitId | None = None) -> Checkout:
+    """Get a memory's files; with `since`, only what changed after that commit."""
+    return checkout(call.backend, memory_of(call, memory_id), since)
+
+
+@router.route("POST", f"{MEMORY_PATH}/commits", AGENT, finish=save_answer)
+def save_memory(call: Call, memory_id: str, body: NewChange, wait: Wait = None, dry_run: bool = False) -> Saved:
+    """Save a change, merged from its base onto whatever others saved meanwhile.
+
+    Apply the answer's `files` before using its `commit` as the next base. A save that changes nothing makes no commit,
+    and with `wait=push` tries once more to push earlier ones.
+    """
+    memory, change = memory_of(call, memory_id), body.change(call.receipt.key)
+    if dry_run:
+        return saving.rehearse(call.backend, memory, change)
+    saved = saving.save(call.backend, memory, change, call.receipt.commit)
+    if wait and not saved.committed:
+        pushes.try_again(call.backend, memory)
+    return saved
+
+
+@router.route("GET", f"{MEMORY_PATH}/status", VIEWER)
+def get_memory_status(call: Call, memory_id: str) -> Status:
+    """Show what is unpushed and why, and how near each limit is. This contacts nobody."""
+    return status(call.backend, memory_of(call, memory_id))
+
+
+@router.route("GET", f"{AGENT_PATH}/memories", VIEWER)
+def list_memories(call: Call) -> StatusList:
+    """Show the status of each memory that has a repository."""
+    found = memories.reachable(call.backend.settings, call.agent)
+    return StatusList(memories=[status(call.backend, memory) for memory in found])
+
+
+@router.route("GET", "/api/memories", VIEWER)
+def list_fleet_memories(call: Call, cursor: Cursor = None, limit: Limit = 1000) -> StandingList:
+    """Show how the pushes of every visible agent stand. `limit` counts agents."""
+    agents, following = visible_page(call, cursor, limit)
+    return StandingList(memories=pushes.standings(call.backend, agents), next=following)
+
+
+@router.route("POST", f"{MEMORY_PATH}/push", AGENT, finish=_status_after_push)
+def push_memory(call: Call, memory_id: str) -> pushes.Chosen:
+    """Try once more to push, and wait for the outcome."""
+    pushes.try_again(call.backend, memory_of(call, memory_id))
+    return pushes.Chosen(memory=memory_id)
+
+
+@router.route("POST", f"{MEMORY_PATH}/resolve", OWNER, finish=_status_after_push)
+def resolve_memory(call: Call, memory_id: str, body: Resolution) -> pushes.Chosen:
+    """Choose what happens after a rejected push, or to a branch that was rewritten or deleted.
+
+    `replay` makes one commit of the mirror's files, corrected by `files`, on the host's tip or as a new root. `remote`
+    follows the host. Either way the replaced commits are never pushed, and stay readable.
+    """
+    memory = memory_of(call, memory_id)
+    return pushes.resolve(call.backend, call.receipt, memory, body.choice, decoded(body.files or {}))
+
+
+@router.route("POST", f"{MEMORY_PATH}/allow", OWNER)
+def allow_finding(call: Call, memory_id: str, body: Finding) -> screening.Allowed:
+    """Allow one threat finding: that text, in that file, for this agent."""
+    return screening.allow(call.backend, call.receipt, memory_of(call, memory_id).agent, body.finding)

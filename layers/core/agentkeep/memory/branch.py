@@ -1,0 +1,112 @@
+"""Reaching a memory's branch, and making sure that a memory may use it."""
+
+from contextlib import suppress
+from itertools import islice
+
+from agentkeep.errors import BadConfig, Conflict, HostDenied, HostUnreachable
+from agentkeep.git import history
+from agentkeep.git.advance import update
+from agentkeep.git.disk import init_bare
+from agentkeep.git.mirror import Mirror, load_mirror, open_clone
+from agentkeep.git.objects import is_oid
+from agentkeep.git.pusher import push_repository
+from agentkeep.git.refresh import Refreshed, deepen, refresh
+from agentkeep.git.repository import Credential
+from agentkeep.memory.access import credential_for
+from agentkeep.memory.memory import Memory
+from agentkeep.stores.backend import Backend
+
+BRANCH_TRAILER = "Memory-Branch"
+"""Every save names its branch, so that any instance can tell a branch of memory from a branch of code."""
+_COMMITS_INSPECTED = 32
+
+
+def for_reading(backend: Backend, memory: Memory) -> Refreshed:
+    """The mirror, brought up to date if the host is up."""
+    if memory.in_home:
+        init_bare(memory.key.repository.url)
+    try:
+        refreshed = refresh(backend, memory.key, memory.credential(backend))
+    except HostDenied as error:
+        if not memory.config.wiki:
+            raise
+        raise HostDenied(f"{error.detail} A wiki exists only once someone has made its first page by hand.") from None
+    return Refreshed(_usable(backend, memory, refreshed.mirror), refreshed.stale)
+
+
+def for_saving(backend: Backend, memory: Memory) -> Mirror:
+    """The mirror as it is. Only a save that no checkout came before asks the host, and goes ahead if it is down."""
+    mirror = load_mirror(backend, memory.key)
+    if mirror.stored and (mirror.head or memory.config.create_orphan):
+        return _usable(backend, memory, mirror)
+    try:
+        return for_reading(backend, memory).mirror
+    except HostUnreachable:
+        if not memory.config.create_orphan:
+            raise
+        return mirror
+
+
+def holding(backend: Backend, memory: Memory, mirror: Mirror, commit: str | None) -> Mirror:
+    """The mirror with `commit` in it. A mirror holds only its own branch, so no other branch can be read this way."""
+    if commit is None or open_clone(backend, mirror).has_commit(commit):
+        return mirror
+    if is_oid(commit) and mirror.stored:  # it was made elsewhere: since the last look, or before the first
+        for_reading(backend, memory)
+        mirror = deepen(backend, memory.key, memory.credential(backend))
+        if open_clone(backend, mirror).has_commit(commit):
+            return mirror
+    raise Conflict(
+        f"{commit[:40]!r} is not a commit of the branch {memory.key.branch}. Nothing was changed. Check the memory out "
+        "again, and use the commit that it gives.",
+        code="unknown_base",
+    )
+
+
+def push(backend: Backend, subject: str) -> float | None:
+    """The `push` job. A first save can be made unseen while the host is down, so the branch is checked here too."""
+
+    def credential(mirror: Mirror) -> Credential | None:
+        key = mirror.identity
+        if mirror.syncing is None and _is_foreign_default(backend, mirror):
+            raise _default_branch(mirror)
+        return credential_for(
+            backend, agent_id=mirror.saved_by, owner=key.owner, repository=key.repository, branch=key.branch
+        )
+
+    return push_repository(backend, subject, credential)
+
+
+def _usable(backend: Backend, memory: Memory, mirror: Mirror) -> Mirror:
+    if not (mirror.head or memory.config.create_orphan):
+        name = memory.key.branch
+        raise BadConfig(
+            f"The branch {name} does not exist in {memory.key.repository}, and create-orphan is false. Set it to true, "
+            f"or make the branch in a clone: git switch --orphan {name} && git commit --allow-empty -m Start && "
+            f"git push origin {name}",
+            code="branch_missing",
+        )
+    if not _is_foreign_default(backend, mirror):
+        return mirror
+    with suppress(HostUnreachable):
+        mirror = deepen(backend, memory.key, memory.credential(backend), _COMMITS_INSPECTED)
+    if _is_foreign_default(backend, mirror):
+        raise _default_branch(mirror)
+    return update(backend, memory.key, lambda current: current.changed(created_branch=True))
+
+
+def _is_foreign_default(backend: Backend, mirror: Mirror) -> bool:
+    """GitHub makes the first branch of an empty repository its default, and that may be a memory's."""
+    key = mirror.identity
+    if mirror.default_branch != key.branch or mirror.created_branch or key.repository.url.endswith(".wiki.git"):
+        return False
+    on_host = list(islice(history.log(open_clone(backend, mirror), mirror.remote_head), _COMMITS_INSPECTED))
+    return bool(on_host) and all(commit.trailers.get(BRANCH_TRAILER) != key.branch for commit in on_host)
+
+
+def _default_branch(mirror: Mirror) -> BadConfig:
+    return BadConfig(
+        f"{mirror.identity.branch} is the default branch of {mirror.identity.repository}, and a memory never writes "
+        "there. Choose another branch-name.",
+        code="default_branch",
+    )

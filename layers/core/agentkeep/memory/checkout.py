@@ -1,0 +1,56 @@
+"""Checking a memory out."""
+
+from agentkeep.git import trees
+from agentkeep.git.clone import Clone
+from agentkeep.git.mirror import Mirror, open_clone
+from agentkeep.git.objects import EMPTY_TREE
+from agentkeep.memory import branch, cautions, contents, pushes
+from agentkeep.memory.files import File, encoded
+from agentkeep.memory.memory import Memory
+from agentkeep.stores.backend import Backend
+from agentkeep.stores.records import Value
+
+
+class Checkout(Value):
+    """`commit` is null for a new memory. `stale` says that the git host could not be asked for newer commits."""
+
+    commit: str | None
+    stale: bool
+    files: dict[str, File | None]
+    repository: str
+    branch: str
+    in_home: bool
+    unpushed: int
+    warnings: list[str]
+
+
+def checkout(backend: Backend, memory: Memory, since: str | None) -> Checkout:
+    refreshed = branch.for_reading(backend, memory)
+    mirror = branch.holding(backend, memory, refreshed.mirror, since)
+    clone = open_clone(backend, mirror)
+    changed = contents.difference(clone, memory.folder(clone, since), memory.folder(clone, mirror.head))
+    warnings = [*changed.warnings, *_misplaced(memory, mirror, clone), *cautions.about(backend, memory)]
+    if refreshed.stale:
+        warnings.append(f'Memory "{memory.config.id}" may be stale: it is the service\'s own copy. {refreshed.stale}')
+    if (push := pushes.state_of(memory, mirror)).reason and push.state != "pending":
+        warnings.append(push.reason)
+    return Checkout(
+        commit=mirror.head,
+        stale=refreshed.stale is not None,
+        files=encoded(changed.files),
+        repository=memory.key.repository.url,
+        branch=memory.key.branch,
+        in_home=memory.in_home,
+        unpushed=mirror.unpushed,
+        warnings=warnings,
+    )
+
+
+def _misplaced(memory: Memory, mirror: Mirror, clone: Clone) -> list[str]:
+    """A branch that gh-aw wrote would otherwise look like an empty memory."""
+    if memory.folder(clone, mirror.head) != EMPTY_TREE or not trees.entries(clone, clone.tree_of(mirror.head)):
+        return []
+    return [
+        f"The branch {memory.key.branch} has files, but none under {memory.config.path_in_branch}/, so memory "
+        f'"{memory.config.id}" is empty. To use files at the root of the branch, give --profile gh-aw.'
+    ]

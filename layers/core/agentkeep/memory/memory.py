@@ -1,0 +1,85 @@
+"""One memory of one agent: its rules, and the branch that holds it."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from agentkeep.agents.registry import Agent
+from agentkeep.errors import BadConfig, NotFound
+from agentkeep.git import trees
+from agentkeep.git.mirror import MirrorKey
+from agentkeep.git.objects import Author, ObjectStore
+from agentkeep.git.repository import Credential, Repository, parse_repository
+from agentkeep.memory.access import credential_for
+from agentkeep.rules.config import MemoryConfig
+from agentkeep.stores.backend import Backend
+from agentkeep.stores.settings import Settings
+
+
+@dataclass(frozen=True)
+class Memory:
+    """`in_home` says that no repository was named, so the local service keeps one."""
+
+    agent: Agent
+    config: MemoryConfig
+    key: MirrorKey
+    in_home: bool
+
+    @property
+    def author(self) -> Author:
+        return Author(self.agent.name, f"{self.agent.name}@agentkeep.invalid")
+
+    def credential(self, backend: Backend) -> Credential | None:
+        return credential_for(
+            backend,
+            agent_id=self.agent.id,
+            owner=self.key.owner,
+            repository=self.key.repository,
+            branch=self.key.branch,
+        )
+
+    def folder(self, store: ObjectStore, commit: str | None) -> str:
+        """The tree of what the mount holds at `commit`."""
+        return trees.subtree(store, store.tree_of(commit), self.config.path_in_branch)
+
+    def in_branch(self, path: str) -> str:
+        return f"{self.config.path_in_branch}/{path}" if self.config.path_in_branch else path
+
+
+def find(settings: Settings, agent: Agent, memory_id: str) -> Memory:
+    for config in agent.memories:
+        if config.id == memory_id:
+            return locate(settings, agent, config)
+    ids = ", ".join(config.id for config in agent.memories)
+    others = f"It has: {ids}." if ids else "Its workflow turns repo-memory off."
+    raise NotFound(f'Agent "{agent.name}" has no memory "{memory_id[:80]}". {others}', code="memory_not_found")
+
+
+def locate(settings: Settings, agent: Agent, config: MemoryConfig, *, paths: bool = True) -> Memory:
+    """Find a memory's repository. Whether the caller may name a path is decided once, when it is stored."""
+    if config.target_repo:
+        repository = parse_repository(config.target_repo, settings, paths=paths)
+    elif agent.repo:
+        repository = parse_repository(agent.repo, settings, paths=True)
+    elif settings.home:
+        repository = Repository(url=str(Path(settings.home, "repositories", f"{agent.stem}-{agent.id[:8]}.git")))
+    else:
+        raise BadConfig(
+            f'Memory "{config.id}" has no repository. Give target-repo in the workflow or --repo to the command, or '
+            f"run: agentkeep agent set {agent.name} --repo OWNER/NAME",
+            code="no_repository",
+        )
+    key = MirrorKey(
+        owner=agent.owner, repository=repository.wiki() if config.wiki else repository, branch=config.branch
+    )
+    return Memory(agent, config, key, in_home=not (config.target_repo or agent.repo))
+
+
+def reachable(settings: Settings, agent: Agent) -> list[Memory]:
+    """Those of the agent's memories that have a repository which may be contacted."""
+    memories = []
+    for config in agent.memories:
+        try:
+            memories.append(locate(settings, agent, config))
+        except BadConfig:
+            continue
+    return memories

@@ -1,0 +1,136 @@
+"""Whether a memory has reached its git host, and what the owner can do when it cannot."""
+
+from collections.abc import Sequence
+from datetime import datetime
+from typing import Literal
+
+from agentkeep.agents.receipts import Receipt
+from agentkeep.agents.registry import Agent
+from agentkeep.errors import Conflict, Invalid
+from agentkeep.git import choices
+from agentkeep.git.advance import Advance, request_push
+from agentkeep.git.lease import exclusively
+from agentkeep.git.mirror import Mirror, load_mirror, open_clone
+from agentkeep.git.refresh import observe
+from agentkeep.git.waiting import await_push
+from agentkeep.memory.files import Contents
+from agentkeep.memory.memory import Memory, reachable
+from agentkeep.memory.proposal import admit, propose
+from agentkeep.memory.saving import trailers
+from agentkeep.stores.backend import Backend
+from agentkeep.stores.clock import moment
+from agentkeep.stores.records import Value
+
+WAIT_SECONDS = 20
+
+Choice = Literal["replay", "remote"]
+
+
+class PushState(Value):
+    """Only `pending` passes by itself. `reason` says what is in the way and what to do."""
+
+    state: Literal["pushed", "pending", "rejected", "denied", "diverged"]
+    reason: str | None = None
+
+
+class Standing(PushState):
+    agent: str
+    id: str
+    repository: str
+    branch: str
+    commit: str | None
+    remote_commit: str | None
+    unpushed: int
+    unpushed_since: datetime | None
+
+
+class Chosen(Value):
+    memory: str
+
+
+def state_of(memory: Memory, mirror: Mirror) -> PushState:
+    trouble = mirror.trouble
+    which = f"--agent {memory.agent.name}" + ("" if memory.config.id == "default" else f" --memory {memory.config.id}")
+    if trouble is None:
+        return PushState(state="pending" if mirror.unpushed else "pushed")
+    if trouble.needs_choice:
+        advice = (
+            f"Nothing is lost, and nothing is pushed until the owner runs: agentkeep memory resolve {which} with "
+            "--choice replay to commit the saved files afresh, or --choice remote to follow the host."
+        )
+        return PushState(state="diverged", reason=f"{trouble.reason} {advice}")
+    if trouble.next_attempt is not None:
+        return PushState(state="pending", reason=trouble.reason)
+    retry = f"The memory is intact. Once the cause is corrected, run: agentkeep memory push {which}"
+    if trouble.kind == "denied":
+        return PushState(state="denied", reason=f"{trouble.reason}\n{retry}")
+    replace = (
+        f"To replace the unpushed commits with one of corrected files: agentkeep memory resolve {which} --choice replay"
+    )
+    return PushState(state="rejected", reason=f"{trouble.reason}\n{retry}\n{replace}")
+
+
+def standing(memory: Memory, mirror: Mirror) -> Standing:
+    return Standing(
+        **dict(state_of(memory, mirror)),
+        agent=memory.agent.name,
+        id=memory.config.id,
+        repository=memory.key.repository.url,
+        branch=memory.key.branch,
+        commit=mirror.head,
+        remote_commit=mirror.tip,
+        unpushed=mirror.unpushed,
+        unpushed_since=moment(mirror.unpushed_since) if mirror.unpushed_since else None,
+    )
+
+
+def standings(backend: Backend, agents: Sequence[Agent]) -> list[Standing]:
+    """Of every memory of these agents, in one read."""
+    memories = [memory for agent in agents for memory in reachable(backend.settings, agent)]
+    mirrors = Mirror.get_many(backend.table, list({memory.key.row for memory in memories}))
+    return [standing(each, mirrors.get(each.key.row) or Mirror(identity=each.key)) for each in memories]
+
+
+def try_again(backend: Backend, memory: Memory) -> None:
+    request_push(backend, memory.key, saved_by=memory.agent.id)
+
+
+def wait(backend: Backend, memory: Memory, commit: str | None = None) -> bool:
+    """Whether `commit`, by default the newest, reaches the host within a bounded time."""
+    commit = commit or load_mirror(backend, memory.key).head
+    return commit is None or await_push(backend, memory.key, commit, WAIT_SECONDS)
+
+
+def resolve(backend: Backend, receipt: Receipt, memory: Memory, choice: Choice, corrections: Contents) -> Chosen:
+    """Give up the unpushed commits: for one commit of the same files with `corrections`, or for the host's branch."""
+    if corrections and choice == "remote":
+        raise Invalid('Corrected files go with the choice "replay". The choice "remote" takes the host\'s files.')
+    seen = observe(backend, memory.key, memory.credential(backend))
+    admitted = admit(backend, memory, open_clone(backend, seen), seen.head, corrections, "")
+
+    def replayed(mirror: Mirror) -> Advance:
+        clone = open_clone(backend, mirror)
+        tree = propose(backend, memory, clone, mirror.head, admitted, limit_patch=False).tree
+        return choices.replay(
+            backend,
+            mirror,
+            clone,
+            tree,
+            author=memory.author,
+            message=f"{memory.agent.name}: replay the memory's files",
+            saved_by=memory.agent.id,
+            trailers=trailers(memory),
+        )
+
+    def attempt(mirror: Mirror) -> Advance:
+        if not (mirror.unpushed or mirror.trouble):
+            raise Conflict(
+                f'Memory "{memory.config.id}" is pushed, so there is nothing to resolve.', code="nothing_to_resolve"
+            )
+        moved = replayed(mirror) if choice == "replay" else choices.take_remote(backend, mirror)
+        receipt.commit(chosen, *moved.writes)
+        return moved
+
+    chosen = Chosen(memory=memory.config.id)
+    exclusively(backend, memory.key, attempt).wake(backend)
+    return chosen

@@ -1,0 +1,172 @@
+"""Saving a change. It is acknowledged once it is durable in the mirror; the git host hears of it later."""
+
+import hashlib
+import json
+from dataclasses import dataclass
+from typing import Protocol, TypeVar
+
+from pydantic import Field
+
+from agentkeep.git import history
+from agentkeep.git.advance import Advance, advance
+from agentkeep.git.clone import Clone
+from agentkeep.git.editing import add_commit
+from agentkeep.git.lease import exclusively
+from agentkeep.git.mirror import Mirror, open_clone
+from agentkeep.git.objects import printable
+from agentkeep.memory import branch, contents
+from agentkeep.memory.files import Contents, File, encoded
+from agentkeep.memory.memory import Memory
+from agentkeep.memory.proposal import Admitted, Proposal, admit, callers_folder, propose
+from agentkeep.stores.backend import Backend
+from agentkeep.stores.records import Value
+from agentkeep.stores.table import Write
+
+T_co = TypeVar("T_co", covariant=True)
+T = TypeVar("T")
+
+AGENT_TRAILER, RUN_TRAILER, SAVE_TRAILER = "Agent", "Run", "Save-Id"
+MAX_COMMITS_SEARCHED = 2000
+_PATHS_IN_SUBJECT = 3
+
+
+@dataclass(frozen=True)
+class Change:
+    """What the caller did to the files that it had at `base`. `key` is the same each time that it is sent."""
+
+    base: str | None
+    files: Contents
+    message: str | None = None
+    run: str | None = None
+    key: str | None = None
+
+
+class Saved(Value):
+    """`files` is what the caller must apply to its folder to match `commit`. `changed` says that a commit was made."""
+
+    memory: str
+    commit: str | None
+    committed: bool = Field(alias="changed")
+    dry_run: bool = False
+    patch_size: int
+    overridden: list[str]
+    skipped: list[str]
+    files: dict[str, File | None]
+    warnings: list[str]
+
+
+class Commit(Protocol[T_co]):
+    """Transacts a save's writes together with the caller's own, as `Receipt.commit` does."""
+
+    def __call__(self, saved: Saved, /, *writes: Write) -> T_co: ...
+
+
+def save(backend: Backend, memory: Memory, change: Change, commit: Commit[T]) -> T:
+    _, admitted = _admitted(backend, memory, change)
+    save_id = _save_id(memory, change)
+
+    def attempt(mirror: Mirror) -> tuple[T, Advance | None]:
+        clone = open_clone(backend, mirror)
+        if _has_landed(clone, mirror, change.base, save_id):
+            return commit(_replayed(memory, clone, mirror.head, admitted)), None
+        proposal = propose(backend, memory, clone, mirror.head, admitted)
+        if not proposal.changes:
+            return commit(_saved(memory, clone, mirror.head, admitted, proposal)), None
+        head = add_commit(
+            clone,
+            proposal.tree,
+            [mirror.head],
+            author=memory.author,
+            message=_message(memory, change, proposal),
+            at=backend.clock.now(),
+            trailers=trailers(memory, run=change.run, save_id=save_id),
+        )
+        saved = _saved(memory, clone, head, admitted, proposal)
+        moved = advance(backend, mirror, clone, head, saved_by=memory.agent.id, concurrent=change.base != mirror.head)
+        return commit(saved, *moved.writes), moved
+
+    result, moved = exclusively(backend, memory.key, attempt)
+    if moved:
+        moved.wake(backend)
+    return result
+
+
+def rehearse(backend: Backend, memory: Memory, change: Change) -> Saved:
+    """The same verdict and size as `save`, with no effect: `commit` is the caller's base, and `files` is empty."""
+    mirror, admitted = _admitted(backend, memory, change)
+    clone = open_clone(backend, mirror)
+    proposal = propose(backend, memory, clone, mirror.head, admitted)
+    return _saved(memory, clone, change.base, admitted, proposal).changed(dry_run=True, files={})
+
+
+def has_landed(backend: Backend, memory: Memory, mirror: Mirror, change: Change) -> bool:
+    """Whether this very change is already a commit, although its sender may never have heard so."""
+    clone = open_clone(backend, mirror)
+    known_base = change.base is None or clone.has_commit(change.base)
+    return known_base and _has_landed(clone, mirror, change.base, _save_id(memory, change))
+
+
+def trailers(memory: Memory, *, run: str | None = None, save_id: str | None = None) -> dict[str, str]:
+    named = {
+        AGENT_TRAILER: memory.agent.name,
+        RUN_TRAILER: run,
+        branch.BRANCH_TRAILER: memory.key.branch,
+        SAVE_TRAILER: save_id,
+    }
+    return {name: value for name, value in named.items() if value}
+
+
+def _admitted(backend: Backend, memory: Memory, change: Change) -> tuple[Mirror, Admitted]:
+    """All that may contact a host comes first, so that other savers do not wait for it."""
+    mirror = branch.holding(backend, memory, branch.for_saving(backend, memory), change.base)
+    said = f"{change.message or ''}\n{change.run or ''}"
+    return mirror, admit(backend, memory, open_clone(backend, mirror), change.base, change.files, said)
+
+
+def _save_id(memory: Memory, change: Change) -> str | None:
+    """Noted in the commit, where it outlives the receipt: merging one change twice would double appended rows."""
+    if change.key is None:
+        return None
+    files = {path: None if data is None else hashlib.sha256(data).hexdigest() for path, data in change.files.items()}
+    named = json.dumps([memory.agent.id, change.key, change.base, files], sort_keys=True)
+    return hashlib.sha256(named.encode()).hexdigest()[:32]
+
+
+def _has_landed(clone: Clone, mirror: Mirror, base: str | None, save_id: str | None) -> bool:
+    if save_id is None or mirror.head == base:
+        return False
+    since = history.commits_between(clone, [mirror.head], [base], MAX_COMMITS_SEARCHED)
+    return any(save_id in commit.message and commit.trailers.get(SAVE_TRAILER) == save_id for commit in since)
+
+
+def _message(memory: Memory, change: Change, proposal: Proposal) -> str:
+    paths = [printable(each.path) for each in proposal.changes]
+    more = f" and {len(paths) - _PATHS_IN_SUBJECT:,} more" if len(paths) > _PATHS_IN_SUBJECT else ""
+    message = change.message or f"{memory.agent.name}: update {', '.join(paths[:_PATHS_IN_SUBJECT])}{more}"
+    overridden = "".join(f"\n- {printable(path)}" for path in proposal.overridden)
+    return f"{message}\n\nThis overrode changes saved meanwhile in:{overridden}" if overridden else message
+
+
+def _replayed(memory: Memory, clone: Clone, head: str | None, admitted: Admitted) -> Saved:
+    folder, callers = memory.folder(clone, head), callers_folder(memory, clone, admitted)
+    nothing_more = Proposal(clone.tree_of(head), folder, callers, changes=[], overridden=[], patch_size=0)
+    return _saved(memory, clone, head, admitted, nothing_more)
+
+
+def _saved(memory: Memory, clone: Clone, commit: str | None, admitted: Admitted, proposal: Proposal) -> Saved:
+    missing = contents.difference(clone, proposal.callers_folder, proposal.folder)
+    overridden = [printable(path) for path in proposal.overridden]
+    return Saved(
+        memory=memory.config.id,
+        commit=commit,
+        changed=bool(proposal.changes),
+        patch_size=proposal.patch_size,
+        overridden=overridden,
+        skipped=[each.path for each in admitted.skipped],
+        files=encoded(missing.files),
+        warnings=[
+            *(f"Skipped: {each.reason}" for each in admitted.skipped),
+            *(f"{path} was also changed by someone else. This save won; theirs is in the log." for path in overridden),
+            *missing.warnings,
+        ],
+    )

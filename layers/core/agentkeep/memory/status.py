@@ -1,0 +1,45 @@
+"""Everything about a memory that is known without contacting its host."""
+
+from agentkeep.git.mirror import load_mirror, open_clone
+from agentkeep.memory import contents, log, pushes
+from agentkeep.memory.browsing import ListedFile
+from agentkeep.memory.memory import Memory
+from agentkeep.stores.backend import Backend
+from agentkeep.stores.records import Value
+
+_COMMITS_LISTED = 100
+
+
+class Limits(Value):
+    max_file_size: int
+    max_file_count: int
+    max_patch_size: int
+
+
+class Status(pushes.Standing):
+    """`commits` are the newest unpushed ones. `overridden` are paths in which a change on the host lost to a save."""
+
+    description: str
+    commits: list[log.LoggedCommit]
+    overridden: list[str]
+    file_count: int
+    total_bytes: int
+    largest_file: ListedFile | None
+    limits: Limits
+
+
+def status(backend: Backend, memory: Memory) -> Status:
+    mirror, config = load_mirror(backend, memory.key), memory.config
+    clone = open_clone(backend, mirror)
+    sizes = contents.sizes(clone, memory.folder(clone, mirror.head))
+    largest = max(sizes, key=sizes.__getitem__, default=None)
+    return Status(
+        **dict(pushes.standing(memory, mirror)),
+        description=config.description,
+        commits=log.described(clone, mirror, log.unpushed(clone, mirror)[:_COMMITS_LISTED]),
+        overridden=list(dict.fromkeys(each.path.removeprefix(memory.in_branch("")) for each in mirror.overridden)),
+        file_count=len(sizes),
+        total_bytes=sum(sizes.values()),
+        largest_file=ListedFile(path=largest, size=sizes[largest]) if largest else None,
+        limits=Limits.model_validate(config, from_attributes=True),
+    )

@@ -1,0 +1,87 @@
+"""Which credential reaches which host."""
+
+import secrets
+
+import pytest
+
+from tests.support.githost import token_in
+from tests.support.github import FakeGitHub
+from tests.support.memories import Memory
+
+
+@pytest.fixture
+def hub(host):
+    with FakeGitHub(host) as running:
+        yield running
+
+
+@pytest.fixture
+def extra_settings(hub):
+    return hub.settings
+
+
+@pytest.fixture
+def tokens(hub):
+    made = {name: secrets.token_hex(12) for name in ("agent", "owner", "platform")}
+    for name, token in made.items():
+        hub.add_user(name, token, organisations=["acme"])
+    return made
+
+
+def test_an_agents_credential_comes_before_its_owners_and_then_the_platforms(api, hub, host, tokens):
+    hub.create("acme/notes", private=True)
+    owner = api.as_role("user", "team")
+    memory = Memory(owner, "acme/notes")
+    grant = {"owner": "team", "repo": "acme/notes", "branch_prefix": "memory/"}
+
+    def used():
+        host.requests.clear()
+        assert memory.save({"a.md": secrets.token_hex(4)}).ok()["pushed"]
+        return {token_in(request) for request in host.requests}
+
+    api.put("/api/platform", {"pat": tokens["platform"]}).ok()
+    for near_miss in ({"owner": "tea"}, {"repo": "acme/other"}, {"branch_prefix": "agents/"}):
+        api.put("/api/platform", {"grants": [grant | near_miss]}).ok()
+        memory.get().refused(424, "git_host_denied")
+    api.put("/api/platform", {"grants": [grant]}).ok()
+    assert used() == {tokens["platform"]}
+    owner.put("/api/github-pat", {"pat": tokens["owner"]}).ok()
+    assert used() == {tokens["owner"]}
+    memory.agent.put("/github-pat", {"pat": tokens["agent"]}).ok()
+    assert used() == {tokens["agent"]}
+
+
+@pytest.mark.local_only
+def test_a_credential_goes_only_to_the_host_that_it_was_stored_for(api, host, hub):
+    memory = Memory(api, hub.create("acme/notes", private=False).url)
+    memory.agent.put("/github-pat", {"pat": secrets.token_hex(12), "host": "git.example.com"}).ok()
+
+    memory.save({"a.md": "a\n"}).ok()
+
+    assert {request.authorization for request in host.requests} == {None}
+
+
+def test_access_that_is_taken_away_is_an_error_although_the_mirror_has_the_files(api, hub, tokens):
+    hub.create("acme/notes", private=True)
+    memory, wrong = Memory(api, "acme/notes"), secrets.token_hex(12)
+    api.put("/api/github-pat", {"pat": tokens["owner"]}).ok()
+    memory.save({"a.md": "a\n"}).ok()
+
+    api.put("/api/github-pat", {"pat": wrong}).ok()
+
+    for route in ("", "/log", "/files"):
+        assert wrong not in memory.get(route).refused(424, "git_host_denied")["detail"]
+
+
+@pytest.mark.local_only
+def test_a_public_repository_is_a_warning_and_github_is_asked_once(api, hub, tokens):
+    hub.create("acme/open", private=False)
+    hub.create("acme/closed", private=True)
+    api.put("/api/github-pat", {"pat": tokens["owner"]}).ok()
+
+    public, private = (Memory(api, f"acme/{name}", name, description="x") for name in ("open", "closed"))
+
+    assert "acme/open is public" in public.applied["warnings"][0]
+    assert public.get().ok()["warnings"] == public.applied["warnings"]
+    assert private.get().ok()["warnings"] == []
+    assert len(hub.requests) == 2

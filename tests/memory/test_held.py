@@ -1,0 +1,53 @@
+import secrets
+
+from tests.support.memories import wire
+
+ID = "change-0001"
+
+
+def hold(memory, files, base):
+    change = {"memory": "default", "base": base, "files": wire(files), "reason": "The command failed."}
+    return memory.agent.put(f"/held/{ID}", change).ok()
+
+
+def test_a_held_change_is_saved_once_from_its_own_base(memory, stored):
+    base = memory.save({"log.jsonl": "1\n"}).ok()["commit"]
+    assert hold(memory, {"log.jsonl": "1\n2\n"}, base)["paths"] == ["log.jsonl"]
+    assert memory.agent.get("").ok()["storage_bytes"] > 0
+    memory.save({"log.jsonl": "1\n3\n"}).ok()
+
+    retried = memory.agent.post(f"/held/{ID}/retry", wait="push").ok()
+
+    assert (retried["held"]["state"], retried["pushed"], stored()) == ("saved", True, {"log.jsonl": "1\n3\n2\n"})
+    assert hold(memory, {"log.jsonl": "1\n2\n"}, base)["state"] == "saved"
+    memory.agent.post(f"/held/{ID}/retry").refused(409, "held_saved")
+    assert (memory.agent.get("/held").ok()["held"], memory.agent.get("").ok()["storage_bytes"]) == ([], 0)
+
+
+def test_a_change_whose_save_did_land_is_not_held(memory):
+    memory.send({"log.jsonl": "1\n"}, None, key=ID).ok()
+
+    assert hold(memory, {"log.jsonl": "1\n"}, None)["state"] == "saved"
+
+
+def test_a_file_with_a_secret_is_left_out_and_can_follow_later(memory, backend, stored):
+    secret = "gh" + "p_" + secrets.token_hex(18)
+
+    assert hold(memory, {"log.jsonl": "1\n", "key.md": secret}, None)["omitted"] == ["key.md"]
+    assert all(secret.encode() not in backend.objects.get(each.key) for each in backend.objects.scan("agents/"))
+    assert memory.agent.get(f"/held/{ID}").ok()["files"] == wire({"log.jsonl": "1\n"})
+
+    assert memory.agent.post(f"/held/{ID}/retry").ok()["held"]["state"] == "held"
+    corrected = {"files": wire({"log.jsonl": "1\n", "key.md": "removed\n"})}
+    assert memory.agent.post(f"/held/{ID}/retry", corrected, wait="push").ok()["held"]["state"] == "saved"
+    assert stored() == {"log.jsonl": "1\n", "key.md": "removed\n"}
+
+
+def test_a_retry_that_is_refused_stays_held_until_it_is_discarded(memory):
+    hold(memory, {"big.md": "x" * 20_000}, None)
+
+    memory.agent.post(f"/held/{ID}/retry").refused(422, "rules_broken")
+    assert [each["id"] for each in memory.agent.get("/held").ok()["held"]] == [ID]
+
+    assert memory.agent.delete(f"/held/{ID}").ok()["state"] == "discarded"
+    assert hold(memory, {"big.md": "x" * 20_000}, None)["state"] == "discarded"
