@@ -1,0 +1,44 @@
+PYTHON ?= python3
+BIN := .venv/bin
+
+export AWS_EC2_METADATA_DISABLED := true
+export SAM_CLI_TELEMETRY := 0
+export PIP_DISABLE_PIP_VERSION_CHECK := 1
+
+.PHONY: run test lint format docs test-install test-stack bench
+
+run: .venv/run.installed ## Run the example agent with its memory
+	@PATH="$(CURDIR)/$(BIN):$$PATH" examples/demo.sh
+
+test: .venv/dev.installed ## Run the tests; PYTEST_ARGS narrows them
+	$(BIN)/pytest -n auto $(PYTEST_ARGS)
+
+lint: .venv/dev.installed ## Check style, types and layers
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+format: .venv/dev.installed
+	$(BIN)/ruff check --fix .
+	$(BIN)/ruff format .
+
+docs: .venv/dev.installed ## Generate the references that a test compares with the code
+	$(BIN)/python -m tests.references.generate
+
+test-install: .venv/dev.installed ## Install the wheel and the git URL afresh, and use each
+	tests/install/run $(BIN)/python
+
+test-stack: .venv/dev.installed ## Build with SAM, deploy to an emulator, and use it from outside
+	tests/stack/run
+
+bench: .venv/dev.installed ## Measure agentkeep beside its peers; BENCH_ARGS narrows it
+	$(BIN)/python -m benchmarks $(BENCH_ARGS)
+
+$(BIN)/pip:
+	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 11) or sys.exit("agentkeep needs Python 3.11 or later. Name one: make PYTHON=python3.13")'
+	$(PYTHON) -m venv .venv
+
+.venv/%.installed: requirements/%.txt pyproject.toml | $(BIN)/pip
+	$(BIN)/pip install --quiet --no-deps --requirement $< --editable .
+	@touch $@
