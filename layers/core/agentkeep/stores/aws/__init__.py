@@ -1,0 +1,51 @@
+"""The `aws` backend: DynamoDB, S3, SQS, SSM and EventBridge, as template.yaml sets them up."""
+
+from collections.abc import Mapping
+
+from agentkeep.errors import BadConfig
+from agentkeep.stores.aws import bedrock
+from agentkeep.stores.aws.clients import Clients
+from agentkeep.stores.aws.events import BusEvents
+from agentkeep.stores.aws.objects import S3Objects
+from agentkeep.stores.aws.queue import SqsQueue
+from agentkeep.stores.aws.secrets import SsmSecrets
+from agentkeep.stores.aws.table import DynamoTable
+from agentkeep.stores.backend import Backend
+from agentkeep.stores.clock import Clock
+from agentkeep.stores.settings import Settings
+
+__all__ = ["BusEvents", "Clients", "DynamoTable", "S3Objects", "SqsQueue", "SsmSecrets", "open_backend"]
+
+_REQUIRED = (
+    "AGENTKEEP_TABLE",
+    "AGENTKEEP_BUCKET",
+    "AGENTKEEP_PUSHER_QUEUE_URL",
+    "AGENTKEEP_WORKER_QUEUE_URL",
+    "AGENTKEEP_EVENT_BUS",
+    "AGENTKEEP_SECRETS_PREFIX",
+)
+
+
+def open_backend(
+    environ: Mapping[str, str], settings: Settings, clock: Clock, clients: Clients | None = None
+) -> Backend:
+    """The backend on the resources that `environ` names. Nothing is contacted until a store is used."""
+    if missing := [name for name in _REQUIRED if not environ.get(name)]:
+        raise BadConfig(
+            f"The aws backend needs {', '.join(missing)}. "
+            "Set each to the value that the functions of a deployed stack have, or use the local backend."
+        )
+    table, bucket, pusher_url, worker_url, bus, secrets_prefix = (environ[name] for name in _REQUIRED)
+    clients = clients or Clients(environ)
+    guardrail, model = bedrock.adapters(clients, settings)
+    return Backend(
+        table=DynamoTable(clients, table, clock),
+        objects=S3Objects(clients, bucket),
+        queue=SqsQueue(clients, {"pusher": pusher_url, "worker": worker_url}),
+        secrets=SsmSecrets(clients, secrets_prefix, environ.get("AGENTKEEP_ADMIN_SECRET"), clock),
+        events=BusEvents(clients, bus),
+        settings=settings,
+        clock=clock,
+        guardrail=guardrail,
+        model=model,
+    )

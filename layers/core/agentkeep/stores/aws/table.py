@@ -1,0 +1,168 @@
+"""The table, in DynamoDB."""
+
+import random
+from collections.abc import Iterator, Mapping, Sequence
+from itertools import islice
+from typing import Any
+
+from botocore.exceptions import ClientError
+
+from agentkeep.errors import Unavailable
+from agentkeep.stores.aws import items
+from agentkeep.stores.aws.clients import Clients, error_code, outages
+from agentkeep.stores.aws.items import Action, Item
+from agentkeep.stores.checks import encode_rows, fits_key, storable
+from agentkeep.stores.clock import Clock
+from agentkeep.stores.table import ANY, Check, ConditionFailed, Key, Row, Write
+
+DUE_INDEX = "due"
+_ATTEMPTS = 8
+_BATCH_KEYS = 100
+_FIRST_PAGE_ROWS = 100
+_MAX_PAGE_ROWS = 2_000
+_SINGLE_CALLS = {"Put": "put_item", "Delete": "delete_item", "Update": "update_item"}
+_REFUSED = {"ConditionalCheckFailed", "ConditionalCheckFailedException"}
+_BUSY = {"TransactionConflict", "TransactionConflictException", "ThrottlingError", "ProvisionedThroughputExceeded"}
+
+
+class DynamoTable:
+    def __init__(self, clients: Clients, name: str, clock: Clock) -> None:
+        self._clients = clients
+        self._name = name
+        self._clock = clock
+
+    def get(self, key: Key) -> Row | None:
+        if not storable(key):
+            return None
+        with outages("DynamoDB"):
+            attributes = items.key_attributes(key)
+            item = self._clients.dynamodb.get_item(TableName=self._name, Key=attributes, ConsistentRead=True).get(
+                "Item"
+            )
+        return items.to_row(item) if item and self._live(item) else None
+
+    def get_many(self, keys: Sequence[Key]) -> dict[Key, Row]:
+        return {key: items.to_row(item) for key, item in self._fetch(keys).items()}
+
+    def query(
+        self,
+        partition: str,
+        prefix: str = "",
+        *,
+        after: str | None = None,
+        reverse: bool = False,
+        limit: int | None = None,
+    ) -> Iterator[Row]:
+        if not storable(Key(partition, prefix)) or not fits_key(after or ""):
+            return iter(())
+        request: dict[str, Any] = {
+            "KeyConditionExpression": "pk = :partition AND begins_with(sk, :prefix)",
+            "ExpressionAttributeValues": {":partition": {"S": partition}, ":prefix": items.sort_value(prefix)},
+            "ScanIndexForward": not reverse,
+            "ConsistentRead": True,
+        }
+        # DynamoDB refuses to start outside the prefix. Such an `after` lies before all its rows, or past them all.
+        if after is not None and after.startswith(prefix):
+            request["ExclusiveStartKey"] = items.key_attributes(Key(partition, after))
+        elif after is not None and (after < prefix) == reverse:
+            return iter(())
+        found = (item for page in self._pages(request, limit or _FIRST_PAGE_ROWS) for item in page)
+        return islice(map(items.to_row, filter(self._live, found)), limit)
+
+    def transact(self, *writes: Write) -> None:
+        encoded = encode_rows(writes)
+        needed = [write for write in writes if not (isinstance(write, Check) and write.expect == ANY)]
+        if not needed:
+            return
+        for _ in self._attempts():
+            actions = [items.to_action(write, encoded, self._clock.now()) for write in needed]
+            with outages("DynamoDB"):
+                try:
+                    self._send(actions)
+                except ClientError as error:
+                    if not _landed(error, actions):
+                        continue
+            return
+
+    def due(self, shard: int, until: float) -> Iterator[Row]:
+        """The index holds only keys, which keeps writes cheap. Rows are read from the table, so none is out of date."""
+        request = {
+            "IndexName": DUE_INDEX,
+            "KeyConditionExpression": "due_shard = :shard AND due_at <= :until",
+            "ExpressionAttributeValues": {":shard": items.number(shard), ":until": items.number(until)},
+        }
+        for page in self._pages(request, _FIRST_PAGE_ROWS):
+            keys = [items.key_of(item) for item in page]
+            current = self._fetch(keys)
+            for item in filter(None, map(current.get, keys)):
+                if "due_at" in item and items.time_of(item, "due_at") <= until:
+                    yield items.to_row(item)
+
+    def _live(self, item: Item) -> bool:
+        return items.time_of(item, "expires_at") > self._clock.now()
+
+    def _send(self, actions: Sequence[Action]) -> None:
+        client = self._clients.dynamodb
+        if len(actions) == 1 and (call := _SINGLE_CALLS.get(actions[0].kind)):  # half the price of a transaction
+            getattr(client, call)(TableName=self._name, **actions[0].request)
+        else:
+            entries: list[Any] = [{each.kind: {"TableName": self._name, **each.request}} for each in actions]
+            client.transact_write_items(TransactItems=entries)
+
+    def _fetch(self, keys: Sequence[Key]) -> dict[Key, Item]:
+        wanted = [items.key_attributes(key) for key in dict.fromkeys(keys) if storable(key)]
+        batches = (wanted[start : start + _BATCH_KEYS] for start in range(0, len(wanted), _BATCH_KEYS))
+        return {items.key_of(item): item for batch in batches for item in self._fetch_batch(batch) if self._live(item)}
+
+    def _fetch_batch(self, keys: Sequence[Item]) -> Iterator[Item]:
+        request: Mapping[str, Any] = {self._name: {"Keys": keys, "ConsistentRead": True}}
+        for _ in self._attempts():
+            with outages("DynamoDB"):
+                answer = self._clients.dynamodb.batch_get_item(RequestItems=request)
+            yield from answer["Responses"].get(self._name, ())
+            if not (request := answer.get("UnprocessedKeys", {})):
+                return
+
+    def _pages(self, request: Mapping[str, Any], rows: int) -> Iterator[Sequence[Item]]:
+        """Pages start small and grow, since a reader that stops early pays for the whole of its last page."""
+        while True:
+            with outages("DynamoDB"):
+                page = self._clients.dynamodb.query(TableName=self._name, Limit=min(rows, _MAX_PAGE_ROWS), **request)
+            yield page["Items"]
+            if not page.get("LastEvaluatedKey"):
+                return
+            request = {**request, "ExclusiveStartKey": page["LastEvaluatedKey"]}
+            rows *= 4
+
+    def _attempts(self) -> Iterator[int]:
+        """Turns to try again after what boto3 does not retry itself. To use them all up is an outage."""
+        for number in range(_ATTEMPTS):
+            if number:
+                self._clock.sleep(random.uniform(0, min(0.02 * 2**number, 1)))
+            yield number
+        raise Unavailable("DynamoDB is too busy. Nothing was written; try again.", retry_after=1)
+
+
+def _landed(error: ClientError, actions: Sequence[Action]) -> bool:
+    """True if the write took effect in spite of `error`, False if it is worth another try. Anything else raises.
+
+    When an answer is lost, boto3 sends the request again, and the second try trips over the first. A transaction's
+    request token covers that. A single write has none, so the version on the row has to tell.
+    """
+    answer: Mapping[str, Any] = error.response
+    reasons = answer.get("CancellationReasons") or [{"Code": error_code(error), "Item": answer.get("Item", {})}]
+    refused = [
+        (action, reason.get("Item", {}))
+        for action, reason in zip(actions, reasons, strict=False)
+        if reason.get("Code") in _REFUSED
+    ]
+    if not refused:
+        if any(reason.get("Code") in _BUSY for reason in reasons):
+            return False
+        raise error
+    if answer["ResponseMetadata"].get("RetryAttempts"):
+        if any(action.version and action.version == items.version_of(found) for action, found in refused):
+            return True
+        if error.operation_name != "TransactWriteItems":
+            raise Unavailable("DynamoDB left it unclear whether a write took effect. Try again.", retry_after=1)
+    raise ConditionFailed([action.key for action, _ in refused])
