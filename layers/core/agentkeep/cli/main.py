@@ -16,9 +16,14 @@ from agentkeep.version import VERSION
 
 # Each command's module under `agentkeep.cli`, which has a Typer `app`. Only the one that is asked for is imported.
 COMMANDS = {
+    "run": "run",
+    "check": "check",
+    "memory": "memory",
     "compile": "compile",
     "serve": "serve",
+    "workspace": "workspace",
     "agent": "agent",
+    "session": "session",
     "token": "token",
     "credential": "credential",
 }

@@ -1,14 +1,19 @@
 """The Python client. `agentkeep.connect()` makes one."""
 
 from collections.abc import Callable, Mapping
+from functools import cached_property
 from pathlib import Path
-from typing import Any, Literal, Self, TypedDict, cast
+from typing import TYPE_CHECKING, Any, Literal, Self, TypedDict, cast
 from urllib.parse import quote
 
 from agentkeep.client.admin import Credentials, Tokens
 from agentkeep.client.memory import HeldChanges, Memory
+from agentkeep.client.sessions import Chat, Sessions
 from agentkeep.client.transport import Transport
 from agentkeep.errors import Conflict, Invalid, NotFound
+
+if TYPE_CHECKING:
+    from agentkeep.client.workspace.handle import Workspace
 
 
 class AgentInfo(TypedDict):
@@ -41,7 +46,15 @@ class Agent:
         self.client = client
         self.name = name
         self.path = f"/api/agents/{quote(name, safe='', errors='replace')}"
+        self.sessions = Sessions(client.transport, self.path)
+        self.chat = Chat(client.transport, self.path)
         self._transport = client.transport
+
+    @cached_property
+    def workspace(self) -> "Workspace":
+        from agentkeep.client.workspace.handle import Workspace
+
+        return Workspace(self._transport, self.path, self.client.home)
 
     def info(self) -> AgentInfo:
         return self._call("GET")
@@ -91,6 +104,10 @@ class Agent:
 
     def resume(self) -> AgentInfo:
         return self._call("POST", "/resume")
+
+    def reset(self) -> AgentInfo:
+        """Clear the working memory of every session. Logs, repo memory and the workspace are kept."""
+        return self._call("POST", "/reset")
 
     def delete(self) -> AgentInfo:
         """Erase the agent's workspace and conversations. Its branches stay on the git host."""

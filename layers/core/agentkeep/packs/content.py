@@ -5,14 +5,15 @@ of such pages, which are cut by content too: a small edit to a huge file rewrite
 """
 
 import hashlib
+from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import chain
+from itertools import chain, takewhile
 
-from agentkeep.errors import TooLarge
+from agentkeep.errors import Corrupt, TooLarge
 from agentkeep.packs.blobs import Ref, damaged, decode_page, encode_page, parse_ref
 from agentkeep.packs.entries import MAX_FILE_BYTES, Entry, clamp_time
 from agentkeep.packs.packer import Packer
-from agentkeep.packs.reader import Reader
+from agentkeep.packs.reader import NOTHING, Reader
 
 MIN_CHUNK_BYTES, _USUAL_CHUNK_BYTES, MAX_CHUNK_BYTES = 16 << 10, 64 << 10, 128 << 10
 _CUT_AT_BYTES = 1 << 20
@@ -112,29 +113,44 @@ def chunks(reader: Reader, entry: Entry) -> Iterator[Ref]:
 
 
 def read_file(reader: Reader, entry: Entry) -> Iterator[bytes]:
-    """A file's content. It can be trusted once the stream has ended without `Corrupt`."""
-    return _take(reader.blobs(chunks(reader, entry)), entry)
+    """A file's content. Its last piece comes only if the whole matches the entry's hash."""
+    return _checked(reader, entry, reader.frames(chunks(reader, entry)), [])
 
 
 def read_files(reader: Reader, entries: Sequence[Entry]) -> Iterator[Iterator[bytes]]:
-    """One stream per entry, fetched together, so that many small files cost few requests. Read them in order."""
-    blobs = reader.blobs(chain.from_iterable(chunks(reader, entry) for entry in entries))
+    """One stream per entry, to be read in order. They are fetched together, so many small files cost few requests.
+
+    A damaged file fails its own stream and no other.
+    """
+    faults: deque[list[Corrupt]] = deque()
+
+    def wanted() -> Iterator[Ref]:
+        for entry in entries:
+            faults.append(found := [])
+            try:
+                yield from chunks(reader, entry)
+            except Corrupt as fault:
+                found.append(fault)
+            yield NOTHING
+
+    frames = reader.frames(wanted())
     for entry in entries:
-        stream = _take(blobs, entry) if entry.kind == "file" else iter(())
-        yield stream
-        for _ in stream:
-            pass
+        own = takewhile(lambda framed: framed[0] is not NOTHING, chain([next(frames)], frames))
+        yield _checked(reader, entry, own, faults.popleft())
+        deque(own, maxlen=0)
 
 
-def _take(blobs: Iterator[bytes], entry: Entry) -> Iterator[bytes]:
-    if entry.ref and not is_listed(entry):
-        yield next(blobs)
-        return
-    whole, left = hashlib.sha256(), entry.size
-    while left > 0:
-        data = next(blobs)
-        whole.update(data)
+def _checked(
+    reader: Reader, entry: Entry, frames: Iterator[tuple[Ref, bytes | None]], faults: list[Corrupt]
+) -> Iterator[bytes]:
+    whole, left = hashlib.sha256() if is_listed(entry) else None, entry.size
+    for ref, frame in frames:
+        data = reader.unpack(ref, frame)
         left -= len(data)
-        if left <= 0 and whole.hexdigest() != entry.sha256:
-            raise damaged("a file does not match its hash")
+        if whole:
+            whole.update(data)
+            if not left and whole.hexdigest() != entry.sha256:
+                raise damaged("a file does not match its hash")
         yield data
+    if faults:
+        raise faults[0]

@@ -107,7 +107,10 @@ class Editor:
         return None
 
     def put(self, path: str, entry: Entry) -> None:
-        """Replace whatever is at `path`, a whole folder too. A folder put on a folder sets only its mode and time."""
+        """Replace whatever is at `path`, a whole folder too. A folder put on a folder sets only its mode and time.
+
+        A file that is `same` as the one there is no change, and the stored one stays.
+        """
         *above, name = check_path(path).split("/")
         found = self._root
         for depth, step in enumerate(above, 1):

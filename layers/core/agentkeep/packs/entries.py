@@ -167,13 +167,13 @@ def is_under(path: str, top: str) -> bool:
     return not top or path == top or path.startswith(top + "/")
 
 
-def conflict_path(path: str, entry: Entry) -> str:
+def conflict_path(path: str, entry: Entry, number: int = 0) -> str:
     """Where the other copy of a file goes. The name follows from the content, so a repeated clash adds no copy."""
     parent, _, name = path.rpartition("/")
     stem, dot, suffix = name.rpartition(".")
     if not stem or len(suffix) > 16:
         stem, dot, suffix = name, "", ""
-    tail = f".conflict-{entry.sha256[:8]}{dot}{suffix}"
+    tail = f".conflict-{entry.sha256[:8] or entry.kind}{f'-{number}' if number else ''}{dot}{suffix}"
     while len(_bytes(stem + tail)) > MAX_NAME_BYTES:
         stem = stem[:-1]
     return join(parent, stem + tail)

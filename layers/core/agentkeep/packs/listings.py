@@ -1,6 +1,6 @@
 """A folder's listing: one page of `entries`, or, when it is long, a page of `parts` that names several."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from typing import NamedTuple
 
 from agentkeep.packs.blobs import Ref, damaged, decode_page, encode_page, parse_ref
@@ -24,10 +24,14 @@ Page = dict[str, Entry] | list[Part]
 
 
 class Listings:
-    """Reads pages, and remembers a bounded number of them. Callers must not change what it returns."""
+    """Reads pages, and remembers a bounded number of them. Callers must not change what it returns.
 
-    def __init__(self, reader: Reader) -> None:
+    `read` takes the reader's place for pages, to put a cache in front of it.
+    """
+
+    def __init__(self, reader: Reader, read: Callable[[list[Ref]], Iterable[bytes]] | None = None) -> None:
         self.reader = reader
+        self._read = read or reader.blobs
         self._parsed: dict[Ref, Page] = {}
         self._rows = 0
 
@@ -41,9 +45,6 @@ class Listings:
                 found[ref] = self._parsed[ref] = _decode(data)
                 self._rows += len(found[ref])
         return found
-
-    def _read(self, refs: list[Ref]) -> Iterable[bytes]:
-        return self.reader.blobs(refs)
 
     def parts(self, listing: Ref | None) -> list[Part]:
         return parts_of(listing, self.pages([listing])) if listing else []

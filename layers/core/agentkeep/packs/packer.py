@@ -48,12 +48,11 @@ class Packer:
         self._blobs += 1
         self.compressed_bytes += len(frame)
         if len(self._buffer) >= PACK_BYTES or self._blobs >= MAX_PACK_BLOBS:
-            self._seal()
+            self.seal()
         return ref
 
     def flush(self) -> None:
-        if self._blobs:
-            self._seal()
+        self.seal()
         self._wait(0)
 
     def close(self) -> None:
@@ -63,7 +62,10 @@ class Packer:
         self._number, self._pack = number, pack_id(self._lease, number)
         self._buffer, self._blobs = bytearray(PACK_HEADER), 0
 
-    def _seal(self) -> None:
+    def seal(self) -> None:
+        """Send the pack that is being filled, and begin another."""
+        if not self._blobs:
+            return
         self._wait(_IN_FLIGHT - 1)
         self._uploads.append(self._pool.submit(self._send(self._number, bytes(self._buffer))))
         self._begin(self._number + 1)

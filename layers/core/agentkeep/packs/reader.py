@@ -15,6 +15,9 @@ _GAP_BYTES = 128 << 10
 _PARALLEL = 8
 _LOOKS = 3
 
+NOTHING = Ref("", 0, "", 0, 0)
+"""Passes through `frames` without a request, so it can mark a place in the stream."""
+
 _Run = tuple[str, list[tuple[int, Ref]]]
 
 
@@ -29,28 +32,28 @@ class Reader:
         self._decompressor = zstandard.ZstdDecompressor()
 
     def blob(self, ref: Ref) -> bytes:
-        return self._unpack(ref, self._frames([ref])[ref])
+        return self.unpack(ref, self._frames([ref]).get(ref))
 
     def blobs(self, refs: Iterable[Ref]) -> Iterator[bytes]:
-        """The blobs in order. While the caller works on one window of them, the next is on its way."""
-        for ref, frame in self.frames(refs):
-            yield self._unpack(ref, frame)
+        return (self.unpack(ref, frame) for ref, frame in self.frames(refs))
 
-    def frames(self, refs: Iterable[Ref]) -> Iterator[tuple[Ref, bytes]]:
-        """The blobs as they are stored, unchecked."""
+    def frames(self, refs: Iterable[Ref]) -> Iterator[tuple[Ref, bytes | None]]:
+        """The blobs in order and as they are stored, for `unpack`. The next window is fetched while one is in use."""
         windows = _windows(refs)
         window = next(windows, [])
         frames = self._frames(window)
         with ThreadPoolExecutor(1) as ahead:
             for following in windows:
                 coming = ahead.submit(self._frames, following)
-                yield from ((ref, frames[ref]) for ref in window)
+                yield from ((ref, frames.get(ref)) for ref in window)
                 window, frames = following, coming.result()
-        yield from ((ref, frames[ref]) for ref in window)
+        yield from ((ref, frames.get(ref)) for ref in window)
 
-    def _unpack(self, ref: Ref, frame: bytes) -> bytes:
+    def unpack(self, ref: Ref, frame: bytes | None) -> bytes:
         import zstandard
 
+        if frame is None:
+            raise damaged(f"pack {ref.pack} is missing")
         try:
             # The frame's own claim decides how much is allocated, so it is checked first.
             if zstandard.frame_content_size(frame) == ref.size:
@@ -64,7 +67,7 @@ class Reader:
     def _frames(self, refs: Sequence[Ref]) -> dict[Ref, bytes]:
         """Clean-up may move a pack at any time, so an object that is gone means: ask again where the pack is."""
         frames: dict[Ref, bytes] = {}
-        missing = set(refs)
+        missing = set(refs) - {NOTHING}
         unplaced = {ref.pack for ref in missing} - self._placements.keys()
         for _ in range(_LOOKS):
             if unplaced:
@@ -77,9 +80,9 @@ class Reader:
                 frames.update(self._fetch(runs[0]))
             missing -= frames.keys()
             if not missing:
-                return frames
+                break
             unplaced = {ref.pack for ref in missing}
-        raise damaged(f"pack {min(unplaced)} is missing")
+        return frames
 
     def _runs(self, refs: Iterable[Ref]) -> list[_Run]:
         """Blobs that lie near each other, grouped so that each group is one request."""

@@ -2,11 +2,11 @@
 
 from bisect import bisect_right
 from collections.abc import Callable, Iterator, Sequence
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 from agentkeep.packs import content
 from agentkeep.packs.blobs import Ref, damaged
-from agentkeep.packs.entries import MAX_DEPTH, Entry, folder, join, same
+from agentkeep.packs.entries import MAX_DEPTH, Entry, folder, join, same, same_content
 from agentkeep.packs.listings import Listings, Part, entries_of, parts_of
 
 EMPTY_ROOT = folder()
@@ -19,6 +19,12 @@ class Change(NamedTuple):
     path: str
     before: Entry | None
     after: Entry | None
+
+    @property
+    def verb(self) -> Literal["added", "deleted", "modified", "touched"]:
+        if self.before is None or self.after is None:
+            return "added" if self.after else "deleted"
+        return "touched" if same_content(self.before, self.after) else "modified"
 
 
 Prune = Callable[[str], bool]

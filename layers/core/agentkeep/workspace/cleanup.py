@@ -22,7 +22,7 @@ from agentkeep.workspace.liveness import live_blobs
 from agentkeep.workspace.records import Lease, Moved, Pin, Snapshot
 from agentkeep.workspace.service import Rules, Workspace
 
-_DAY = 86_400
+_HOUR, _DAY = 3600, 86_400
 
 
 class Cleaned(Value):
@@ -33,14 +33,19 @@ class Cleaned(Value):
 
 
 def expired(snapshots: Sequence[Snapshot], rules: Rules, now: float) -> list[Snapshot]:
-    """Of snapshots listed newest first, those that are neither among the newest nor the last of a recent day (UTC)."""
-    days: set[float] = set()
+    """Of snapshots listed newest first, those that are not among the newest, nor the last of a recent day (UTC).
+
+    Within the past day the last of each hour is kept, since a watched folder can use up the count in minutes.
+    """
+    periods: set[tuple[int, float]] = set()
     unwanted = []
     for place, snapshot in enumerate(snapshots):
-        day = snapshot.created_at // _DAY
-        daily = day not in days and now - snapshot.created_at < rules.snapshot_days * _DAY
-        days.add(day)
-        if place >= rules.snapshots_kept and not daily:
+        age = now - snapshot.created_at
+        length = _HOUR if age < _DAY else _DAY
+        period = (length, snapshot.created_at // length)
+        last_of_period = period not in periods and age < rules.snapshot_days * _DAY
+        periods.add(period)
+        if place >= rules.snapshots_kept and not last_of_period:
             unwanted.append(snapshot)
     return unwanted
 

@@ -16,6 +16,8 @@ from agentkeep.workspace.service import Workspace
 LEASE_SECONDS = 2 * 3600
 CLEANUP_JOB = "workspace-cleanup"
 CLEANUP_AFTER_SECONDS = 3600
+DELETION_ALLOWANCE_BYTES = 1 << 20
+"""What may be uploaded past the quota, since even a save that only deletes has a list of changes to send."""
 _LEASE_ID = re.compile(r"[0-9a-f]{16}")
 
 
@@ -55,9 +57,13 @@ def cleanup_soon(workspace: Workspace) -> list[Write]:
     return [] if due and due.at <= at else [job.due(at)]
 
 
-def current(workspace: Workspace, lease_id: str) -> Lease:
+def find(workspace: Workspace, lease_id: str) -> Lease | None:
     known = _LEASE_ID.fullmatch(lease_id)
-    lease = Lease.get(workspace.backend.table, key_of(workspace.agent.id, "lease", lease_id)) if known else None
+    return Lease.get(workspace.backend.table, key_of(workspace.agent.id, "lease", lease_id)) if known else None
+
+
+def current(workspace: Workspace, lease_id: str) -> Lease:
+    lease = find(workspace, lease_id)
     if lease is None or lease.until < workspace.backend.clock.now():
         raise Conflict(
             "The lease on this workspace has ended, so its uploads may be gone. Nothing was changed; start again.",
@@ -95,9 +101,9 @@ def holding(workspace: Workspace, snapshot_id: str | None = None) -> Iterator[Sn
         release(workspace, lease, uploaded=False)
 
 
-def check_quota(workspace: Workspace, adding: int) -> None:
+def check_quota(workspace: Workspace, adding: int, allowance: int = 0) -> None:
     quota = workspace.rules().quota_bytes
-    if quota is not None and (stored := workspace.head().stored_bytes) + adding > quota:
+    if quota is not None and adding > allowance and (stored := workspace.head().stored_bytes) + adding > quota:
         name = workspace.agent.name
         raise TooLarge(
             f'Agent "{name}" stores {stored:,} bytes, and {adding:,} more would pass its quota of {quota:,}. '

@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass
 from functools import cached_property
 
 from agentkeep.agents import storage
@@ -12,6 +11,8 @@ from agentkeep.packs.listings import Listings
 from agentkeep.packs.reader import Reader
 from agentkeep.packs.tree import EMPTY_ROOT, Tree
 from agentkeep.stores.backend import Backend
+from agentkeep.stores.records import Value
+from agentkeep.stores.settings import Settings
 from agentkeep.stores.table import ANY, PRESENT, Delete, Write
 from agentkeep.stores.work import Job
 from agentkeep.workspace.records import Follower, Head, Pin, Policy, Snapshot, Usage, key_of, snapshot_key, usage_key
@@ -20,13 +21,20 @@ from agentkeep.workspace.store import PackStore
 _SNAPSHOT_ID = re.compile(r"[0-9]{1,12}")
 
 
-@dataclass(frozen=True)
-class Rules:
+class Rules(Value):
     """The policy in force: the agent's own where it has one, else the instance's."""
 
     snapshots_kept: int
     snapshot_days: int
     quota_bytes: int | None
+
+    @classmethod
+    def of(cls, own: Policy, settings: Settings) -> "Rules":
+        return cls(
+            snapshots_kept=own.snapshots_kept or settings.snapshots_kept,
+            snapshot_days=settings.snapshot_days if own.snapshot_days is None else own.snapshot_days,
+            quota_bytes=own.quota_bytes or settings.workspace_quota_bytes,
+        )
 
 
 class Workspace:
@@ -78,12 +86,7 @@ class Workspace:
         return Tree(self.listings, snapshot.root if snapshot else EMPTY_ROOT)
 
     def rules(self) -> Rules:
-        own, settings = self.policy(), self.backend.settings
-        return Rules(
-            own.snapshots_kept or settings.snapshots_kept,
-            settings.snapshot_days if own.snapshot_days is None else own.snapshot_days,
-            own.quota_bytes or settings.workspace_quota_bytes,
-        )
+        return Rules.of(self.policy(), self.backend.settings)
 
     def policy(self) -> Policy:
         return Policy.get(self.backend.table, key_of(self.agent.id, "policy")) or Policy(agent_id=self.agent.id)

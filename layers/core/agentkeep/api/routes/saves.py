@@ -1,0 +1,114 @@
+"""What a client needs to save and restore a folder: a lease, presigned URLs for packs, and a commit.
+
+Asking for a URL has no effect that a repeat could double, so those routes answer with no receipt.
+"""
+
+from typing import Annotated, Any
+
+from pydantic import Field
+
+from agentkeep.api.http import Response
+from agentkeep.api.routing import AGENT, AGENT_PATH, Call, Router
+from agentkeep.errors import Invalid
+from agentkeep.packs.blobs import FORMAT, MAX_PACK_BYTES, PACK_ID, SHA256
+from agentkeep.packs.entries import parse_entry
+from agentkeep.packs.placement import Extent
+from agentkeep.stores.records import Input, Value
+from agentkeep.workspace import leases, saves
+from agentkeep.workspace.saves import Options, Saved
+from agentkeep.workspace.service import Workspace
+
+router = Router(AGENT_PATH + "/workspace/leases")
+
+MAX_LOCATED_PACKS = 200
+
+
+class NewLease(Input):
+    snapshot: str | None = None
+
+
+class LeaseView(Value):
+    """`root` is the snapshot's top folder, as an entry of the snapshot format of this version."""
+
+    id: str
+    agent_id: str
+    format: int
+    snapshot: str | None
+    root: list[Any]
+
+
+class NewPack(Input):
+    number: Annotated[int, Field(ge=0, lt=1_000_000)]
+    size: Annotated[int, Field(ge=1, le=MAX_PACK_BYTES)]
+    sha256: Annotated[str, Field(pattern=f"^{SHA256.pattern}$")]
+
+
+class Transfer(Value):
+    url: str
+    headers: dict[str, str]
+
+
+class WantedPacks(Input):
+    packs: Annotated[list[Annotated[str, Field(pattern=f"^{PACK_ID.pattern}$")]], Field(max_length=MAX_LOCATED_PACKS)]
+
+
+class Located(Value):
+    """For each pack, the object that holds it and the extents that it has of it; for each such object, a download."""
+
+    placements: dict[str, tuple[str, list[Extent] | None]]
+    downloads: dict[str, Transfer]
+
+
+class NewSave(Options):
+    changes: Annotated[list[Any], Field(description="The entry of the uploaded file that lists the changes")]
+
+
+class Released(Value):
+    id: str
+
+
+@router.route("POST", "", AGENT, status=201)
+def take_lease(call: Call, body: NewLease) -> LeaseView:
+    """Keep a snapshot, by default the latest, and the uploads that follow, from clean-up."""
+    workspace = Workspace(call.backend, call.agent)
+    lease, snapshot = leases.take(workspace, body.snapshot)
+    root = list(workspace.tree(snapshot).root)
+    return LeaseView(id=lease.id, agent_id=lease.agent_id, format=FORMAT, snapshot=lease.snapshot, root=root)
+
+
+@router.route("POST", "/{lease_id}/uploads", AGENT, answers={200: Transfer})
+def upload_pack(call: Call, lease_id: str, body: NewPack) -> Response:
+    """Get the URL for the lease's next pack."""
+    issued = saves.issue_upload(Workspace(call.backend, call.agent), lease_id, body.number, body.size, body.sha256)
+    return Response.of(Transfer(url=issued.url, headers=issued.headers))
+
+
+@router.route("POST", "/{lease_id}/downloads", AGENT, answers={200: Located})
+def download_packs(call: Call, lease_id: str, body: WantedPacks) -> Response:
+    """Find where packs are now, and get URLs for them. This also renews the lease."""
+    workspace = Workspace(call.backend, call.agent)
+    leases.renewed(workspace, leases.current(workspace, lease_id))
+    placements = workspace.store.locate(list(set(body.packs)))
+    holders = {placement.holder for placement in placements.values()}
+    urls = {holder: call.backend.objects.presign_get(workspace.store.key(holder)) for holder in holders}
+    downloads = {holder: {"url": each.url, "headers": each.headers} for holder, each in urls.items()}
+    return Response.of({"placements": placements, "downloads": downloads})
+
+
+@router.route("POST", "/{lease_id}/commit", AGENT)
+def commit_save(call: Call, lease_id: str, body: NewSave) -> Saved:
+    """Apply a folder's changes to the latest snapshot. If that makes a new one, the lease ends."""
+    try:
+        listed = parse_entry(body.changes)
+    except ValueError:
+        raise Invalid("`changes` must be the entry of a file, in the snapshot format.", code="bad_save") from None
+    return saves.commit(Workspace(call.backend, call.agent), call.receipt, lease_id, listed, body)
+
+
+@router.route("DELETE", "/{lease_id}", AGENT, answers={200: Released})
+def release_lease(call: Call, lease_id: str) -> Response:
+    """End a lease, and delete its uploads. One that has ended already is no error."""
+    workspace = Workspace(call.backend, call.agent)
+    if lease := leases.find(workspace, lease_id):
+        leases.release(workspace, lease, uploaded=lease.packs > 0)
+    return Response.of(Released(id=lease_id))

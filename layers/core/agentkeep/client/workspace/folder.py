@@ -1,0 +1,116 @@
+"""A folder on disk, reached only through descriptors: no symlink in it is ever followed, even a brand new one."""
+
+import os
+import stat
+from collections.abc import Iterator
+from typing import Self
+
+from agentkeep.errors import Invalid
+
+_DIRECTORY = os.O_RDONLY | os.O_DIRECTORY | os.O_CLOEXEC
+_PIECE_BYTES = 1 << 20
+_MARK = "user.agentkeep.folder"
+
+
+class Folder:
+    """`path` itself may be a link. One thread may use this at a time."""
+
+    def __init__(self, path: str | os.PathLike[str]) -> None:
+        self.path = os.path.realpath(path)
+        try:
+            self._root = os.open(self.path, _DIRECTORY)
+        except OSError as error:
+            raise Invalid(
+                f"Cannot open the folder {os.fspath(path)}: {error.strerror}. Nothing was changed; check the path.",
+                code="unreadable_folder",
+            ) from None
+        self._open: list[tuple[str, int]] = []
+        self._current = ""
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._close_from(0)
+        os.close(self._root)
+
+    def identity(self) -> str:
+        """Tells this folder from a later one at the same path. An inode alone cannot, since it is often used again."""
+        if hasattr(os, "getxattr"):
+            try:
+                if _MARK not in os.listxattr(self._root):
+                    os.setxattr(self._root, _MARK, os.urandom(16).hex().encode())
+                return os.getxattr(self._root, _MARK).hex()
+            except OSError:
+                pass  # the folder is read-only, or its file system has no attributes
+        status = os.fstat(self._root)
+        return f"{status.st_ino}-{getattr(status, 'st_birthtime', '')}"
+
+    def directory(self, path: str) -> int:
+        """A descriptor of a folder within this one. It is good until the next call."""
+        if path != self._current:
+            self._current = "\0"
+            names = path.split("/") if path else []
+            shared = 0
+            while shared < min(len(names), len(self._open)) and self._open[shared][0] == names[shared]:
+                shared += 1
+            self._close_from(shared)
+            for name in names[shared:]:
+                self._open.append((name, os.open(name, _DIRECTORY | os.O_NOFOLLOW, dir_fd=self._innermost())))
+            self._current = path
+        return self._innermost()
+
+    def locate(self, path: str) -> tuple[int, str]:
+        """The descriptor of a path's folder, and its name there."""
+        parent, _, name = path.rpartition("/")
+        return self.directory(parent), name
+
+    def status(self, path: str) -> os.stat_result | None:
+        try:
+            directory, name = self.locate(path)
+            return os.stat(name, dir_fd=directory, follow_symlinks=False)
+        except (FileNotFoundError, NotADirectoryError):
+            return None
+
+    def open(self, path: str, flags: int = os.O_RDONLY) -> int:
+        """A regular file. Anything that has taken its place, a pipe for one, counts as not found."""
+        directory, name = self.locate(path)
+        file = os.open(name, flags | os.O_NOFOLLOW | os.O_NONBLOCK | os.O_CLOEXEC, dir_fd=directory)
+        if not stat.S_ISREG(os.fstat(file).st_mode):
+            os.close(file)
+            raise FileNotFoundError(path)
+        return file
+
+    def may_read(self, path: str) -> bool:
+        """False only if reading is sure to be denied."""
+        try:
+            os.close(self.open(path))
+        except OSError as error:
+            return not isinstance(error, PermissionError)
+        return True
+
+    def head(self, path: str, size: int) -> bytes:
+        """A file's first bytes; none if it is gone."""
+        try:
+            file = self.open(path)
+        except FileNotFoundError:
+            return b""
+        try:
+            return os.pread(file, size, 0)
+        finally:
+            os.close(file)
+
+    def _innermost(self) -> int:
+        return self._open[-1][1] if self._open else self._root
+
+    def _close_from(self, depth: int) -> None:
+        while len(self._open) > depth:
+            os.close(self._open.pop()[1])
+
+
+def pieces(file: int, size: int) -> Iterator[bytes]:
+    """At most `size` bytes, so that a file that keeps growing is still read to an end."""
+    offset = 0
+    while offset < size and (piece := os.pread(file, min(_PIECE_BYTES, size - offset), offset)):
+        offset += len(piece)
+        yield piece

@@ -1,0 +1,185 @@
+"""One agent's workspace, as the Python client offers it: `client.agent(name).workspace`."""
+
+import os
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager
+from functools import partial
+from pathlib import Path
+from typing import Any
+from urllib.parse import quote as quote_segment
+
+from agentkeep.client import config
+from agentkeep.client.transport import Transport
+from agentkeep.client.workspace.keeper import INTERVAL_SECONDS, Keeper
+from agentkeep.client.workspace.remote import Remote
+from agentkeep.client.workspace.reports import Progress, Restored, Saved, Verified, no_progress
+from agentkeep.client.workspace.restore import Restore
+from agentkeep.client.workspace.save import Options, Save
+from agentkeep.client.workspace.session import PathLike, Session, session
+from agentkeep.client.workspace.verify import verify
+from agentkeep.errors import Invalid, NotFound
+from agentkeep.packs.entries import check_path, quote
+
+Json = dict[str, Any]
+
+
+class Workspace:
+    """`exclude` names paths on disk that are no part of the workspace. agentkeep's own state never is.
+
+    Do not save a folder from the process that has a SQLite database in it open: when any code in a process closes a
+    file, the system drops that process's locks on it, which SQLite relies on.
+    """
+
+    def __init__(self, transport: Transport, agent_path: str, home: Path) -> None:
+        self._transport = transport
+        self._path = agent_path
+        self._home = home
+
+    def save(
+        self,
+        folder: PathLike,
+        *,
+        message: str | None = None,
+        allow_mass_delete: bool = False,
+        repair: bool = False,
+        exclude: Iterable[PathLike] = (),
+        progress: Progress = no_progress,
+    ) -> Saved:
+        """Store what changed in the folder since it last agreed with the service. A merged file is written back."""
+        remote = self._remote()
+        with self._session(remote, folder, exclude, progress) as opened:
+            saved = Save(opened, Options("allow" if allow_mass_delete else "refuse", repair, message)).run()
+            if clashed := [*saved.merged, *saved.conflicts, *saved.conflicts.values()]:
+                with remote.lease() as lease:
+                    Restore(opened, lease, "follow", clashed).run()
+        return saved
+
+    def restore(
+        self,
+        folder: PathLike,
+        *,
+        snapshot: str | None = None,
+        paths: Sequence[str] = (),
+        force: bool = False,
+        exclude: Iterable[PathLike] = (),
+        progress: Progress = no_progress,
+    ) -> Restored:
+        """Make the folder match a snapshot, by default the latest. Unsaved work is kept and named, unless `force`."""
+        remote, chosen = self._remote(), [relative(path) for path in paths]
+        chosen = [] if "" in chosen else chosen
+        with remote.lease(snapshot) as lease:
+            if missing := [path for path in chosen if lease.tree.lookup(path) is None]:
+                raise NotFound(
+                    f"The snapshot has nothing at {missing[0]!r}. Nothing was changed. To see what it has, run: "
+                    "agentkeep workspace files",
+                    code="file_not_found",
+                )
+            _make(folder)
+            with self._session(remote, folder, exclude, progress) as opened:
+                earlier = snapshot is not None and lease.snapshot != remote.head
+                rewind = earlier and opened.state.snapshot is not None
+                return Restore(opened, lease, "force" if force else "restore", chosen, rewind=rewind).run()
+
+    def keeper(
+        self,
+        folder: PathLike,
+        *,
+        report: Callable[[str], None],
+        exclude: Iterable[PathLike] = (),
+        progress: Progress = no_progress,
+    ) -> Keeper:
+        remote = self._remote()
+        _make(folder)
+        return Keeper(remote, partial(self._session, remote, os.path.abspath(folder), list(exclude), progress), report)
+
+    @contextmanager
+    def keeping(
+        self,
+        folder: PathLike,
+        *,
+        report: Callable[[str], None] = lambda note: None,
+        exclude: Iterable[PathLike] = (),
+        interval: float = INTERVAL_SECONDS,
+        progress: Progress = no_progress,
+    ) -> Iterator[Keeper]:
+        """Restore the folder, keep it in step both ways during the block, and save it at the end, however that comes.
+
+        `report` is told of conflicts, of what was skipped, and of trouble. If the last save fails, that is raised.
+        """
+        keeper = self.keeper(folder, report=report, exclude=exclude, progress=progress)
+        keeper.start()
+        with keeper.in_background(interval):
+            yield keeper
+
+    def verify(self, snapshot: str | None = None, *, progress: Progress = no_progress) -> Verified:
+        """Read back one snapshot, or by default all that are kept."""
+        remote = self._remote()
+        return verify(remote, [snapshot] if snapshot else [each["id"] for each in self.snapshots()], progress)
+
+    def status(self) -> Json:
+        return self._json("GET", "/workspace")
+
+    def snapshots(self) -> list[Json]:
+        """Newest first."""
+        return list(self._transport.pages(f"{self._path}/snapshots", "snapshots"))
+
+    def diff(self, snapshot: str, *, since: str | None = None, path: str = "") -> list[Json]:
+        """What `snapshot` changed since another, by default the one before it."""
+        route = f"{self._path}/snapshots/{quote_segment(quote(snapshot), safe='')}/diff"
+        changes = self._transport.pages(route, "changes", {"since": since, "path": quote(relative(path))})
+        return sorted(changes, key=lambda change: change["path"])
+
+    def entries(self, path: str = "", *, snapshot: str | None = None) -> list[Json]:
+        """What one folder of a snapshot holds."""
+        query = {"path": quote(relative(path)), "snapshot": snapshot, "limit": 1000}
+        return list(self._transport.pages(f"{self._path}/workspace/entries", "entries", query))
+
+    def read(self, path: str, *, snapshot: str | None = None) -> bytes:
+        query = {"path": quote(path), "snapshot": snapshot}
+        return self._transport.send("GET", f"{self._path}/files", query=query).body
+
+    def write(self, path: str, content: bytes, *, if_match: str | None = None) -> Json:
+        """Write one file. `if_match` is the SHA-256 that its present content must have."""
+        return self._change_file("PUT", path, content, if_match)
+
+    def delete(self, path: str, *, if_match: str | None = None) -> Json:
+        return self._change_file("DELETE", path, None, if_match)
+
+    def policy(self, **changes: int | None) -> Json:
+        """The policy in force, after setting any of `snapshots_kept`, `snapshot_days` and `quota_bytes`."""
+        return self._json("PATCH", "/workspace/policy", changes) if changes else self._json("GET", "/workspace/policy")
+
+    def clean(self) -> Json:
+        return self._json("POST", "/workspace/clean")
+
+    def _change_file(self, method: str, path: str, content: bytes | None, if_match: str | None) -> Json:
+        headers = {"Content-Type": "application/octet-stream"} | ({"If-Match": f'"{if_match}"'} if if_match else {})
+        query = {"path": quote(path)}
+        answer: Json = self._transport.send(method, f"{self._path}/files", content, query=query, headers=headers).json()
+        return answer
+
+    def _json(self, method: str, path: str, data: Any = None) -> Json:
+        answer: Json = self._transport.json(method, self._path + path, data)
+        return answer
+
+    def _remote(self) -> Remote:
+        return Remote(self._transport, self._path)
+
+    def _session(
+        self, remote: Remote, folder: PathLike, exclude: Iterable[PathLike], progress: Progress
+    ) -> AbstractContextManager[Session]:
+        # The default home can hold a login even while another home is in use.
+        return session(remote, self._home, folder, [config.home({}), *exclude], progress)
+
+
+def relative(path: str) -> str:
+    """A path within the workspace as people type it: `./notes/` is `notes`, and `.` is the top folder, ""."""
+    names = [name for name in path.split("/") if name not in ("", ".")]
+    return check_path(path if path.startswith("/") else "/".join(names)) if names else ""
+
+
+def _make(folder: PathLike) -> None:
+    try:
+        os.makedirs(folder, exist_ok=True)
+    except OSError as error:
+        raise Invalid(f"Cannot make the folder {os.fspath(folder)}: {error.strerror}. Check the path.") from None

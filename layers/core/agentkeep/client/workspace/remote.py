@@ -1,0 +1,122 @@
+"""A lease on the service's side of a workspace: one snapshot to read, and packs to add."""
+
+import time
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from agentkeep.client.transport import Transport
+from agentkeep.client.workspace.state import PageCache
+from agentkeep.errors import AgentkeepError, Conflict, Corrupt
+from agentkeep.packs.blobs import FORMAT, digest
+from agentkeep.packs.entries import Entry, parse_entry
+from agentkeep.packs.listings import Listings
+from agentkeep.packs.placement import Placement
+from agentkeep.packs.reader import Reader
+from agentkeep.packs.tree import Tree
+
+_PACKS_PER_REQUEST = 200
+_FRESH_SECONDS = 1800
+"""Well within the life of a presigned URL, and of a lease that has just been renewed."""
+
+
+class Lease:
+    def __init__(self, transport: Transport, path: str, answer: dict[str, Any]) -> None:
+        self.id: str = answer["id"]
+        self.snapshot: str | None = answer["snapshot"]
+        self.ended = False
+        self._transport = transport
+        self._path = f"{path}/{self.id}"
+        self._downloads: dict[str, tuple[float, dict[str, Any]]] = {}
+        self._renewed = time.time()
+        self.reader = Reader(self)
+        self.tree = Tree(Listings(self.reader), parse_entry(answer["root"]))
+
+    def entries(self, cache_directory: Path) -> dict[str, Entry]:
+        """Everything in the snapshot."""
+        cache = PageCache(cache_directory, self.reader)
+        found = dict(Tree(Listings(self.reader, cache.read), self.tree.root).walk())
+        cache.write()
+        return found
+
+    def locate(self, packs: Sequence[str]) -> dict[str, Placement]:
+        placements: dict[str, Placement] = {}
+        for start in range(0, len(packs) or 1, _PACKS_PER_REQUEST):
+            self._renewed = asked = time.time()
+            answer = self._post("downloads", {"packs": packs[start : start + _PACKS_PER_REQUEST]})
+            self._downloads |= {holder: (asked, download) for holder, download in answer["downloads"].items()}
+            placements |= {pack: Placement(*placement) for pack, placement in answer["placements"].items()}
+        return placements
+
+    def fetch(self, holder: str, start: int, length: int) -> bytes | None:
+        """An old URL counts as a missing object, which makes the reader locate the pack again."""
+        asked, download = self._downloads[holder]
+        if time.time() - asked > _FRESH_SECONDS:
+            return None
+        headers = {**download["headers"], "Range": f"bytes={start}-{start + length - 1}"}
+        try:
+            return self._transport.download(download["url"], headers)
+        except Corrupt:
+            return None
+
+    def keep_alive(self) -> None:
+        """For long stretches of work that transfer nothing."""
+        if time.time() - self._renewed > _FRESH_SECONDS:
+            self.locate([])
+
+    def send(self, number: int, data: bytes) -> Callable[[], None]:
+        upload = self._post("uploads", {"number": number, "size": len(data), "sha256": digest(data)})
+        return partial(self._transport.upload, upload["url"], upload["headers"], data)
+
+    def commit(self, changes: Entry, **options: object) -> dict[str, Any]:
+        answer = self._post("commit", {"changes": changes, **options})
+        self.ended = answer["created"]
+        return answer
+
+    def release(self) -> None:
+        with suppress(AgentkeepError):  # it lapses by itself
+            self._transport.json("DELETE", self._path)
+
+    def _post(self, verb: str, data: dict[str, Any]) -> dict[str, Any]:
+        answer: dict[str, Any] = self._transport.json("POST", f"{self._path}/{verb}", data)
+        return answer
+
+
+class Remote:
+    """The workspace of the agent with this id, and not of a later one with the same name."""
+
+    def __init__(self, transport: Transport, agent_path: str) -> None:
+        self._transport = transport
+        self._path = f"{agent_path}/workspace"
+        status = transport.json("GET", self._path)
+        self.agent_id: str = status["agent_id"]
+        self.head = _head_in(status)
+
+    def refresh(self) -> None:
+        self.head = _head_in(self._checked(self._transport.json("GET", self._path)))
+
+    @contextmanager
+    def lease(self, snapshot: str | None = None) -> Iterator[Lease]:
+        answer = self._checked(self._transport.json("POST", f"{self._path}/leases", {"snapshot": snapshot}))
+        if answer["format"] > FORMAT:
+            raise Corrupt("The service writes a newer snapshot format. Upgrade agentkeep here.", code="newer_format")
+        lease = Lease(self._transport, f"{self._path}/leases", answer)
+        try:
+            yield lease
+        finally:
+            if not lease.ended:
+                lease.release()
+
+    def _checked(self, answer: dict[str, Any]) -> dict[str, Any]:
+        if answer["agent_id"] != self.agent_id:
+            raise Conflict(
+                "The agent was deleted, and another now has its name. Start again to use the new one.",
+                code="agent_replaced",
+            )
+        return answer
+
+
+def _head_in(status: dict[str, Any]) -> str | None:
+    return str(status["snapshot"]["id"]) if status["snapshot"] else None

@@ -1,0 +1,186 @@
+"""Saving a folder: scan it, store the files that changed, and hand the service the list of changes."""
+
+import errno
+import os
+from collections.abc import Callable, Collection, Iterable, Iterator
+from contextlib import closing
+from dataclasses import asdict, dataclass
+from typing import Any, Literal
+
+from agentkeep.client.workspace import reading
+from agentkeep.client.workspace.remote import Lease
+from agentkeep.client.workspace.reports import Saved
+from agentkeep.client.workspace.scan import Found, Scan, scan
+from agentkeep.client.workspace.session import Session
+from agentkeep.packs import content
+from agentkeep.packs.changes import encode_changes
+from agentkeep.packs.entries import Entry, join, parents, same, unquote
+from agentkeep.packs.packer import Packer
+from agentkeep.packs.tree import Change
+
+IGNORE_FILE = ".agentkeepignore"
+HELD = "that is most of it; to go ahead, run: agentkeep workspace save --allow-mass-delete"
+
+_FEW_LOOKUPS = 32
+_SHARED_PACK_CHANGES = 200
+
+
+@dataclass(frozen=True)
+class Options:
+    """`hold` saves all but the deletions of a mass delete. `repair` uploads every file afresh."""
+
+    mass_delete: Literal["refuse", "hold", "allow"] = "refuse"
+    repair: bool = False
+    message: str | None = None
+
+
+class Save:
+    """One save. After `run`, `onto` is the snapshot that it was applied to."""
+
+    def __init__(self, session: Session, options: Options) -> None:
+        self._session, self._state = session, session.state
+        self._options = options
+        self._now: dict[str, Found] = {}
+        self._done = self._total = 0
+        self.report = Saved(session.remote.head)
+        self.onto = session.remote.head
+
+    def run(self, held: Collection[str] = ()) -> Saved:
+        """`held` are deletions that were held back before, and are not worth a request by themselves."""
+        scanned = scan(self._session.folder, self._session.excluded, self._ignore_rules())
+        self.report.ignored = sorted(scanned.ignored)
+        self.report.skipped, self.report.failed = scanned.skipped, scanned.failed
+        unread = self._recall(scanned)
+        changes = self._changes(scanned)
+        if not unread and all(change.after is None and change.path in held for change in changes):
+            self.report.not_deleted = dict.fromkeys((change.path for change in changes), HELD)
+            return self.report
+        with self._session.remote.lease() as lease, closing(Packer(lease.id, lease.send)) as packer:
+            self._store(lease, packer, unread, [change.path for change in changes if change.after is None])
+            if changes := self._changes(scanned):
+                changes += self._folder_times()
+                self._record(changes, self._commit(lease, packer, changes))
+        for path in unread.keys() & self._now.keys():
+            self._state.note(path, self._now[path])
+        self._state.write()
+        return self.report
+
+    def _ignore_rules(self) -> Callable[[str, bool], bool]:
+        from agentkeep.rules.ignores import MAX_IGNORE_BYTES, IgnoreRules
+
+        def read(parent: str) -> bytes | None:
+            try:
+                return self._session.folder.head(join(parent, IGNORE_FILE), MAX_IGNORE_BYTES + 1)
+            except OSError as error:
+                if error.errno == errno.ELOOP:  # as in git, a link is not followed
+                    return None
+                raise
+
+        return IgnoreRules(read).ignores
+
+    def _recall(self, scanned: Scan) -> dict[str, Found]:
+        """Note what is known without reading, and return the files that must be read."""
+        unread = {}
+        for path, found in scanned.found.items():
+            entry = self._state.recall(path, found)
+            if entry and not (entry.kind == "file" and self._differs(Change(path, self._state.base.get(path), entry))):
+                self._now[path] = Found(entry, found.stamp)
+            elif self._session.folder.may_read(path):
+                unread[path] = found
+            else:
+                self.report.failed[path] = os.strerror(errno.EACCES)
+        return dict(sorted(unread.items()))
+
+    def _changes(self, scanned: Scan) -> list[Change]:
+        """What cannot be seen is not deleted. What is ignored leaves the workspace only when the rules change."""
+        base = self._state.base
+        changes = [Change(path, base.get(path), now.entry) for path, now in self._now.items()]
+        changes = [change for change in changes if self._differs(change)]
+        unseen = {*self._session.excluded, *scanned.skipped, *scanned.failed}
+        unseen.update(side for sides in scanned.sides.values() for side in sides)
+        if not any(change.path.rpartition("/")[2] == IGNORE_FILE for change in changes):
+            unseen.update(scanned.ignored)
+        gone = (path for path in base.keys() - scanned.found.keys() if unseen.isdisjoint([path, *parents(path)]))
+        return changes + [Change(path, base[path], None) for path in gone]
+
+    def _differs(self, change: Change) -> bool:
+        is_file = change.after is not None and change.after.kind == "file"
+        return (is_file and self._options.repair) or not same(change.before, change.after)
+
+    def _folder_times(self) -> list[Change]:
+        """A folder's time is no reason for a snapshot, but goes along with one."""
+        folders = ((path, self._state.base.get(path), now.entry) for path, now in self._now.items())
+        return [
+            Change(path, before, after)
+            for path, before, after in folders
+            if before and before.mtime_ns != after.mtime_ns and same(before, after)
+        ]
+
+    def _store(self, lease: Lease, packer: Packer, unread: dict[str, Found], gone: list[str]) -> None:
+        lookup = self._reusable(lease, len(unread) + len(gone))
+        by_size = {entry.size: path for path, entry in self._state.base.items() if content.is_listed(entry)}
+        moved = filter(None, map(lookup, gone)) if unread else ()
+        packer.reuse(entry.ref for entry in moved if entry.ref and entry.kind == "file")
+        self._total = sum(found.entry.size for found in unread.values())
+
+        def store(pieces: Iterable[bytes], mode: int, mtime_ns: int) -> Entry:
+            return content.write_file(packer, self._counted(pieces, lease), mode, mtime_ns)
+
+        for path, found in unread.items():
+            # A large file of the same size is likely to be this one, before it was moved or copied.
+            for relative in {path, by_size.get(found.entry.size, path)}:
+                if earlier := lookup(relative):
+                    packer.reuse(ref for ref, _ in content.parts(lease.reader, earlier))
+            self._read(path, found, store)
+
+    def _reusable(self, lease: Lease, lookups: int) -> Callable[[str], Entry | None]:
+        """Only what the leased snapshot has may be referred to: anything else could be cleaned up meanwhile."""
+        if self._options.repair:
+            return lambda path: None
+        return lease.entries(self._state.directory).get if lookups > _FEW_LOOKUPS else lease.tree.lookup
+
+    def _read(self, path: str, found: Found, store: reading.Store) -> None:
+        try:
+            read = reading.read(self._session.folder, path, found, store, self._state.scratch)
+        except FileNotFoundError:
+            return  # the next scan decides whether it is deleted
+        except OSError as error:
+            self.report.failed[path] = error.strerror or str(error)
+            return
+        self._now[path] = Found(read.entry, read.stamp)
+        if not read.steady:
+            self.report.unsteady.append(path)
+
+    def _counted(self, pieces: Iterable[bytes], lease: Lease) -> Iterator[bytes]:
+        for piece in pieces:
+            yield piece
+            self._done += len(piece)
+            self._session.progress(min(self._done, self._total), self._total)
+            lease.keep_alive()
+
+    def _commit(self, lease: Lease, packer: Packer, changes: list[Change]) -> dict[str, Any]:
+        if len(changes) > _SHARED_PACK_CHANGES:
+            packer.seal()  # the list is dead once it is read, so a long one gets a pack that clean-up can drop whole
+        listed = content.write_file(packer, encode_changes(changes), 0, 0)
+        packer.flush()
+        return lease.commit(listed, base=self._state.snapshot, **asdict(self._options))
+
+    def _record(self, changes: list[Change], answer: dict[str, Any]) -> None:
+        report = self.report
+        report.snapshot, report.changed = answer["snapshot"], answer["created"]
+        report.stored_bytes = answer["stored_bytes"]
+        report.merged = [unquote(path) for path in answer["merged"]]
+        report.conflicts = {unquote(each["path"]): unquote(each["other"]) for each in answer["conflicts"]}
+        report.stale_removed = [unquote(path) for path in answer["stale_removed"]]
+        why = "the snapshot that this folder last saw has expired" if answer["base_expired"] else "changed elsewhere"
+        report.not_deleted = {unquote(path): why for path in answer["kept"]}
+        self.onto, self._state.snapshot = answer["previous"], answer["snapshot"]
+        lists = {"added": report.added, "deleted": report.deleted, "modified": report.modified}
+        for change in sorted(changes):
+            if change.after is None and answer["deletions_held"]:
+                report.not_deleted[change.path] = HELD
+                continue
+            self._state.agree(change.path, self._now.get(change.path))
+            entry = change.after or change.before
+            if entry and entry.kind != "folder" and change.path not in report.not_deleted:
+                lists.get(change.verb, report.modified).append(change.path)

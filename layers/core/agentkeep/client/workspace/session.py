@@ -1,0 +1,42 @@
+"""What one save or restore works with."""
+
+import os
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+from agentkeep.client.workspace.folder import Folder
+from agentkeep.client.workspace.remote import Remote
+from agentkeep.client.workspace.reports import Progress
+from agentkeep.client.workspace.state import State, locked_state
+from agentkeep.errors import Invalid
+
+PathLike = str | os.PathLike[str]
+
+
+@dataclass(frozen=True)
+class Session:
+    """`excluded` are paths within the folder that are never read, written or counted as deleted."""
+
+    remote: Remote
+    folder: Folder
+    state: State
+    excluded: frozenset[str]
+    progress: Progress
+
+
+@contextmanager
+def session(
+    remote: Remote, home: Path, path: PathLike, exclude: Iterable[PathLike], progress: Progress
+) -> Iterator[Session]:
+    with Folder(path) as folder:
+        within = {os.path.relpath(os.path.realpath(each), folder.path) for each in (home, *exclude)}
+        if "." in within:
+            raise Invalid(
+                f"{folder.path} holds agentkeep's own state or a memory, so it cannot be a workspace. Use another "
+                "folder, such as the one above it."
+            )
+        excluded = frozenset(each for each in within if each.partition("/")[0] != "..")
+        with locked_state(home, remote.agent_id, folder) as state:
+            yield Session(remote, folder, state, excluded, progress)

@@ -1,0 +1,165 @@
+"""Changing a folder on disk. A file or link appears whole, and only in place of what the scan saw."""
+
+import os
+import shutil
+import stat
+from collections.abc import Iterable
+from contextlib import suppress
+
+from agentkeep.client.workspace import databases
+from agentkeep.client.workspace.folder import Folder
+from agentkeep.client.workspace.scan import TEMPORARY, Found, Scan, kept_mode
+from agentkeep.client.workspace.stamps import Stamp, stamp_of
+from agentkeep.packs.entries import SQLITE_HEADER, SQLITE_SIDE_FILES, Entry
+
+_CREATE = os.O_WRONLY | os.O_CREAT | os.O_EXCL | os.O_NOFOLLOW | os.O_CLOEXEC
+
+
+class InTheWay(Exception):
+    """A path was left alone, for the reason given."""
+
+
+class Writer:
+    def __init__(self, folder: Folder, scanned: Scan, *, force: bool) -> None:
+        self._folder = folder
+        self._found = dict(scanned.found)
+        self._force = force
+        self._temporary = TEMPORARY.format(os.urandom(8).hex())
+        self.stale_removed: list[str] = []
+
+    def write(self, path: str, entry: Entry, content: Iterable[bytes]) -> Stamp:
+        directory, name = self._folder.locate(path)
+        try:
+            is_database = self._write_temporary(directory, entry, content)
+            self._make_way(path, for_database=is_database)
+            directory, name = self._folder.locate(path)
+            written = os.stat(self._temporary, dir_fd=directory, follow_symlinks=False)
+            os.rename(self._temporary, name, src_dir_fd=directory, dst_dir_fd=directory)
+        except BaseException:
+            with suppress(OSError):
+                os.unlink(self._temporary, dir_fd=self._folder.locate(path)[0])
+            raise
+        # The file's time was set back, so any later write shows. One right after the rename is caught here.
+        stamp = stamp_of(os.stat(name, dir_fd=directory, follow_symlinks=False))
+        return stamp if stamp[1:] == stamp_of(written)[1:] else ()
+
+    def _write_temporary(self, directory: int, entry: Entry, content: Iterable[bytes]) -> bool:
+        """Return whether it is a database."""
+        times = (entry.mtime_ns, entry.mtime_ns)
+        if entry.kind == "link":
+            os.symlink(entry.target, self._temporary, dir_fd=directory)
+            os.utime(self._temporary, ns=times, dir_fd=directory, follow_symlinks=False)
+            return False
+        start = b""
+        file = os.open(self._temporary, _CREATE, 0o600, dir_fd=directory)
+        try:
+            for piece in content:
+                start = start or piece[: len(SQLITE_HEADER)]
+                rest = memoryview(piece)
+                while rest:
+                    rest = rest[os.write(file, rest) :]
+            os.fchmod(file, kept_mode(entry.mode))
+            os.utime(file, ns=times)
+        finally:
+            os.close(file)
+        return start == SQLITE_HEADER
+
+    def touch(self, path: str, entry: Entry) -> Stamp:
+        """Give a file that has the right content its mode and time."""
+        file = self._folder.open(path)
+        try:
+            seen = self._found[path].stamp
+            unchanged = stamp_of(os.fstat(file))
+            if unchanged != seen[: len(unchanged)]:
+                raise InTheWay("it changed during the restore")
+            os.fchmod(file, kept_mode(entry.mode))
+            os.utime(file, ns=(entry.mtime_ns, entry.mtime_ns))
+            return stamp_of(os.fstat(file)) + seen[len(unchanged) :]
+        finally:
+            os.close(file)
+
+    def make_folder(self, path: str, entry: Entry) -> None:
+        """It stays open to its owner until `finish_folder`."""
+        directory, name = self._folder.locate(path)
+        os.mkdir(name, 0o700, dir_fd=directory)
+        self.open_up(path, entry)
+
+    def open_up(self, path: str, entry: Entry) -> None:
+        os.fchmod(self._folder.directory(path), entry.mode | 0o700)
+
+    def finish_folder(self, path: str, entry: Entry) -> None:
+        directory = self._folder.directory(path)
+        os.utime(directory, ns=(entry.mtime_ns, entry.mtime_ns))
+        if stat.S_IMODE(os.fstat(directory).st_mode) != entry.mode:
+            os.fchmod(directory, entry.mode)
+
+    def remove(self, path: str, *, with_content: bool = False) -> None:
+        """Remove what the scan found. A folder must be empty, unless `with_content`."""
+        found = self._found.get(path)
+        if found and found.entry.kind == "folder":
+            if not with_content and os.listdir(self._folder.directory(path)):
+                raise InTheWay("the folder holds files that are not saved")
+            directory, name = self._folder.locate(path)
+            shutil.rmtree(name, dir_fd=directory) if with_content else os.rmdir(name, dir_fd=directory)
+        else:
+            self._make_way(path, for_database=False)
+            self.unlink(path)
+        self._found.pop(path, None)
+
+    def move(self, path: str, to: str) -> None:
+        """Give something another name in its folder, with its side files if it is a database."""
+        found = self._found[path]
+        sides = self._sides(path) if self._is_idle_database(path, found) else []
+        if self._folder.status(to):
+            raise InTheWay(f"it is not saved, and {to} is taken")
+        directory, name = self._folder.locate(path)
+        for suffix in ("", *(side.removeprefix(path) for side in sides)):
+            os.rename(name + suffix, to.rpartition("/")[2] + suffix, src_dir_fd=directory, dst_dir_fd=directory)
+        del self._found[path]
+
+    def remove_idle_sides(self, path: str) -> None:
+        """Remove the side files of a database that stays, if they add nothing to it."""
+        sides = self._sides(path)
+        needed = databases.log_stamp(self._folder, path) or f"{path}-journal" in sides
+        if not needed and not databases.in_use(self._folder, path):
+            self._remove_sides(path)
+
+    def unlink(self, path: str) -> None:
+        directory, name = self._folder.locate(path)
+        with suppress(FileNotFoundError):
+            os.unlink(name, dir_fd=directory)
+
+    def _make_way(self, path: str, *, for_database: bool) -> None:
+        """Side files go before the database does: SQLite would replay an old log onto a new file, and corrupt it."""
+        found, status = self._found.get(path), self._folder.status(path)
+        was_database = status is not None and found is not None and self._is_idle_database(path, found)
+        if status and not self._force:
+            stamp = stamp_of(status) + (databases.log_stamp(self._folder, path) if was_database else ())
+            if found is None or not _alike(stamp, found.stamp):
+                raise InTheWay("it changed during the restore")
+        if was_database or for_database:
+            self._remove_sides(path)
+
+    def _is_idle_database(self, path: str, found: Found) -> bool:
+        if found.entry.kind != "file" or not databases.is_database(self._folder, path):
+            return False
+        if not self._force and databases.in_use(self._folder, path):
+            raise InTheWay("a running program has this database open")
+        return True
+
+    def _sides(self, path: str) -> list[str]:
+        if len(os.fsencode(path.rpartition("/")[2])) > 247:  # too long to have any
+            return []
+        sides = {path + suffix: self._folder.status(path + suffix) for suffix in SQLITE_SIDE_FILES}
+        return [side for side, status in sides.items() if status and not stat.S_ISDIR(status.st_mode)]
+
+    def _remove_sides(self, path: str) -> None:
+        for side in self._sides(path):
+            self.unlink(side)
+            self._found.pop(side, None)
+            self.stale_removed.append(side)
+
+
+def _alike(stamp: Stamp, other: Stamp) -> bool:
+    """Reading a database rebuilds the index of its log, which is the stamp's last part, so that is not compared."""
+    return [part for part in stamp if isinstance(part, int)] == [part for part in other if isinstance(part, int)]

@@ -1,0 +1,48 @@
+"""A save, as a client hands it over: each changed path, with what the folder last saw there and what it has now.
+
+The list travels in the packs like any file, one JSON row a line, so no limit on requests bounds a save. Clients never
+write listings: the service makes those from this list.
+"""
+
+import json
+from collections.abc import Iterable, Iterator
+
+from agentkeep.packs.entries import parse_entry, path_problem
+from agentkeep.packs.tree import Change
+
+MAX_CHANGES = 500_000
+MAX_CHANGES_BYTES = 256 << 20
+_MAX_ROW_BYTES = 100_000
+
+
+def encode_changes(changes: Iterable[Change]) -> Iterator[bytes]:
+    return (json.dumps(change, separators=(",", ":")).encode() + b"\n" for change in changes)
+
+
+def decode_changes(pieces: Iterable[bytes]) -> list[Change]:
+    """The changes in order of path. Raises `ValueError`."""
+    changes: dict[str, Change] = {}
+    rest = b""
+    for piece in pieces:
+        *lines, rest = (rest + piece).split(b"\n")
+        for change in map(_decode, lines):
+            if changes.setdefault(change.path, change) is not change:
+                raise ValueError(f"{change.path!r} is listed twice")
+        if len(rest) > _MAX_ROW_BYTES or len(changes) > MAX_CHANGES:
+            raise ValueError(f"it has a row of over {_MAX_ROW_BYTES:,} bytes, or over {MAX_CHANGES:,} rows")
+    if rest:
+        raise ValueError("its last row is cut short")
+    return [changes[path] for path in sorted(changes)]
+
+
+def _decode(line: bytes) -> Change:
+    try:
+        row = json.loads(line)
+    except RecursionError:
+        row = None
+    match row:
+        case [str(path), before, after]:
+            if problem := path_problem(path):
+                raise ValueError(f"{path[:200]!r} cannot be a path: {problem}")
+            return Change(path, *(None if side is None else parse_entry(side) for side in (before, after)))
+    raise ValueError("a row is malformed")

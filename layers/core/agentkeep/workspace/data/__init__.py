@@ -1,0 +1,1 @@
+"""Moving an agent's `data/` folder between instances, as a plain tar."""

@@ -1,0 +1,174 @@
+"""Reading an archive into a draft: what it holds for `data/`, and what is left out. The workspace is not changed."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from itertools import chain, islice
+from typing import IO
+
+from agentkeep.errors import Invalid
+from agentkeep.packs.entries import Entry, folder, is_under, link, parents, path_problem, same_content
+from agentkeep.rules.template import DATA_FOLDER
+from agentkeep.workspace.data import links, manifest, tar
+from agentkeep.workspace.data.limits import MAX_MANIFEST_BYTES, Census, corrupt, past_limit, refusal
+from agentkeep.workspace.draft import Draft
+
+OUTSIDE = f"outside {DATA_FOLDER}/"
+SPECIAL = "a device, pipe or socket"
+MACOS = "macOS metadata"
+
+_APPLE_DOUBLE = b"\x00\x05\x16\x07"
+_NAMED_IN_A_MESSAGE = 5
+
+
+@dataclass
+class Contents:
+    """`entries` holds every folder too; those in `implied` had no header. `skipped` gives the reason for each path."""
+
+    entries: dict[str, Entry] = field(default_factory=dict)
+    implied: set[str] = field(default_factory=set)
+    skipped: dict[str, str] = field(default_factory=dict)
+    warnings: list[str] = field(default_factory=list)
+
+
+def read(draft: Draft, source: IO[bytes], limit: int) -> Contents:
+    return _Reading(draft, tar.Reader(source, limit)).whole()
+
+
+def some_of(paths: list[str]) -> str:
+    more = len(paths) - _NAMED_IN_A_MESSAGE
+    named = ", ".join(repr(path[:200]) for path in islice(paths, _NAMED_IN_A_MESSAGE))
+    return f"{named} and {more:,} more" if more > 0 else named
+
+
+def bad_link(path: str, target: str, problem: str) -> Exception:
+    return refusal(
+        f"{path[:200]!r} is a link to {target[:200]!r}, which {problem}. Leave it out, or archive the file itself "
+        "(tar --dereference --hard-dereference).",
+        "unsafe_link",
+    )
+
+
+class _Reading:
+    def __init__(self, draft: Draft, archive: tar.Reader) -> None:
+        self._draft = draft
+        self._archive = archive
+        self._census = Census()
+        self._found = Contents()
+        self._listed: list[manifest.Listed] = []
+        self._replaced: list[str] = []
+        self._apple_doubles: set[str] = set()
+
+    def whole(self) -> Contents:
+        found = self._found
+        for member in self._archive:
+            self._take(member)
+        vouched = manifest.verify(self._listed, found.entries, found.skipped) if self._listed else set()
+        self._drop_macos_metadata(keep=vouched)
+        unlisted = [path for path, entry in found.entries.items() if entry.kind == "file" and path not in vouched]
+        if self._listed and unlisted:
+            found.warnings.append(f"Not listed in {manifest.NAME}, and so not verified: {some_of(unlisted)}.")
+        if self._replaced:
+            found.warnings.append(f"In the archive more than once, and the last was taken: {some_of(self._replaced)}.")
+        return found
+
+    def _take(self, member: tar.Member) -> None:
+        path = _path_of(member.name)
+        self._census.count(path, member.target)
+        if path == manifest.NAME and member.kind == "file":
+            self._take_manifest(member)
+        elif path == DATA_FOLDER and member.kind == "link":
+            raise bad_link(path, member.target, links.LEADS_OUT)
+        elif not is_under(path, DATA_FOLDER) or (path == DATA_FOLDER and member.kind != "folder"):
+            if path:
+                self._found.skipped[path] = OUTSIDE
+        elif member.kind == "special":
+            self._found.skipped[path] = SPECIAL
+        elif problem := path_problem(path):
+            raise refusal(f"{path[:200]!r} cannot be restored: {problem}. Rename it, or leave it out.", "unsafe_path")
+        else:
+            self._add(path, self._entry(path, member))
+
+    def _take_manifest(self, member: tar.Member) -> None:
+        if member.size > MAX_MANIFEST_BYTES:
+            raise past_limit(f"The archive's {manifest.NAME} has {member.size:,} bytes", MAX_MANIFEST_BYTES)
+        if (listed := manifest.read(b"".join(member.content))) is None:
+            self._found.skipped[manifest.NAME] = OUTSIDE
+        self._listed = listed or self._listed
+
+    def _entry(self, path: str, member: tar.Member) -> Entry:
+        """The owner can always read what is restored, and nothing runs as another user."""
+        if member.kind == "folder":
+            return folder(member.mode & 0o3777 | 0o700, member.mtime_ns)
+        if member.kind == "file":
+            return self._draft.file(path, self._sniffed(path, member), member.mode & 0o777 | 0o400, member.mtime_ns)
+        if member.kind == "hard link":
+            return self._copy(path, member.target)
+        try:
+            return link(member.target, member.mtime_ns)
+        except Invalid:
+            raise bad_link(path, member.target, "is not a path") from None
+
+    def _sniffed(self, path: str, member: tar.Member) -> Iterator[bytes]:
+        if (first := next(member.content, b"")).startswith(_APPLE_DOUBLE):
+            self._apple_doubles.add(path)
+        return chain([first], member.content)
+
+    def _copy(self, path: str, target: str) -> Entry:
+        if not is_under(original := _path_of(target), DATA_FOLDER):
+            raise bad_link(path, target, links.LEADS_OUT)
+        if (entry := self._found.entries.get(original)) is None or entry.kind == "folder":
+            raise corrupt(f"{path[:200]!r} is a hard link to {target[:200]!r}, which it does not hold")
+        self._archive.unpacked.count(entry.size)
+        return entry
+
+    def _add(self, path: str, entry: Entry) -> None:
+        entries, implied = self._found.entries, self._found.implied
+        for parent in parents(path):
+            if parent in entries:
+                _require_alike(parent, entries[parent], folder())
+                break
+            self._census.count(parent)
+            entries[parent] = folder()
+            implied.add(parent)
+        if earlier := entries.get(path):
+            _require_alike(path, earlier, entry)
+            if not same_content(earlier, entry):
+                self._replaced.append(path)
+        entries[path] = entry
+        implied.discard(path)
+
+    def _drop_macos_metadata(self, keep: set[str]) -> None:
+        entries = self._found.entries
+        needed = keep | {parent for path in keep if "__MACOSX" in path for parent in parents(path)}
+        for path in [path for path in entries if path not in needed and self._is_macos_metadata(path)]:
+            del entries[path]
+            self._found.skipped[path] = MACOS
+
+    def _is_macos_metadata(self, path: str) -> bool:
+        parent, _, name = path.rpartition("/")
+        if "__MACOSX" in path.split("/"):
+            return True
+        if self._found.entries[path].kind != "file":
+            return False
+        describes_another = path in self._apple_doubles or f"{parent}/{name[2:]}" in self._found.entries
+        return name == ".DS_Store" or (name.startswith("._") and describes_another)
+
+
+def _path_of(name: str) -> str:
+    """A member's name without `./` and doubled slashes."""
+    names = [each for each in name.split("/") if each not in ("", ".")]
+    if name.startswith("/") or ".." in names:
+        raise refusal(
+            f"{name[:200]!r} is an absolute path or holds `..`, so it could land anywhere. Make the archive from the "
+            f"folder above {DATA_FOLDER}/, with: tar -czf data.tar.gz {DATA_FOLDER}/",
+            "unsafe_path",
+        )
+    return "/".join(names)
+
+
+def _require_alike(path: str, one: Entry, other: Entry) -> None:
+    if (one.kind == "folder") != (other.kind == "folder"):
+        raise refusal(
+            f"The archive holds {path[:200]!r} both as a {one.kind} and as a {other.kind}. Make it again.",
+            "unsafe_path",
+        )

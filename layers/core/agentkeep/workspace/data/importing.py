@@ -1,0 +1,136 @@
+"""Import: an archive becomes one snapshot, or nothing changes."""
+
+from typing import IO, Literal
+
+from pydantic import Field
+
+from agentkeep.agents.receipts import Receipt
+from agentkeep.errors import Conflict
+from agentkeep.packs.entries import SQLITE_HEADER, SQLITE_SIDE_FILES, quote
+from agentkeep.rules.template import DATA_FOLDER
+from agentkeep.stores.records import Value, retrying
+from agentkeep.workspace.data import contents, links
+from agentkeep.workspace.data.contents import Contents
+from agentkeep.workspace.data.limits import refusal
+from agentkeep.workspace.draft import Edit, drafting
+from agentkeep.workspace.service import Workspace
+
+Mode = Literal["merge", "replace"]
+
+ORPHANED = "a SQLite side file without its database"
+_DATABASE_ENDINGS = (".db", ".sqlite", ".sqlite3")
+"""An empty or encrypted database does not start with SQLite's header."""
+
+
+class Imported(Value):
+    """Paths are relative to the workspace. `restored` and `removed` name files and links."""
+
+    agent_name: str
+    mode: Mode
+    snapshot: str | None
+    changed: bool = Field(description="False if `data/` was like this already, so that no snapshot was made")
+    restored: list[str]
+    skipped: list[str]
+    removed: list[str]
+    reasons: dict[str, str] = Field(description="Why each of `skipped` was left out")
+    warnings: list[str]
+    bytes_received: int
+
+
+def restore(workspace: Workspace, receipt: Receipt, source: IO[bytes], size: int, mode: Mode) -> Imported:
+    with drafting(workspace) as draft:
+        found = contents.read(draft, source, workspace.backend.settings.archive_limit_bytes)
+
+        def attempt() -> Imported:
+            edit = draft.edit()
+            removed = _remove_the_rest(edit, found) if mode == "replace" else []
+            skipped = found.skipped | dict.fromkeys(_orphaned_side_files(edit, found), ORPHANED)
+            restored = _put(edit, found, skipped)
+            _check_links(edit, found)
+            removed += _remove_stale_side_files(edit, found, restored)
+            commit = edit.prepare("import", f"Import into {DATA_FOLDER}/ ({mode})")
+            imported = Imported(
+                agent_name=workspace.agent.name,
+                mode=mode,
+                snapshot=commit.snapshot.id if commit.snapshot else None,
+                changed=commit.changed,
+                restored=[quote(path) for path in restored],
+                skipped=[quote(path) for path in sorted(skipped)],
+                removed=[quote(path) for path in sorted(removed + commit.stale_removed)],
+                reasons={quote(path): reason for path, reason in skipped.items()},
+                warnings=found.warnings,
+                bytes_received=size,
+            )
+            receipt.commit(imported, *commit.writes)
+            commit.landed()
+            return imported
+
+        return retrying(workspace.backend.clock, attempt)
+
+
+def _remove_the_rest(edit: Edit, found: Contents) -> list[str]:
+    removed = []
+    for path, old in edit.tree.walk(DATA_FOLDER):
+        new = found.entries.get(path)
+        if new is None or (new.kind == "folder") != (old.kind == "folder"):
+            edit.remove(path)
+            removed += [path] if old.kind != "folder" else []
+    return removed
+
+
+def _put(edit: Edit, found: Contents, skipped: dict[str, str]) -> list[str]:
+    """Write the archive's entries, each folder before what it holds, and return the files and links."""
+    restored = []
+    for path, new in sorted(found.entries.items()):
+        if skipped.get(path) == ORPHANED:
+            continue
+        old = edit.lookup(path)
+        if old and (old.kind != "folder" if new.kind == "folder" else not edit.is_empty(path)):
+            raise Conflict(
+                f"{path[:200]!r} is a {old.kind} in the workspace and a {new.kind} in the archive, and a merge "
+                "deletes nothing. Nothing was imported. Move it out of the way, or import with --mode replace.",
+                code="import_clash",
+            )
+        if path not in found.implied:
+            edit.put(path, new)
+        restored += [path] if new.kind != "folder" else []
+    if not restored:
+        left_out = f" It holds {contents.some_of(sorted(skipped))}." if skipped else ""
+        raise refusal(
+            f"The archive has no file to restore under {DATA_FOLDER}/.{left_out} Make it from the folder above "
+            f"{DATA_FOLDER}/, with: tar -czf data.tar.gz {DATA_FOLDER}/ (gzip is optional).",
+            "nothing_to_restore",
+        )
+    return restored
+
+
+def _check_links(edit: Edit, found: Contents) -> None:
+    """Links are followed in the result, since one can lead out by way of another that the workspace already had."""
+    for path, entry in found.entries.items():
+        if entry.kind == "link" and (problem := links.problem(path, entry.target, edit.lookup)):
+            raise contents.bad_link(path, entry.target, problem)
+
+
+def _orphaned_side_files(edit: Edit, found: Contents) -> list[str]:
+    """Logs that SQLite would replay onto the workspace's database, though they were written for another."""
+    sides = ((path, path.rpartition("-")[0]) for path, entry in found.entries.items() if entry.kind == "file")
+    return [
+        path
+        for path, database in sides
+        if path.endswith(SQLITE_SIDE_FILES) and database not in found.entries and _has_database(edit, database)
+    ]
+
+
+def _has_database(edit: Edit, path: str) -> bool:
+    if (entry := edit.lookup(path)) is None or entry.kind != "file":
+        return False
+    return path.endswith(_DATABASE_ENDINGS) or next(edit.tree.stream(entry), b"").startswith(SQLITE_HEADER)
+
+
+def _remove_stale_side_files(edit: Edit, found: Contents, restored: list[str]) -> list[str]:
+    """For databases that only their name gives away. `Edit.prepare` sees to those that have the header."""
+    sides = (path + suffix for path in restored if path.endswith(_DATABASE_ENDINGS) for suffix in SQLITE_SIDE_FILES)
+    stale = [side for side in sides if side not in found.entries and (old := edit.lookup(side)) and old.kind == "file"]
+    for side in stale:
+        edit.remove(side)
+    return stale

@@ -1,0 +1,156 @@
+"""A client's save: packs go up by presigned URL under a lease, and a commit makes a snapshot of its changes."""
+
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from typing import Annotated, Literal
+
+from pydantic import Field
+
+from agentkeep.agents.receipts import Receipt
+from agentkeep.errors import Conflict, Corrupt, Invalid, Refused, TooLarge
+from agentkeep.packs import content
+from agentkeep.packs.blobs import Ref, pack_id
+from agentkeep.packs.changes import MAX_CHANGES_BYTES, decode_changes
+from agentkeep.packs.entries import Entry, quote
+from agentkeep.packs.tree import Change
+from agentkeep.stores.objects import Presigned
+from agentkeep.stores.records import Input, Value, retrying
+from agentkeep.workspace import leases
+from agentkeep.workspace.draft import MAX_MESSAGE_CHARACTERS, Draft, drafting
+from agentkeep.workspace.merging import Merge, deletes_most
+from agentkeep.workspace.records import Lease
+from agentkeep.workspace.service import Workspace
+
+
+class Options(Input):
+    base: Annotated[str | None, Field(description="The snapshot that the folder last saw")] = None
+    mass_delete: Literal["refuse", "hold", "allow"] = "refuse"
+    repair: Annotated[bool, Field(description="Replace equal files too, since the stored ones may be damaged")] = False
+    message: Annotated[str, Field(max_length=MAX_MESSAGE_CHARACTERS)] | None = None
+
+
+class Copy(Value):
+    path: str
+    other: str
+
+
+class Saved(Value):
+    """`previous` is the snapshot that the save was applied to, and `snapshot` the same unless a new one was `created`.
+
+    `kept` names what was not deleted after all: others changed it, or the folder's base has expired.
+    """
+
+    snapshot: str | None
+    previous: str | None
+    created: bool
+    stored_bytes: int
+    merged: list[str]
+    conflicts: list[Copy]
+    kept: list[str]
+    base_expired: bool
+    deletions_held: bool
+    stale_removed: list[str]
+
+
+def issue_upload(workspace: Workspace, lease_id: str, number: int, size: int, sha256: str) -> Presigned:
+    """Packs are numbered in order, and a URL takes only the stated bytes, so a key is never used for anything else."""
+
+    def attempt() -> None:
+        lease = leases.current(workspace, lease_id)
+        if (number + 1, sha256) == (lease.packs, lease.last_sha256):
+            return
+        if number != lease.packs:
+            raise Conflict(f"The next pack of this lease is number {lease.packs}. Send that one.", code="pack_number")
+        uploaded = lease.uploaded_bytes + size
+        leases.check_quota(workspace, uploaded, allowance=leases.DELETION_ALLOWANCE_BYTES)
+        until = workspace.backend.clock.now() + leases.LEASE_SECONDS
+        issued = lease.changed(packs=number + 1, uploaded_bytes=uploaded, last_sha256=sha256, until=until)
+        issued.save(workspace.backend.table)
+
+    retrying(workspace.backend.clock, attempt)
+    key = workspace.store.key(pack_id(lease_id, number))
+    return workspace.backend.objects.presign_put(key, size=size, sha256=sha256)
+
+
+def commit(workspace: Workspace, receipt: Receipt, lease_id: str, listed: Entry, options: Options) -> Saved:
+    """`listed` is the file that lists the changes."""
+    lease = leases.current(workspace, lease_id)
+    changes = _checked_changes(workspace, lease, listed)
+    base_expired = options.base is not None and workspace.find(options.base) is None
+    with drafting(workspace) as draft:
+        draft.adopt(lease)
+        return retrying(workspace.backend.clock, lambda: _attempt(draft, receipt, changes, base_expired, options))
+
+
+def _attempt(draft: Draft, receipt: Receipt, changes: list[Change], expired: bool, options: Options) -> Saved:
+    edit = draft.edit()
+    merge = Merge(draft, edit, options.repair)
+    many = 0 if expired or options.mass_delete == "allow" else deletes_most(changes, edit.tree.root.files)
+    if many and options.mass_delete == "refuse":
+        raise Refused(
+            f"This save would delete {many:,} of the workspace's {edit.tree.root.files:,} files. Nothing was saved. If "
+            "that is what you want, add --allow-mass-delete. To get the files back, run: agentkeep workspace restore",
+            code="mass_delete",
+        )
+    if expired:
+        merge.kept += [change.path for change in changes if change.after is None and edit.lookup(change.path)]
+    merge.apply([change for change in changes if change.after] if expired or many else changes)
+    prepared = edit.prepare("save", options.message)
+    saved = Saved(
+        snapshot=prepared.snapshot.id if prepared.snapshot else None,
+        previous=edit.onto.id if edit.onto else None,
+        created=prepared.changed,
+        stored_bytes=prepared.snapshot.added_bytes if prepared.snapshot and prepared.changed else 0,
+        merged=[quote(path) for path in merge.merged],
+        conflicts=[Copy(path=quote(path), other=quote(other)) for path, other in merge.copies.items()],
+        kept=[quote(path) for path in sorted(merge.kept)],
+        base_expired=expired,
+        deletions_held=bool(many),
+        stale_removed=[quote(path) for path in prepared.stale_removed],
+    )
+    receipt.commit(saved, *prepared.writes)
+    prepared.landed()
+    return saved
+
+
+def _checked_changes(workspace: Workspace, lease: Lease, listed: Entry) -> list[Change]:
+    """Nothing that a client sends is trusted: names, sizes and the place of every blob are checked here."""
+    if listed.size > MAX_CHANGES_BYTES:
+        raise TooLarge(
+            "This save changes too many paths. Leave some folders out in .agentkeepignore, and save in steps."
+        )
+    uploaded = workspace.store.sizes(lease.id)
+    if len(uploaded) != lease.packs:
+        raise _bad_save(f"only {len(uploaded)} of its {lease.packs} packs have arrived")
+    reader = workspace.listings.reader
+    try:
+        changes = decode_changes(content.read_file(reader, listed))
+        refs = {ref for change in changes if change.after for ref, _ in content.parts(reader, change.after)}
+    except ValueError as error:
+        raise _bad_save(f"in its list of changes, {error}") from None
+    except Corrupt:
+        raise _bad_save("its list of changes, or a list of chunks, is missing or does not match its hash") from None
+    _check_present(workspace, refs, uploaded)
+    if any(ref.pack in uploaded for ref in refs):
+        leases.check_quota(workspace, lease.uploaded_bytes)
+    return changes
+
+
+def _check_present(workspace: Workspace, refs: set[Ref], uploaded: Mapping[str, int]) -> None:
+    by_pack: dict[str, list[Ref]] = defaultdict(list)
+    for ref in refs:
+        by_pack[ref.pack].append(ref)
+    placements = workspace.store.locate(list(by_pack))
+    earlier: Sequence[str] = sorted({placement.holder for placement in placements.values()} - uploaded.keys())
+    with ThreadPoolExecutor(16) as pool:
+        sizes = {**uploaded, **dict(zip(earlier, pool.map(workspace.store.size, earlier), strict=True))}
+    for pack, placement in placements.items():
+        for ref in by_pack[pack]:
+            start = placement.find(ref.offset, ref.length)
+            if start is None or start + ref.length > (sizes[placement.holder] or 0):
+                raise _bad_save(f"it refers to bytes that pack {pack} does not have")
+
+
+def _bad_save(why: str) -> Invalid:
+    return Invalid(f"This save cannot be accepted: {why}. Nothing was changed; save again.", code="bad_save")

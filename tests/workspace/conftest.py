@@ -1,0 +1,34 @@
+import pytest
+
+from agentkeep.agents import registry
+from agentkeep.workspace.service import Workspace
+
+
+@pytest.fixture
+def workspace(client):
+    """The client's handle on the workspace of a new agent, `scout`."""
+    client.create_agent("scout")
+    return client.agent("scout").workspace
+
+
+@pytest.fixture
+def stored(backend, workspace):
+    """The same workspace from inside the service."""
+    return Workspace(backend, registry.by_name(backend, "scout"))
+
+
+@pytest.fixture
+def routes(api, workspace):
+    return api.under("scout")
+
+
+@pytest.fixture
+def here(tmp_path):
+    (tmp_path / "here").mkdir()
+    return tmp_path / "here"
+
+
+@pytest.fixture
+def there(tmp_path):
+    (tmp_path / "there").mkdir()
+    return tmp_path / "there"
