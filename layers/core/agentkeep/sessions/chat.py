@@ -1,0 +1,72 @@
+"""The chat surface: threads with no working state, whose context is always their last twenty messages."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+
+from agentkeep.agents.receipts import Receipt
+from agentkeep.agents.registry import Agent, no_such_agent
+from agentkeep.errors import Invalid, NotFound, TooLarge
+from agentkeep.sessions import log
+from agentkeep.sessions.log import Appended, Entry, Head
+from agentkeep.sessions.messages import Message
+from agentkeep.stores.backend import Backend
+from agentkeep.stores.table import ConditionFailed, Write
+
+WINDOW = 20
+MAX_NAME_LENGTH = 200
+MAX_MESSAGE_BYTES = 8 * 2**20  # a context holds twenty, and is one answer
+
+
+class Thread(Head):
+    AREA = "chat"
+
+    @property
+    def window_start(self) -> int:
+        return max(self.count - WINDOW, 0)
+
+
+class Chat:
+    def __init__(self, backend: Backend, agent: Agent) -> None:
+        self._backend = backend
+        self._agent = agent
+
+    def thread(self, name: str) -> Thread:
+        """A thread that nobody has written to is empty, and is not stored."""
+        if not (0 < len(name) <= MAX_NAME_LENGTH and name.isprintable()):
+            raise Invalid(f"A thread's name is 1 to {MAX_NAME_LENGTH} printable characters.", code="bad_thread_name")
+        stored = Thread.get(self._backend.table, Thread.key_of(self._agent.id, name))
+        return stored or Thread.new(self._agent, name, self._backend.clock.now())
+
+    def append(self, receipt: Receipt, name: str, messages: Sequence[Message]) -> Appended:
+        for position, message in enumerate(messages):
+            if message.size > MAX_MESSAGE_BYTES:
+                raise TooLarge(
+                    f"messages[{position}] is {message.size:,} bytes, and a chat message may have "
+                    f"{MAX_MESSAGE_BYTES:,}. Nothing was stored. Use a session for larger ones."
+                )
+
+        def commit(old: Thread, new: Thread, segments: list[Write]) -> Appended:
+            return receipt.commit(Appended(first=old.count, message_count=new.count), new.put(), *segments)
+
+        return log.append(self._backend, self._opened(name), messages, lambda: self.thread(name), commit)
+
+    def context(self, name: str) -> tuple[Thread, list[Entry]]:
+        thread = self.thread(name)
+        return thread, list(log.forwards(self._backend, thread, thread.window_start))
+
+    def delete(self, receipt: Receipt, name: str) -> Thread:
+        def attempt() -> Thread:
+            if not (thread := self.thread(name)).stored:
+                raise NotFound(f'Agent "{self._agent.name}" has no thread "{name}".', code="thread_not_found")
+            return log.delete(self._backend, receipt, thread, thread)
+
+        return log.in_turn(self._backend, Thread.key_of(self._agent.id, name), attempt)
+
+    def _opened(self, name: str) -> Thread:
+        """The head is stored first, so that everyone who starts a thread at once agrees on its log."""
+        if not (thread := self.thread(name)).stored:
+            with suppress(ConditionFailed):
+                self._backend.table.transact(thread.put(), self._agent.exists())
+            if not (thread := self.thread(name)).stored:
+                raise no_such_agent(self._agent.name)
+        return thread

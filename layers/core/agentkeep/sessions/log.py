@@ -1,0 +1,283 @@
+"""The append-only log under every session and chat thread.
+
+A head record counts the messages. An append adds segment rows and moves the head in one transaction. A small append is
+one row that holds its messages. A large one is written to an object first, and its rows name ranges of that object, so
+any number of messages fits one transaction and any of them can be read without the rest.
+"""
+
+import hashlib
+import secrets
+import threading
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from itertools import islice
+from typing import ClassVar, Literal, Self, TypeVar
+
+from agentkeep.agents import storage
+from agentkeep.agents.receipts import Receipt
+from agentkeep.agents.registry import Agent, partition_of, prefix_of
+from agentkeep.errors import AgentkeepError, Conflict, Corrupt, Unavailable
+from agentkeep.sessions.messages import Message
+from agentkeep.stores.backend import Backend
+from agentkeep.stores.objects import MissingObject
+from agentkeep.stores.records import Record, Value, retrying
+from agentkeep.stores.table import ABSENT, MAX_WRITES, Delete, Key, Write
+from agentkeep.stores.work import Job, wake
+
+T = TypeVar("T")
+V = TypeVar("V", bound=Value)
+
+INLINE_BYTES = 100_000  # escaping in the row's JSON can double this
+PIECE_BYTES = 2**19  # so that the largest append has fewer pieces than a transaction has writes
+PAGE_BYTES = 3_000_000
+HEADS = "head#"
+
+# Threads of one process take turns, rather than fight over the head. Compare-and-swap stays the guard.
+_TURNS = [threading.Lock() for _ in range(64)]
+
+
+class Head(Record):
+    """`log_id` is random, so a log that is deleted and made again under its name shares nothing with the old one.
+
+    `end` is one past the newest message that has not been taken back.
+    """
+
+    AREA: ClassVar[Literal["sessions", "chat"]]
+
+    agent_id: str
+    name: str
+    log_id: str
+    created_at: float
+    updated_at: float
+    count: int = 0
+    end: int = 0
+    size: int = 0
+
+    @property
+    def key(self) -> Key:
+        return self.key_of(self.agent_id, self.name)
+
+    @classmethod
+    def key_of(cls, agent_id: str, name: str) -> Key:
+        return Key(partition_of(agent_id, cls.AREA), HEADS + name)
+
+    @classmethod
+    def new(cls, agent: Agent, name: str, now: float) -> Self:
+        return cls(agent_id=agent.id, name=name, log_id=secrets.token_hex(10), created_at=now, updated_at=now)
+
+    @classmethod
+    def page(
+        cls, backend: Backend, agent: Agent, prefix: str, after: str | None, limit: int
+    ) -> tuple[list[Self], str | None]:
+        """Heads in order of name, and the `after` of the next page."""
+        partition, past = agent.partition(cls.AREA), HEADS + after if after else None
+        found = list(cls.query(backend.table, partition, HEADS + prefix, after=past, limit=limit + 1))
+        return found[:limit], found[limit - 1].name if len(found) > limit else None
+
+
+H = TypeVar("H", bound=Head)
+
+
+class Piece(Value):
+    """Lines of `TOKENS JSON`, either here or in a range of an object."""
+
+    count: int
+    size: int
+    text: str | None = None
+    object_key: str | None = None
+    offset: int = 0
+    sha256: str | None = None
+
+
+class Segment(Record):
+    """Keyed by where it ends, so that a query from any index begins with the segment that holds that index."""
+
+    partition: str
+    log_id: str
+    first: int
+    follows: int
+    piece: Piece
+
+    @property
+    def key(self) -> Key:
+        return Key(self.partition, _sort_key(self.log_id, self.first + self.piece.count))
+
+
+@dataclass(frozen=True)
+class Entry:
+    """`follows` was the log's `end` before this message. It is less than `index` if some were taken back in between."""
+
+    index: int
+    follows: int
+    message: Message
+
+
+class Appended(Value):
+    """`first` is the index of the first new message, from 0, and `message_count` the length of the log after them."""
+
+    first: int
+    message_count: int
+
+
+def in_turn(backend: Backend, key: Key, attempt: Callable[[], T]) -> T:
+    """Run a read-decide-write step on the head at `key` until it wins."""
+
+    def alone() -> T:
+        with _TURNS[hash(key) % len(_TURNS)]:
+            return attempt()
+
+    return retrying(backend.clock, alone)
+
+
+def append(
+    backend: Backend,
+    head: H,
+    messages: Sequence[Message],
+    reread: Callable[[], H],
+    commit: Callable[[H, H, list[Write]], V],
+) -> V:
+    """Store the content, then let `commit(old head, new head, segments)` write the pointer to it."""
+    pieces = _stage(backend, head, messages)
+
+    def attempt() -> V:
+        old = reread()
+        if old.log_id != head.log_id:
+            raise _deleted(head)
+        return commit(old, *_extended(old, pieces, backend.clock.now()))
+
+    try:
+        return in_turn(backend, head.key, attempt)
+    except AgentkeepError as error:
+        if error.status < 500 and error.code != "in_progress":  # otherwise the transaction may have landed
+            with suppress(Unavailable):
+                backend.objects.delete(list({piece.object_key for piece in pieces if piece.object_key}))
+        raise
+
+
+def forwards(backend: Backend, head: Head, start: int, limit: int | None = None) -> Iterator[Entry]:
+    """The log from `start`, with the messages that were taken back."""
+    stop = head.count if limit is None else min(head.count, start + limit)
+    for segment in _segments(backend, head, start, stop):
+        yield from _entries(backend, head, segment, start, stop)
+
+
+def backwards(backend: Backend, head: Head, end: int, floor: int, step: int) -> Iterator[Entry]:
+    """What has not been taken back, from before `end` down to `floor`. One query finds `step` messages."""
+    while end > floor:
+        for segment in reversed(list(_segments(backend, head, max(floor, end - step), end))):
+            if segment.first < end:
+                yield from reversed(_entries(backend, head, segment, floor, end))
+                end = segment.follows
+
+
+def one_page(entries: Iterator[Entry], limit: int) -> list[Entry]:
+    """Up to `limit` entries, stopping at the one that fills the page."""
+    page, size = [], 0
+    for entry in islice(entries, limit):
+        page.append(entry)
+        if (size := size + entry.message.size) >= PAGE_BYTES:
+            break
+    return page
+
+
+def delete(backend: Backend, receipt: Receipt, head: Head, result: V) -> V:
+    """Make the log unreachable now, and leave erasing it to a job."""
+    job = Job("erase-log", f"{head.agent_id}/{head.AREA}/{head.log_id}", "worker", head.agent_id)
+    receipt.commit(result, head.delete(), job.due(backend.clock.now()), *storage.counted(head.agent_id, -head.size))
+    wake(backend, job)
+    return result
+
+
+def erase(backend: Backend, subject: str) -> None:
+    """The `erase-log` job."""
+    agent_id, area, log_id = subject.split("/")
+    partition = partition_of(agent_id, "chat" if area == "chat" else "sessions")
+    while rows := list(backend.table.query(partition, _segments_of(log_id), limit=MAX_WRITES // 4)):
+        backend.table.transact(*(Delete(row.key) for row in rows))
+    while keys := [each.key for each in islice(backend.objects.scan(_objects_of(agent_id, log_id)), 1000)]:
+        backend.objects.delete(keys)
+
+
+def _stage(backend: Backend, head: Head, messages: Sequence[Message]) -> list[Piece]:
+    lines = [f"{message.tokens} {message.text}\n".encode() for message in messages]
+    content = b"".join(lines)
+    if len(content) <= INLINE_BYTES:
+        return [Piece(count=len(lines), size=len(content), text=content.decode())] if lines else []
+    key = _objects_of(head.agent_id, head.log_id) + secrets.token_hex(16)
+    backend.objects.put(key, content)
+    pieces, offset = [], 0
+    while offset < len(content):
+        part = content[offset : content.find(b"\n", offset + PIECE_BYTES) + 1 or None]
+        digest = hashlib.sha256(part).hexdigest()
+        pieces.append(Piece(count=part.count(b"\n"), size=len(part), object_key=key, offset=offset, sha256=digest))
+        offset += len(part)
+    return pieces
+
+
+def _extended(head: H, pieces: Sequence[Piece], now: float) -> tuple[H, list[Write]]:
+    writes: list[Write] = storage.counted(head.agent_id, sum(piece.size for piece in pieces))
+    for piece in pieces:
+        segment = Segment(
+            partition=head.key.partition, log_id=head.log_id, first=head.count, follows=head.end, piece=piece
+        )
+        writes.append(segment.put(ABSENT))
+        count = head.count + piece.count
+        head = head.changed(count=count, end=count, size=head.size + piece.size, updated_at=now)
+    return head, writes
+
+
+def _segments(backend: Backend, head: Head, start: int, stop: int) -> Iterator[Segment]:
+    if start >= stop:
+        return
+    prefix, after = _segments_of(head.log_id), _sort_key(head.log_id, start)
+    for segment in Segment.query(backend.table, head.key.partition, prefix, after=after, limit=stop - start):
+        if segment.first > start:
+            break
+        yield segment
+        if (start := segment.first + segment.piece.count) >= stop:
+            return
+    raise _unreadable(backend, head, start)
+
+
+def _entries(backend: Backend, head: Head, segment: Segment, start: int, stop: int) -> list[Entry]:
+    entries = []
+    lines = _text(backend, head, segment).split("\n")
+    for index in range(max(start, segment.first), min(stop, segment.first + segment.piece.count)):
+        tokens, _, text = lines[index - segment.first].partition(" ")
+        entries.append(Entry(index, segment.follows if index == segment.first else index, Message(text, int(tokens))))
+    return entries
+
+
+def _text(backend: Backend, head: Head, segment: Segment) -> str:
+    piece = segment.piece
+    if piece.object_key is None:
+        return piece.text or ""
+    with suppress(MissingObject):
+        content = backend.objects.get(piece.object_key, piece.offset, piece.size)
+        if hashlib.sha256(content).hexdigest() == piece.sha256:
+            return content.decode()
+    raise _unreadable(backend, head, segment.first)
+
+
+def _unreadable(backend: Backend, head: Head, index: int) -> AgentkeepError:
+    current = type(head).get(backend.table, head.key)
+    if current is None or current.log_id != head.log_id:
+        return _deleted(head)
+    return Corrupt(f'Message {index:,} of "{head.name}" is missing or damaged in storage. Restore it from a backup.')
+
+
+def _deleted(head: Head) -> Conflict:
+    return Conflict(f'"{head.name}" was deleted while this request ran. Nothing was changed.', code="deleted_meanwhile")
+
+
+def _segments_of(log_id: str) -> str:
+    return f"log#{log_id}#"
+
+
+def _sort_key(log_id: str, index: int) -> str:
+    return f"{_segments_of(log_id)}{index:015d}"
+
+
+def _objects_of(agent_id: str, log_id: str) -> str:
+    return f"{prefix_of(agent_id)}logs/{log_id}/"

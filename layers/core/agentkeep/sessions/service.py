@@ -1,0 +1,191 @@
+"""One agent's sessions.
+
+Folding happens in the write that fills the context, so resuming reads only the head and what is still verbatim.
+"""
+
+import re
+import secrets
+from collections.abc import Callable, Sequence
+from typing import Any, TypeVar
+
+from agentkeep.agents.receipts import Receipt
+from agentkeep.agents.registry import Agent, Changed, partition_of
+from agentkeep.errors import Conflict, Invalid, NotFound
+from agentkeep.sessions import log
+from agentkeep.sessions.folding import MAX_CONTEXT_MESSAGES
+from agentkeep.sessions.log import Entry
+from agentkeep.sessions.messages import Message
+from agentkeep.sessions.session import Session
+from agentkeep.stores.backend import Backend
+from agentkeep.stores.clock import moment
+from agentkeep.stores.records import Value
+from agentkeep.stores.table import Add, ConditionFailed, Key, Row, Write
+from agentkeep.stores.work import wake
+
+V = TypeVar("V", bound=Value)
+
+MAX_ID_LENGTH = 700
+_ID = re.compile(rf"\w[\w.:~@=-]{{0,{MAX_ID_LENGTH - 1}}}", re.ASCII)
+_HISTORY_STEP = 250
+
+
+class Stored(Value):
+    """The result of a write to a session, as its receipt keeps it."""
+
+    session: Session
+
+
+class Turn(log.Appended):
+    """`tokens` is the size of the context now, and `folded` says whether this append moved messages to the summary."""
+
+    tokens: int
+    folded: bool
+
+
+class Popped(Value):
+    text: str | None
+
+
+def find(backend: Backend, agent_id: str, session_id: str) -> Session | None:
+    key, counter = Session.key_of(agent_id, session_id), _resets_key(agent_id)
+    rows = backend.table.get_many([key, counter])
+    return Session.from_row(rows[key]).after_resets(_counted(rows.get(counter))) if key in rows else None
+
+
+class Sessions:
+    def __init__(self, backend: Backend, agent: Agent) -> None:
+        self._backend = backend
+        self._agent = agent
+
+    def create(self, receipt: Receipt, session_id: str | None, **settings: Any) -> Stored:
+        """An id that is not given starts with the time, so that sessions list from oldest to newest."""
+        now = self._backend.clock.now()
+        name = f"{moment(now):%Y%m%d-%H%M%S}-{secrets.token_hex(6)}" if session_id is None else session_id
+        if not _ID.fullmatch(name):
+            raise Invalid(
+                f"{name[:80]!r} cannot be a session's id, which becomes part of URLs. Use up to {MAX_ID_LENGTH} "
+                "letters, digits and _ . : ~ @ = -, starting with a letter or digit.",
+                code="bad_session_id",
+            )
+        session = Session.new(self._agent, name, now).changed(resets=self._resets(), **settings)
+        try:
+            return receipt.commit(Stored(session=session), session.put(), self._agent.exists())
+        except ConditionFailed as failure:
+            if session.key not in failure.keys:
+                raise
+            raise Conflict(f'Session "{name}" exists. Resume it, or use another id.', code="session_exists") from None
+
+    def get(self, session_id: str) -> Session:
+        if session := find(self._backend, self._agent.id, session_id):
+            return session
+        raise NotFound(
+            f'Agent "{self._agent.name}" has no session {session_id[:80]!r}. List them with: agentkeep session list',
+            code="session_not_found",
+        )
+
+    def page(self, prefix: str, after: str | None, limit: int) -> tuple[list[Session], str | None]:
+        sessions, following = Session.page(self._backend, self._agent, prefix, after, limit)
+        resets = self._resets()
+        return [session.after_resets(resets) for session in sessions], following
+
+    def append(self, receipt: Receipt, session_id: str, messages: Sequence[Message], summary: str | None) -> Turn:
+        def commit(old: Session, new: Session, segments: list[Write]) -> Turn:
+            new = new.changed(load=old.load.plus(messages))
+            if summary is not None:
+                new = new.summarised_by_caller(summary, new.count)
+            if new.crowded:
+                added = [Entry(index, index, message) for index, message in enumerate(messages, old.count)]
+                new, _ = new.folded([*self._verbatim(old), *added])
+            turn = Turn(first=old.count, message_count=new.count, tokens=new.tokens, folded=new.start > old.start)
+            return self._commit(receipt, turn, old, new, *segments)
+
+        return log.append(self._backend, self.get(session_id), messages, lambda: self.get(session_id), commit)
+
+    def context(self, session_id: str) -> tuple[Session, Sequence[Entry]]:
+        """What the next turn resumes with. A result that came after its call was folded or reset is folded too."""
+        session = self.get(session_id)
+        return session.folded(self._verbatim(session))
+
+    def history(self, session_id: str, before: int | None, limit: int) -> tuple[list[Entry], int | None]:
+        """The newest page of the working memory with nothing folded, and the `before` of the page that precedes it."""
+        session = self.get(session_id)
+        end = session.end if before is None else min(before, session.end)
+        newest_first = log.backwards(self._backend, session, end, session.origin, min(limit, _HISTORY_STEP))
+        page = log.one_page(newest_first, limit)[::-1]
+        return page, page[0].follows if page and page[0].follows > session.origin else None
+
+    def configure(self, receipt: Receipt, session_id: str, **settings: Any) -> Stored:
+        return self._change(receipt, session_id, lambda old: self._refolded(old.changed(**settings)))
+
+    def summarise(self, receipt: Receipt, session_id: str, text: str, through: int | None) -> Stored:
+        def change(old: Session) -> Session:
+            if through is not None and not old.origin <= through <= old.count:
+                raise Invalid(
+                    f"`through` is {through:,}, and the working memory runs from {old.origin:,} to {old.count:,}. "
+                    "Read the context again: the session may have been reset."
+                )
+            summarised = old.summarised_by_caller(text, old.count if through is None else through)
+            return self._refolded(summarised, through or 0)
+
+        return self._change(receipt, session_id, change)
+
+    def pop(self, receipt: Receipt, session_id: str) -> Popped:
+        """Take the newest message out of the working memory. The log keeps it."""
+
+        def attempt() -> Popped:
+            old = self.get(session_id)
+            newest = next(log.backwards(self._backend, old, old.end, old.origin, 1), None)
+            if newest is None:
+                return Popped(text=None)
+            return self._commit(receipt, Popped(text=newest.message.text), old, old.without(newest))
+
+        return self._in_turn(session_id, attempt)
+
+    def reset(self, receipt: Receipt, session_id: str) -> Stored:
+        return self._change(receipt, session_id, Session.cleared)
+
+    def reset_all(self, receipt: Receipt) -> Changed:
+        return receipt.commit(Changed(agent=self._agent), Add(_resets_key(self._agent.id), 1), self._agent.exists())
+
+    def delete(self, receipt: Receipt, session_id: str) -> Stored:
+        def attempt() -> Stored:
+            session = self.get(session_id)
+            return log.delete(self._backend, receipt, session, Stored(session=session.cleared()))
+
+        return self._in_turn(session_id, attempt)
+
+    def _change(self, receipt: Receipt, session_id: str, change: Callable[[Session], Session]) -> Stored:
+        def attempt() -> Stored:
+            old = self.get(session_id)
+            new = change(old).changed(updated_at=self._backend.clock.now())
+            return self._commit(receipt, Stored(session=new), old, new)
+
+        return self._in_turn(session_id, attempt)
+
+    def _commit(self, receipt: Receipt, result: V, old: Session, new: Session, *writes: Write) -> V:
+        """A fold is complete with its digest. A model improves on that afterwards, so no turn ever waits for one."""
+        jobs = [new.summary_job] if self._backend.model and new.digest and new.digest != old.digest else []
+        receipt.commit(result, new.put(), *writes, *(job.due(self._backend.clock.now()) for job in jobs))
+        if jobs:
+            wake(self._backend, *jobs)
+        return result
+
+    def _refolded(self, session: Session, through: int = 0) -> Session:
+        return session.folded(self._verbatim(session), through)[0]
+
+    def _verbatim(self, session: Session) -> list[Entry]:
+        return list(log.backwards(self._backend, session, session.end, session.start, MAX_CONTEXT_MESSAGES))[::-1]
+
+    def _in_turn(self, session_id: str, attempt: Callable[[], V]) -> V:
+        return log.in_turn(self._backend, Session.key_of(self._agent.id, session_id), attempt)
+
+    def _resets(self) -> int:
+        return _counted(self._backend.table.get(_resets_key(self._agent.id)))
+
+
+def _resets_key(agent_id: str) -> Key:
+    return Key(partition_of(agent_id, "sessions"), "resets")
+
+
+def _counted(row: Row | None) -> int:
+    return int(row.data["value"]) if row else 0
