@@ -125,6 +125,14 @@ def resume(name: Name = None, agent: NameOption = None, as_json: options.Json = 
 
 
 @verbs.command()
+def reset(name: Name = None, agent: NameOption = None, as_json: options.Json = False) -> None:
+    """Clear the working memory of every session. Logs, repo memory and the workspace are kept."""
+    with connect() as client:
+        info = client.agent(_named(name, agent)).reset()
+    show(as_json, info, f'The sessions of agent "{info["name"]}" start afresh. Their logs are kept.')
+
+
+@verbs.command()
 def delete(name: Name = None, agent: NameOption = None, as_json: options.Json = False) -> None:
     """Erase an agent with its workspace and conversations. Its branches stay in git."""
     with connect() as client:

@@ -1,0 +1,168 @@
+"""`agentkeep session ...`."""
+
+import json
+import sys
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from agentkeep import connect
+from agentkeep.cli import options
+from agentkeep.cli.output import fields, note, plural, printable, show, size, table, when
+from agentkeep.client.disk import write_atomically
+from agentkeep.client.sessions import Message, SessionInfo
+
+app, verbs = options.group("session", "Read and manage an agent's conversations.")
+
+Id = Annotated[str, typer.Argument(metavar="ID", help="The session.")]
+Last = Annotated[int | None, typer.Option(min=0, metavar="N", help="Only the last N messages.")]
+
+
+@verbs.command()
+def create(
+    agent: options.AgentName,
+    session_id: Annotated[str | None, typer.Argument(metavar="[ID]", help="An id of your own.")] = None,
+    title: Annotated[str | None, typer.Option(metavar="TEXT", help="Shown in lists.")] = None,
+    context_limit: Annotated[int | None, typer.Option(metavar="TOKENS", help="What a context may hold.")] = None,
+    as_json: options.Json = False,
+) -> None:
+    """Start a session, and print its id.
+
+    Example: agentkeep session create --agent triage --context-limit 100000
+    """
+    with connect() as client:
+        info = client.agent(agent).sessions.create(session_id, title=title, context_limit=context_limit).info()
+    show(as_json, info, info["id"])
+
+
+@verbs.command("list")
+def list_sessions(agent: options.AgentName, as_json: options.Json = False) -> None:
+    """List an agent's sessions."""
+    with connect() as client:
+        sessions = client.agent(agent).sessions.list()
+    rows = [(s["id"], s["title"], f"{s['message_count']:,}", _fullness(s), when(s["updated_at"])) for s in sessions]
+    empty = f'Agent "{agent}" has no sessions. Start one with: agentkeep session create --agent {agent}'
+    show(as_json, {"sessions": sessions}, table(["id", "title", "messages", "context", "updated"], rows, empty))
+
+
+@verbs.command("show")
+def show_session(session_id: Id, agent: options.AgentName, as_json: options.Json = False) -> None:
+    """Show how long a session is, and how full its context."""
+    with connect() as client:
+        info = client.agent(agent).sessions[session_id].info()
+    described = [
+        ("Id", info["id"]),
+        ("Title", info["title"]),
+        ("Log", f"{plural(info['message_count'], 'message')}, {size(info['size_bytes'])}"),
+        ("Context", _fullness(info)),
+        ("Summary", info["summary_source"]),
+        ("Model failure", info["model_failure"]),
+        ("Updated", when(info["updated_at"])),
+    ]
+    show(as_json, info, fields(described))
+
+
+@verbs.command()
+def append(
+    session_id: Id,
+    agent: options.AgentName,
+    file: Annotated[Path, typer.Argument(metavar="[FILE]", help="JSON Lines or a JSON list; - is stdin.")] = Path("-"),
+    as_json: options.Json = False,
+) -> None:
+    """Append the messages in a file: all of them, or none.
+
+    Example: agentkeep session append review-42 turn.jsonl --agent triage
+    """
+    content = sys.stdin.buffer.read() if file == Path("-") else options.read_file(file)
+    with connect() as client:
+        turn = client.agent(agent).sessions[session_id].append_file(content)
+    added = plural(turn["message_count"] - turn["first"], "message")
+    show(as_json, turn, f"Appended {added}. The context is {plural(turn['tokens'], 'token')}.")
+
+
+@verbs.command()
+def context(session_id: Id, agent: options.AgentName, as_json: options.Json = False) -> None:
+    """Print what the next turn resumes with."""
+    with connect() as client:
+        resumed = client.agent(agent).sessions[session_id].context()
+    if resumed["model_failure"]:
+        note(f"Warning: the summary model failed, so a digest stands in. {resumed['model_failure']}")
+    show(as_json, resumed, "\n\n".join(filter(None, [resumed["summary"], _lines(resumed["messages"])])))
+
+
+@verbs.command()
+def log(session_id: Id, agent: options.AgentName, last: Last = None, as_json: options.Json = False) -> None:
+    """Print a session's log, with what was folded or reset."""
+    with connect() as client:
+        messages = list(client.agent(agent).sessions[session_id].messages(last=last))
+    show(as_json, {"messages": messages}, _lines(messages))
+
+
+@verbs.command()
+def export(
+    session_id: Id,
+    file: Annotated[Path, typer.Argument(metavar="FILE", help="Where to write it.")],
+    agent: options.AgentName,
+    as_json: options.Json = False,
+) -> None:
+    """Write a session's full log as JSON Lines, each message spelt as it was sent.
+
+    Example: agentkeep session export review-42 review-42.jsonl --agent triage
+    """
+    with connect() as client:
+        content = client.agent(agent).sessions[session_id].export()
+    if file == Path("-") and not as_json:
+        sys.stdout.buffer.write(printable(content.decode()).encode() if sys.stdout.isatty() else content)
+        return
+    write_atomically(file, content)
+    count = content.count(b"\n")
+    show(as_json, {"file": str(file), "message_count": count}, f"Wrote {plural(count, 'message')} to {file}.")
+
+
+@verbs.command()
+def reset(session_id: Id, agent: options.AgentName, as_json: options.Json = False) -> None:
+    """Clear a session's working memory. Its log is kept."""
+    with connect() as client:
+        info = client.agent(agent).sessions[session_id].reset()
+    show(as_json, info, f"The working memory is clear. The log keeps its {plural(info['message_count'], 'message')}.")
+
+
+@verbs.command()
+def delete(session_id: Id, agent: options.AgentName, as_json: options.Json = False) -> None:
+    """Erase a session's log and working memory."""
+    with connect() as client:
+        info = client.agent(agent).sessions[session_id].delete()
+    show(as_json, info, f'Session "{info["id"]}" is deleted, with its {plural(info["message_count"], "message")}.')
+
+
+@verbs.command()
+def threads(agent: options.AgentName, as_json: options.Json = False) -> None:
+    """List an agent's chat threads."""
+    with connect() as client:
+        found = client.agent(agent).chat.threads()
+    rows = [(each["thread"], f"{each['message_count']:,}", when(each["updated_at"])) for each in found]
+    show(as_json, {"threads": found}, table(["thread", "messages", "updated"], rows, f'"{agent}" has no chat threads.'))
+
+
+@verbs.command()
+def chat(
+    agent: options.AgentName,
+    thread: Annotated[str | None, typer.Argument(metavar="[THREAD]", help="By default, the token's name.")] = None,
+    everything: Annotated[bool, typer.Option("--all", help="The whole thread.")] = False,
+    as_json: options.Json = False,
+) -> None:
+    """Print the last 20 messages of a chat thread, which are the next one's context."""
+    with connect() as client:
+        surface = client.agent(agent).chat
+        messages = list(surface.messages(thread=thread)) if everything else surface.context(thread=thread)
+    show(as_json, {"messages": messages}, _lines(messages))
+
+
+def _fullness(info: SessionInfo) -> str:
+    return f"{info['tokens']:,} of {info['context_limit']:,} tokens"
+
+
+def _lines(messages: Iterable[Message]) -> str:
+    return "\n".join(json.dumps(message, ensure_ascii=False) for message in messages)
