@@ -5,12 +5,12 @@ export AWS_EC2_METADATA_DISABLED := true
 export SAM_CLI_TELEMETRY := 0
 export PIP_DISABLE_PIP_VERSION_CHECK := 1
 
-.PHONY: run test lint format docs test-install test-stack bench
+.PHONY: run test lint format docs test-install test-stack bench bytecode
 
-run: .venv/run.installed ## Run the example agent with its memory
+run: .venv/run.installed bytecode ## Run the example agent with its memory
 	@PATH="$(CURDIR)/$(BIN):$$PATH" examples/demo.sh
 
-test: .venv/dev.installed ## Run the tests; PYTEST_ARGS narrows them
+test: .venv/dev.installed bytecode ## Run the tests; PYTEST_ARGS narrows them
 	$(BIN)/pytest -n auto $(PYTEST_ARGS)
 
 lint: .venv/dev.installed ## Check style, types and layers
@@ -32,8 +32,12 @@ test-install: .venv/dev.installed ## Install the wheel and the git URL afresh, a
 test-stack: .venv/dev.installed ## Build with SAM, deploy to an emulator, and use it from outside
 	tests/stack/run
 
-bench: .venv/dev.installed ## Measure agentkeep beside its peers; BENCH_ARGS narrows it
+bench: .venv/dev.installed bytecode ## Measure agentkeep beside its peers; BENCH_ARGS narrows it
 	$(BIN)/python -m benchmarks $(BENCH_ARGS)
+
+# An editable install has none where PYTHONDONTWRITEBYTECODE is set, and each command then starts three times slower.
+bytecode: | $(BIN)/pip
+	@$(BIN)/python -m compileall -q layers/core/agentkeep
 
 $(BIN)/pip:
 	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 11) or sys.exit("agentkeep needs Python 3.11 or later. Name one: make PYTHON=python3.13")'

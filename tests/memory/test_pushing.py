@@ -1,5 +1,7 @@
 """A git host that is down, refuses, or has lost commits."""
 
+import random
+
 import pytest
 
 from tests.support.memories import Memory, wire
@@ -121,3 +123,12 @@ def test_a_branch_that_lost_commits_waits_for_the_owners_choice(memory, repo, st
     assert memory.post("/resolve", {"choice": choice}).ok()["state"] == "pushed"
     assert set(stored()) == set(memory.texts()) == expected
     assert memory.get("/file", path="b.md", commit=saved["commit"][:8]).ok()["text"] == "b\n"
+
+
+def test_a_large_first_fetch_that_is_cut_is_finished_by_the_worker(memory, host, repo):
+    head = repo.commit(BRANCH, {f"{BRANCH}/big.bin": random.Random(1).randbytes(3_000_000)})
+    host.fail("cut", times=1, only="download")
+
+    memory.get().refused(502)
+
+    assert eventually(lambda: memory.status()["commit"]) == head

@@ -28,6 +28,8 @@ class _Fault:
             return False
         if self.kind == "lose-answer":
             return _is_push(request)
+        if self.only == "download":
+            return b"command=fetch" in request.body
         return self.only in (None, "push" if _wants_to_write(request) else "fetch")
 
 
@@ -71,13 +73,14 @@ class GitHost(LoopbackServer):
         self.tokens = {token: not read_only}
 
     def fail(self, kind, times=None, only=None, headers=None) -> None:
-        """Fail the next `times` requests, or all until `heal`; `only` is "push" or "fetch". Faults queue up in order.
+        """Fail the next `times` requests, or all until `heal`, in the order that the faults were asked for.
 
+        `only` is "push", "fetch" (any reading request) or "download" (the request for a pack).
         `kind` is an HTTP status (sent with `headers`), "hang", "cut" (half an answer; a push does not land), "html",
         "empty" (both with status 200), "lose-answer" (a push lands and its answer is cut) or "redirect".
         """
         assert isinstance(kind, int) or kind in _KINDS, kind
-        assert only in (None, "push", "fetch"), only
+        assert only in (None, "push", "fetch", "download"), only
         self._faults.append(_Fault(kind, times, only, headers or {}))
 
     def heal(self) -> None:

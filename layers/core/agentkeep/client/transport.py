@@ -201,8 +201,8 @@ def _error_in(response: urllib3.BaseHTTPResponse, host: str, *, presigned: bool)
         return from_problem(json.loads(body), retry_after)
     if status >= 500 or status in (408, 429):
         return Unavailable(f"{host} answered {status}. Try again later.", retry_after=retry_after)
-    if presigned and status == 404:
-        return Corrupt(f"An object that the service named is missing at {host}.", code="missing_object")
+    if presigned and status in (404, 416):
+        return Corrupt(f"An object that the service named is missing or cut short at {host}.", code="missing_object")
     if presigned:
         return AgentkeepError(f"{host} refused a presigned request with {status}. Try again.", code="transfer_refused")
     return BadConfig(

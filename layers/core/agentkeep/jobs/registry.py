@@ -25,6 +25,7 @@ JOBS: dict[str, Handler] = {
     "idle": lifecycle.suspend_if_idle,
     "operation": partial(operations.perform, performers=OPERATIONS),
     "purge": lifecycle.purge,
+    pending.FETCH: branch.fetch,
     pending.PUSH: branch.push,
     "summary": summariser.run_job,
     "workspace-cleanup": cleanup.run_job,

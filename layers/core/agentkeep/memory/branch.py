@@ -1,12 +1,14 @@
 """Reaching a memory's branch, and making sure that a memory may use it."""
 
 from contextlib import suppress
+from functools import partial
 from itertools import islice
 
 from agentkeep.errors import BadConfig, Conflict, HostDenied, HostUnreachable
 from agentkeep.git import history
 from agentkeep.git.advance import update
 from agentkeep.git.disk import init_bare
+from agentkeep.git.fetcher import fetch_mirror
 from agentkeep.git.mirror import Mirror, load_mirror, open_clone
 from agentkeep.git.objects import is_oid
 from agentkeep.git.pusher import push_repository
@@ -26,7 +28,7 @@ def for_reading(backend: Backend, memory: Memory) -> Refreshed:
     if memory.in_home:
         init_bare(memory.key.repository.url)
     try:
-        refreshed = refresh(backend, memory.key, memory.credential(backend))
+        refreshed = refresh(backend, memory.key, memory.credential(backend), asked_by=memory.agent.id)
     except HostDenied as error:
         if not memory.config.wiki:
             raise
@@ -64,17 +66,23 @@ def holding(backend: Backend, memory: Memory, mirror: Mirror, commit: str | None
 
 
 def push(backend: Backend, subject: str) -> float | None:
-    """The `push` job. A first save can be made unseen while the host is down, so the branch is checked here too."""
+    """The `push` job."""
+    return push_repository(backend, subject, partial(_credential_of, backend))
 
-    def credential(mirror: Mirror) -> Credential | None:
-        key = mirror.identity
-        if mirror.syncing is None and _is_foreign_default(backend, mirror):
-            raise _default_branch(mirror)
-        return credential_for(
-            backend, agent_id=mirror.saved_by, owner=key.owner, repository=key.repository, branch=key.branch
-        )
 
-    return push_repository(backend, subject, credential)
+def fetch(backend: Backend, subject: str) -> None:
+    """The `fetch-mirror` job."""
+    fetch_mirror(backend, subject, partial(_credential_of, backend))
+
+
+def _credential_of(backend: Backend, mirror: Mirror) -> Credential | None:
+    """A first save can be made unseen while the host is down, so the branch is checked here too."""
+    key = mirror.identity
+    if mirror.syncing is None and _is_foreign_default(backend, mirror):
+        raise _default_branch(mirror)
+    return credential_for(
+        backend, agent_id=mirror.saved_by, owner=key.owner, repository=key.repository, branch=key.branch
+    )
 
 
 def _usable(backend: Backend, memory: Memory, mirror: Mirror) -> Mirror:
