@@ -103,7 +103,8 @@ class HeldInfo(TypedDict):
     reason: str
     run: str | None
     created_at: str
-    paths: list[str]
+    file_count: int
+    paths: list[str]  # the first hundred
     omitted: list[str]  # left out of the service's copy for a threat finding
     state: Literal["held", "saved", "discarded"]
 

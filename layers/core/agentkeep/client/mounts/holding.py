@@ -1,0 +1,71 @@
+"""Holding what a mount could not save: on this disk first, then in the service."""
+
+import os
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from agentkeep.client.client import Client
+from agentkeep.client.mounts.overlap import overlaid, remainder
+from agentkeep.client.mounts.scanning import Changes
+from agentkeep.client.mounts.shelf import Shelf, Shelved
+from agentkeep.client.mounts.state import Outgoing, State
+from agentkeep.errors import AgentkeepError
+
+
+def new_id() -> str:
+    return os.urandom(8).hex()
+
+
+@dataclass
+class Holder:
+    """`store` makes `state` durable. Each step may be repeated after a crash, and holds nothing twice."""
+
+    client: Client
+    state: State
+    store: Callable[[], None]
+
+    def hold(self, changes: Changes, reason: str, *, for_good: bool) -> list[Shelved]:
+        """Hold the folder's `changes`, and return the records that are new.
+
+        What came after an earlier, unsettled change becomes a second record, and the folder then matches no commit.
+        That is done only `for_good`, when nobody will go on working in it.
+        """
+        state, records = self.state, []
+        if state.outgoing is None and changes:
+            state.outgoing = Outgoing(new_id(), dict(changes), None, state.run, may_have_landed=False)
+            self.store()
+        if (first := state.outgoing) is None:
+            return []
+        if not first.held:
+            records.append(self.shelve(first.id, first.files, reason, first.message))
+            first.held = True
+        if for_good and (rest := remainder(state.index, first.files, changes)):
+            records.append(self.shelve(f"{first.id}-2", rest, reason))
+            state.index, state.outgoing, state.detached = overlaid(state.index, changes), None, True
+        self.store()
+        return records
+
+    def shelve(self, held_id: str, changes: Changes, reason: str, message: str | None = None) -> Shelved:
+        state = self.state
+        record = Shelved(held_id, state.agent, state.agent_id, state.config.id, state.base, reason, state.run, message)
+        return Shelf(self.client.home).put(record, changes)
+
+    def announce(self, records: list[Shelved], *, upload: bool) -> list[str]:
+        """Copy the records to the service if asked to, and say where each one is."""
+        return [self._announce(record, upload) for record in records]
+
+    def _announce(self, record: Shelved, upload: bool) -> str:
+        shelf, elsewhere = Shelf(self.client.home), "but not yet in the service."
+        try:
+            if upload:
+                info = shelf.upload(record, self.client.agent(record.agent))
+                if info["state"] == "saved":
+                    return f'The changes to memory "{record.memory}" had reached the service after all, and are saved.'
+                elsewhere = f"and in the service{', less the files with a threat finding' * bool(info['omitted'])}."
+        except AgentkeepError as error:
+            elsewhere = f"but not in the service. {error.detail}"
+        return (
+            f'The changes to memory "{record.memory}" are held in {shelf.folder(record.id)} {elsewhere}\n'
+            f"To save them, with any corrections made there, run: agentkeep memory held retry {record.id} "
+            f"--agent {record.agent}"
+        )

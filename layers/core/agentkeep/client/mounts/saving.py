@@ -1,0 +1,228 @@
+"""Saving a mount. A change is recorded, then sent, and is held if the service does not take it."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import fields
+
+from agentkeep.client.memory import Saved
+from agentkeep.client.mounts import writing
+from agentkeep.client.mounts.holding import new_id
+from agentkeep.client.mounts.mount import Mount
+from agentkeep.client.mounts.outcome import Outcome
+from agentkeep.client.mounts.overlap import appended, overlaid
+from agentkeep.client.mounts.scanning import Changes, Scan
+from agentkeep.client.mounts.shelf import Shelf
+from agentkeep.client.mounts.state import Outgoing, State
+from agentkeep.errors import AgentkeepError, Conflict, Invalid, NotFound, Refused, RulesBroken, TooLarge, Violation
+
+_NEVER_LANDED = (Refused, TooLarge, Invalid)
+_OMITTED_LISTED = 100  # the service names no more than this
+
+
+@contextmanager
+def saving(mount: Mount, *, claimed: bool = False) -> Iterator["Saver"]:
+    with mount.working(claimed=claimed) as known:
+        if known is None:
+            raise Invalid(
+                f"{mount.folder} is not a checkout. Make one with: agentkeep memory checkout DIR --agent NAME",
+                code="not_a_mount",
+            )
+        yield Saver(mount, known)
+
+
+class Saver:
+    """One step on a mount whose state is locked. A failure is not raised: it is in the `Outcome`."""
+
+    def __init__(self, mount: Mount, state: State) -> None:
+        self._mount = mount
+        self._state = state
+        self._agent = mount.client.agent(state.agent)
+        self._memory = self._agent.memory(state.config.id)
+        self._holder = mount.holder(state)
+        self._outcome = Outcome(state.agent, state.config.id, state.folder, state.base)
+
+    def check(self) -> Outcome:
+        """Whether a save would be accepted. Nothing changes."""
+        try:
+            self._require_base()
+            changes, violations = self._changes()
+            self._outcome.saved = self._dry_run(changes, violations, "A save would be refused.")
+        except AgentkeepError as error:
+            self._outcome.error = error
+        return self._outcome
+
+    def save(self, message: str | None = None, *, wait: bool = False, last: bool = False) -> Outcome:
+        """`last` says that work in the folder is over."""
+        try:
+            self._require_base()
+            self._settle()
+            changes, violations = self._changes()
+            if violations:
+                self._dry_run(changes, violations, "Nothing was saved.")
+            if changes:
+                self._state.outgoing = Outgoing(new_id(), changes, message, self._mount.run, may_have_landed=True)
+                self._state.in_use = True
+                self._mount.store(self._state)
+                self._send(self._state.outgoing, wait=wait)
+        except AgentkeepError as error:
+            self._outcome.error = error
+            self._hold(error.detail, for_good=last, upload=error.code != "service_unreachable")
+        if last:
+            self._release()
+        return self._outcome
+
+    def hold(self, reason: str) -> Outcome:
+        """End the work in the folder without saving it."""
+        self._hold(reason, for_good=True, upload=True)
+        self._release()
+        return self._outcome
+
+    def _require_base(self) -> None:
+        if not self._mount.exists:
+            raise Conflict(
+                f'{self._mount.folder} is gone, or is no longer a folder, so memory "{self._state.config.id}" stays as '
+                "it was. To forget files, delete them and leave the folder.",
+                code="mount_missing",
+            )
+        if self._state.detached:
+            raise Conflict(
+                f"{self._mount.folder} matches no commit of the memory. Save what is held with `agentkeep memory held "
+                "retry`, then run `agentkeep memory checkout`.",
+                code="mount_detached",
+            )
+
+    def _changes(self) -> tuple[dict[str, bytes | None], list[Violation]]:
+        found = self._mount.scan(self._state)
+        if found.obstacles:
+            from agentkeep.rules.limits import admit  # loads a glob library
+
+            for skipped in admit(self._state.config, list(found.obstacles)).skipped:
+                self._outcome.notes.append(f"Warning: {skipped.reason} It is skipped.")
+                del found.obstacles[skipped.path]
+        return found.changes, list(found.obstacles.values())
+
+    def _dry_run(self, changes: Changes, violations: list[Violation], verdict: str) -> Saved:
+        """The service's view of `changes`. Raises with its violations and the folder's own in one list."""
+        try:
+            answer = self._memory.save(changes, base=self._state.base, dry_run=True)
+        except RulesBroken as broken:
+            known = [field.name for field in fields(Violation)]
+            theirs = [Violation(**{name: each.get(name) for name in known}) for each in broken.extra["violations"]]
+            raise RulesBroken.listing([*violations, *theirs], verdict) from None
+        if violations:
+            raise RulesBroken.listing(violations, verdict)
+        return answer
+
+    def _send(self, outgoing: Outgoing, *, wait: bool) -> None:
+        try:
+            saved = self._memory.save(
+                outgoing.files,
+                base=self._state.base,
+                message=outgoing.message,
+                run=outgoing.run,
+                wait=wait,
+                key=outgoing.id,
+            )
+        except _NEVER_LANDED:
+            outgoing.may_have_landed = False
+            raise
+        self._outcome.saved = saved
+        if outgoing.held:
+            self._discard_held(outgoing)
+        landed = {path: content for path, content in outgoing.files.items() if path not in saved["skipped"]}
+        self._move_to(saved["commit"], landed, saved["files"])
+
+    def _settle(self) -> None:
+        """Learn what became of the previous change, so that this save neither repeats it nor loses it."""
+        if (earlier := self._state.outgoing) is None:
+            return
+        if earlier.held and (retried := self._retried_part(earlier)):
+            checkout = self._memory.checkout()
+            gone = dict.fromkeys(overlaid(self._state.index, retried))
+            self._move_to(checkout["commit"], retried, gone | checkout["files"])
+            self._discard_held(earlier)
+            return
+        if earlier.may_have_landed:
+            with suppress(*_NEVER_LANDED):
+                self._send(earlier, wait=False)
+                return
+        self._supersede(earlier)
+
+    def _retried_part(self, earlier: Outgoing) -> Changes:
+        """What `held retry`, on any machine, has saved of the change."""
+        try:
+            held = self._agent.held.get(earlier.id)
+        except NotFound:
+            return {}
+        if held["state"] != "held":
+            return earlier.files if held["state"] == "saved" else {}
+        if len(held["omitted"]) >= _OMITTED_LISTED or not set(held["omitted"]) <= earlier.files.keys():
+            return {}  # the list is cut short or masked, so a file that is missing from it may be unsaved
+        unsaved = {*held["files"], *held["omitted"]}
+        return {path: content for path, content in earlier.files.items() if path not in unsaved}
+
+    def _supersede(self, earlier: Outgoing) -> None:
+        """The folder's present changes take the place of those that were held from it."""
+        self._state.outgoing, self._state.in_use = None, True
+        self._mount.store(self._state)  # first, so that a crash leaves the work held twice and not nowhere
+        try:
+            self._discard_held(earlier)
+        except AgentkeepError:
+            self._state.outgoing = earlier
+            raise
+
+    def _discard_held(self, earlier: Outgoing) -> None:
+        with suppress(NotFound):  # the service never got its copy
+            self._agent.held.discard(earlier.id)
+        Shelf(self._mount.client.home).remove(earlier.id)
+
+    def _move_to(self, commit: str | None, landed: Changes, incoming: Changes) -> None:
+        """Make `commit` the base. `outgoing` is cleared last, so that after a crash the save is replayed up to here."""
+        state = self._state
+        state.index = overlaid(state.index, landed)
+        incoming = {path: content for path, content in incoming.items() if _is_news(state, path, content)}
+        edited = self._mount.scan(state) if incoming and self._mount.exists else Scan()
+        if self._mount.exists:
+            self._take_in(landed, {path: incoming[path] for path in incoming if not edited.obstructs(path)}, edited)
+        state.left_out += [path for path in incoming if edited.obstructs(path)]
+        state.base = self._outcome.commit = commit
+        state.outgoing = None
+        self._mount.store(state)
+
+    def _take_in(self, landed: Changes, incoming: Changes, edited: Scan) -> None:
+        """Write what others saved. Where the folder was edited meanwhile, appended text is kept and the rest held."""
+        both = {path: mine for path, mine in edited.changes.items() if incoming.get(path, mine) != mine}
+        tails = {path: appended(landed.get(path), mine) for path, mine in both.items()}
+        joined = {path: theirs + tail for path, tail in tails.items() if tail and (theirs := incoming[path])}
+        if clashes := {path: mine for path, mine in both.items() if path not in joined}:
+            reason = "These files were edited during a save that brought other changes to them."
+            record = self._holder.shelve(new_id(), clashes, reason)
+            self._outcome.held.append(record.id)
+            self._outcome.notes += [reason, *self._holder.announce([record], upload=True)]
+        self._state.index = overlaid(self._state.index, {path: edited.changes[path] for path in both})
+        self._mount.take_in(self._state, {path: incoming[path] for path in incoming if path not in joined})
+        for path, content in joined.items():
+            writing.write(self._mount.folder, path, content)
+        self._state.index = overlaid(self._state.index, {path: incoming[path] for path in joined})
+
+    def _hold(self, reason: str, *, for_good: bool, upload: bool) -> None:
+        state = self._state
+        found = self._mount.scan(state) if self._mount.exists and not state.detached else Scan()
+        records = self._holder.hold(found.changes, reason, for_good=for_good)
+        ids = [record.id for record in records] or ([state.outgoing.id] if state.outgoing else [])
+        self._outcome.held += ids
+        self._outcome.notes += self._holder.announce(records, upload=upload)
+        if ids and not records:
+            self._outcome.notes.append(f"The earlier changes are still held: agentkeep memory held show {ids[0]}")
+        if found.obstacles:
+            names = ", ".join(str(violation.path) for violation in list(found.obstacles.values())[:5])
+            self._outcome.notes.append(f"What cannot be held stays in {self._mount.folder}: {names}")
+
+    def _release(self) -> None:
+        self._state.in_use, self._state.run = False, None
+        self._mount.store(self._state)
+
+
+def _is_news(state: State, path: str, content: bytes | None) -> bool:
+    stamp = state.index.get(path)
+    return stamp is not None if content is None else stamp is None or not stamp.describes(content)

@@ -1,0 +1,108 @@
+"""Held changes on this disk: `held/ID/held.json`, and under `held/ID/files/` plain files that a person may correct."""
+
+import json
+import os
+import shutil
+import time
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from agentkeep.client.client import Agent
+from agentkeep.client.disk import write_atomically
+from agentkeep.client.memory import HeldInfo
+from agentkeep.client.mounts.scanning import Changes, scan
+from agentkeep.errors import Corrupt, RulesBroken
+
+MAX_REASON_LENGTH = 1000
+_RECORD = "held.json"
+
+
+@dataclass
+class Shelved:
+    id: str
+    agent: str
+    agent_id: str
+    memory: str
+    base: str | None
+    reason: str
+    run: str | None
+    message: str | None
+    deleted: list[str] = field(default_factory=list)
+    created_at: str = ""
+    uploaded: bool = False
+
+
+class Shelf:
+    """Only its owner can read it, since a change may be held for the secret that it contains."""
+
+    def __init__(self, home: Path) -> None:
+        self._root = home / "held"
+
+    def folder(self, held_id: str) -> Path:
+        return self._root / held_id / "files"
+
+    def put(self, record: Shelved, changes: Changes) -> Shelved:
+        """Store a change, whole or not at all. One with this id that is there already stays as it is."""
+        if earlier := self.find(record.id):
+            return earlier
+        now = time.time()
+        record.created_at = f"{time.strftime('%Y-%m-%dT%H:%M:%S', time.gmtime(now))}.{int(now % 1 * 1e6):06}Z"
+        record.reason = record.reason[:MAX_REASON_LENGTH]
+        record.deleted = sorted(path for path, content in changes.items() if content is None)
+        self._root.mkdir(mode=0o700, parents=True, exist_ok=True)
+        self.remove(record.id)  # what a crash left of an earlier attempt
+        self.folder(record.id).mkdir(parents=True)
+        for path, content in changes.items():
+            if content is not None:
+                target = self.folder(record.id) / path
+                target.parent.mkdir(parents=True, exist_ok=True)
+                write_atomically(target, content)
+        self._store(record)
+        return record
+
+    def find(self, held_id: str) -> Shelved | None:
+        path = self._root / held_id / _RECORD
+        try:
+            return Shelved(**json.loads(path.read_bytes()))
+        except (FileNotFoundError, NotADirectoryError):
+            return None
+        except (ValueError, TypeError):
+            raise Corrupt(f"{path} is damaged. Take what you need from its folder, then delete that.") from None
+
+    def records(self) -> list[Shelved]:
+        """Oldest first."""
+        found = (self.find(name) for name in os.listdir(self._root)) if self._root.is_dir() else ()
+        return sorted(filter(None, found), key=lambda record: record.created_at)
+
+    def changes(self, record: Shelved) -> dict[str, bytes | None]:
+        """The change as it now stands, with any corrections."""
+        found = scan(self.folder(record.id), {})
+        if found.obstacles:
+            raise RulesBroken.listing(list(found.obstacles.values()))
+        return dict.fromkeys(record.deleted) | found.changes
+
+    def upload(self, record: Shelved, agent: Agent) -> HeldInfo:
+        """Give the service its copy. If another machine has saved or discarded that one, this copy goes too."""
+        info = agent.held.put(
+            record.id,
+            self.changes(record),
+            memory=record.memory,
+            base=record.base,
+            reason=record.reason,
+            run=record.run,
+            message=record.message,
+        )
+        if info["state"] != "held":
+            self.remove(record.id)
+        elif not record.uploaded:
+            record.uploaded = True
+            self._store(record)
+        return info
+
+    def remove(self, held_id: str) -> None:
+        """The record goes first, so that a crash cannot leave a part that looks like the whole."""
+        (self._root / held_id / _RECORD).unlink(missing_ok=True)
+        shutil.rmtree(self._root / held_id, ignore_errors=True)
+
+    def _store(self, record: Shelved) -> None:
+        write_atomically(self._root / record.id / _RECORD, json.dumps(vars(record), indent=2).encode())

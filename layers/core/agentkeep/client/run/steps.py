@@ -1,0 +1,173 @@
+"""One run, step by step: configure, mount, run the command, then save or hold."""
+
+import json
+import os
+import time
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager, suppress
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from agentkeep.client.client import AgentInfo, Client
+from agentkeep.client.mounts import commands
+from agentkeep.client.mounts.mount import Mount, Notify
+from agentkeep.client.mounts.outcome import Outcome, exit_code
+from agentkeep.client.mounts.saving import saving
+from agentkeep.client.mounts.shelf import Shelf
+from agentkeep.client.run.child import Supervisor
+from agentkeep.client.run.configure import WorkflowFile, configure, refuse_if_frozen
+from agentkeep.client.run.prompt import memory_prompt
+from agentkeep.errors import AgentkeepError, Forbidden
+from agentkeep.rules.config import MemoryConfig
+
+TOKEN_SECONDS = 7 * 86_400
+
+
+@dataclass(frozen=True)
+class Plan:
+    """`quiet` sends the command's output to standard error. The token expires even if the run is killed."""
+
+    agent: str
+    command: Sequence[str]
+    file: WorkflowFile | None = None
+    repo: str | None = None
+    profile: str | None = None
+    mount_root: Path | None = None
+    workspace: Path | None = None
+    scheduled: bool = False
+    message: str | None = None
+    quiet: bool = False
+    token_seconds: int = TOKEN_SECONDS
+
+
+@dataclass
+class Result:
+    agent: str
+    run: str
+    command_exit_code: int
+    memories: list[Outcome] = field(default_factory=list)
+    workspace: dict[str, Any] | None = None
+    workspace_error: AgentkeepError | None = None
+
+    @property
+    def exit_code(self) -> int:
+        return self.command_exit_code or exit_code([*(each.error for each in self.memories), self.workspace_error])
+
+    def as_json(self) -> dict[str, Any]:
+        failure = {"error": self.workspace_error.problem()} if self.workspace_error else None
+        return {
+            "agent": self.agent,
+            "run": self.run,
+            "exit_code": self.exit_code,
+            "command_exit_code": self.command_exit_code,
+            "memories": [outcome.as_json() for outcome in self.memories],
+            "workspace": failure or self.workspace,
+        }
+
+
+def run(client: Client, plan: Plan, environ: Mapping[str, str], notify: Notify) -> Result:
+    """What goes wrong before the command starts is raised. What goes wrong after it is in the result."""
+    agent, run_id = client.agent(plan.agent), _new_run_id()
+    if plan.scheduled:
+        refuse_if_frozen(agent)
+    info = configure(agent, plan.file, plan.repo, plan.profile, notify)
+    memories = {commands.folder_under(plan.mount_root, config): config for config in commands.memories_of(info)}
+    mounts = [Mount(client, folder, notify, run_id) for folder in memories]
+    with ExitStack() as held_open, ExitStack() as workspace:
+        for mount in mounts:
+            mount.create()
+            held_open.enter_context(mount.claimed())
+        token = held_open.enter_context(_agent_token(client, plan, run_id, notify))
+        if info["status"] == "suspended":
+            agent.resume()
+        _recall_held(client, info, notify)
+        all_pushed_at = _check_out(mounts, memories, info, environ)
+        kept = None
+        if plan.workspace:
+            kept = workspace.enter_context(agent.workspace.keeping(plan.workspace, exclude=[*memories], report=notify))
+        supervisor = held_open.enter_context(Supervisor())
+        inherited = {name: value for name, value in environ.items() if name != "AGENTKEEP_MEMORY_DIR"}
+        own = _variables(client, plan, run_id, token, memories)
+        result = Result(plan.agent, run_id, supervisor.run(plan.command, inherited | own, notify, quiet=plan.quiet))
+        if result.command_exit_code == 0:
+            result.memories = commands.save_mounts(mounts, message=plan.message, all_pushed_at=all_pushed_at)
+        else:
+            result.memories = [_hold(mount, result.command_exit_code) for mount in mounts]
+        try:
+            workspace.close()
+            result.workspace = kept.summary() if kept else None
+        except AgentkeepError as error:
+            result.workspace_error = error
+    return result
+
+
+def _new_run_id() -> str:
+    return f"{time.strftime('%Y%m%d-%H%M%S', time.gmtime())}-{os.urandom(3).hex()}"
+
+
+@contextmanager
+def _agent_token(client: Client, plan: Plan, run_id: str, notify: Notify) -> Iterator[str]:
+    """A token that can reach this agent alone. A caller whose own token is no more than that passes it on."""
+    try:
+        made = client.tokens.create("agent", f"run {run_id}", agent=plan.agent, expires_in=plan.token_seconds)
+    except Forbidden:
+        made = None
+    if made is None:
+        if (role := client.whoami()["role"]) != "agent":
+            raise Forbidden(f"A token with the role {role} cannot run an agent. Use an agent's or its owner's token.")
+        yield client.transport.token
+        return
+    try:
+        yield made["token"]
+    finally:
+        try:
+            client.tokens.revoke(made["id"])
+        except AgentkeepError:
+            notify(
+                f"Warning: The run's token is not revoked. It will expire, or run: agentkeep token revoke {made['id']}"
+            )
+
+
+def _recall_held(client: Client, agent: AgentInfo, notify: Notify) -> None:
+    """Give the service what could not be sent earlier, and remind the user of it."""
+    shelf = Shelf(client.home)
+    for record in shelf.records():
+        if record.agent_id == agent["id"] and not record.uploaded:
+            with suppress(AgentkeepError):  # it stays on disk, and `memory held` says why
+                shelf.upload(record, client.agent(agent["name"]))
+    if any(record.agent_id == agent["id"] for record in shelf.records()):
+        notify(f"Changes from an earlier run are held. See: agentkeep memory held list --agent {agent['name']}")
+
+
+def _check_out(
+    mounts: Sequence[Mount], memories: Mapping[Path, MemoryConfig], agent: AgentInfo, environ: Mapping[str, str]
+) -> dict[Path, str | None]:
+    all_pushed_at = {}
+    for mount in mounts:
+        checkout = mount.open_for_run(agent, memories[mount.folder])
+        for note in commands.checkout_notes(checkout, memories[mount.folder], environ):
+            mount.notify(note)
+        if not checkout["unpushed"]:
+            all_pushed_at[mount.folder] = checkout["commit"]
+    return all_pushed_at
+
+
+def _variables(
+    client: Client, plan: Plan, run_id: str, token: str, memories: Mapping[Path, MemoryConfig]
+) -> dict[str, str]:
+    variables = {
+        "AGENTKEEP_URL": client.transport.url,
+        "AGENTKEEP_TOKEN": token,
+        "AGENTKEEP_AGENT": plan.agent,
+        "AGENTKEEP_HOME": str(client.home),
+        "AGENTKEEP_MEMORY_PROMPT": memory_prompt(memories),
+        commands.RUN_VARIABLE: run_id,
+        commands.MOUNTS_VARIABLE: json.dumps({config.id: str(folder) for folder, config in memories.items()}),
+    }
+    return variables | ({"AGENTKEEP_MEMORY_DIR": str(next(iter(memories)))} if memories else {})
+
+
+def _hold(mount: Mount, code: int) -> Outcome:
+    with saving(mount, claimed=True) as saver:
+        return saver.hold(f"The command failed with exit code {code}.")
