@@ -13,6 +13,7 @@ from agentkeep.client.transport import Transport
 from agentkeep.errors import Conflict, Invalid, NotFound
 
 if TYPE_CHECKING:
+    from agentkeep.client.data import Data
     from agentkeep.client.workspace.handle import Workspace
 
 
@@ -49,6 +50,12 @@ class Agent:
         self.sessions = Sessions(client.transport, self.path)
         self.chat = Chat(client.transport, self.path)
         self._transport = client.transport
+
+    @cached_property
+    def data(self) -> "Data":
+        from agentkeep.client.data import Data
+
+        return Data(self._transport, self.path)
 
     @cached_property
     def workspace(self) -> "Workspace":

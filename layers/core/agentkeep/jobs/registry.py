@@ -10,12 +10,15 @@ from agentkeep.memory import branch
 from agentkeep.sessions import log, summariser
 from agentkeep.stores.backend import Backend
 from agentkeep.workspace import cleanup
+from agentkeep.workspace.data import exporting, incoming
 
 Handler = Callable[[Backend, str], float | None]
 """Does a job for its subject, and returns when to run again, if ever. Running twice must be harmless."""
 
 OPERATIONS: dict[str, Performer] = {
     "clean": cleanup.perform,
+    exporting.OPERATION: exporting.perform,
+    incoming.OPERATION: incoming.perform,
 }
 
 JOBS: dict[str, Handler] = {
@@ -28,10 +31,11 @@ JOBS: dict[str, Handler] = {
     pending.FETCH: branch.fetch,
     pending.PUSH: branch.push,
     "summary": summariser.run_job,
+    incoming.WATCH_JOB: incoming.watch,
     "workspace-cleanup": cleanup.run_job,
 }
 
-UPLOADS: dict[str, Callable[[Backend, str], None]] = {}
+UPLOADS: dict[str, Callable[[Backend, str], None]] = {incoming.UPLOAD_PREFIX: incoming.uploaded}
 """By key prefix: what to do with the key of a finished upload. The event can come twice."""
 
 GAUGES: dict[str, Callable[[Backend], float]] = {"OldestUnpushedSeconds": pending.oldest_unpushed_seconds}

@@ -23,12 +23,15 @@ class Settings(BaseModel):
     git_timeout_seconds: float = Field(10, gt=0, description="How long a git host may stay silent.")
     tick_seconds: float = Field(60, gt=0, description="How often the local service looks for work that is due.")
     stale_after_seconds: float = Field(86_400, gt=0, description="When a yellow agent turns red.")
+    sync_branch_prefix: str = Field("agentkeep", description="Working branches are named `<prefix>/<agent>/<id>`.")
+    sync_delay_seconds: float = Field(10, ge=0, description="How long auto-sync waits for more changes.")
     guardrail_id: str | None = Field(None, description="A Bedrock guardrail that every save must pass.")
     guardrail_version: str = Field("DRAFT", description="The version of that guardrail.")
     summary_model: str | None = Field(None, description="A Bedrock model that summarises long conversations.")
     snapshots_kept: int = Field(50, ge=1, le=10_000, description="How many of the newest snapshots are kept.")
     snapshot_days: int = Field(30, ge=0, le=3650, description="For how many days each day's last snapshot is kept.")
     workspace_quota_bytes: int | None = Field(None, gt=0, description="What one agent's workspace may store.")
+    archive_limit_bytes: int = Field(5 << 30, gt=0, le=5 << 30, description="The largest export or import, unpacked.")
 
     # Only the one-machine service sets these, and never from `AGENTKEEP_*` variables.
     one_machine: bool = Field(False, exclude=True)

@@ -20,7 +20,7 @@ from agentkeep.stores.records import Value
 from agentkeep.workspace import leases
 from agentkeep.workspace.data import links, manifest, tar
 from agentkeep.workspace.data.contents import some_of
-from agentkeep.workspace.data.limits import Census, past_limit
+from agentkeep.workspace.data.limits import MAX_MANIFEST_BYTES, Census, past_limit
 from agentkeep.workspace.data.unpacked import BLOCK
 from agentkeep.workspace.service import Workspace
 
@@ -135,6 +135,8 @@ def _cautions(entries: Mapping[str, Entry], skipped: list[str]) -> Iterator[str]
 
 
 def _check_size(described: bytes, entries: Mapping[str, Entry], limit: int) -> None:
+    if len(described) > MAX_MANIFEST_BYTES:
+        raise past_limit(f"The archive's {manifest.NAME} would have {len(described):,} bytes", MAX_MANIFEST_BYTES)
     sizes = [len(described), *(entry.size for entry in entries.values() if entry.kind == "file")]
     headers = BLOCK + sum(len(tar.header(path, entry)) for path, entry in entries.items())
     if (size := headers + sum(each + -each % BLOCK for each in sizes) + len(tar.END)) > limit:

@@ -28,7 +28,7 @@ class Imported(Value):
     agent_name: str
     mode: Mode
     snapshot: str | None
-    changed: bool = Field(description="False if `data/` was like this already, so that no snapshot was made")
+    made_snapshot: bool = Field(description="False if `data/` was like this already")
     restored: list[str]
     skipped: list[str]
     removed: list[str]
@@ -53,7 +53,7 @@ def restore(workspace: Workspace, receipt: Receipt, source: IO[bytes], size: int
                 agent_name=workspace.agent.name,
                 mode=mode,
                 snapshot=commit.snapshot.id if commit.snapshot else None,
-                changed=commit.changed,
+                made_snapshot=commit.changed,
                 restored=[quote(path) for path in restored],
                 skipped=[quote(path) for path in sorted(skipped)],
                 removed=[quote(path) for path in sorted(removed + commit.stale_removed)],

@@ -77,7 +77,7 @@ def verify(listed: Sequence[Listed], entries: Mapping[str, Entry], skipped: Coll
     vouched = set()
     for each in listed:
         named = each.path if is_under(each.path, DATA_FOLDER) else f"{DATA_FOLDER}/{each.path}"
-        path = spellings.get(quote(named)) or spellings.get(named) or spellings.get(_composed(named))
+        path = spellings.get(named) or spellings.get(quote(named)) or spellings.get(_composed(named))
         if path is None and each.path not in skipped and each.path != NAME:
             raise _mismatch(each, "is not in the archive")
         if path is not None:
@@ -88,8 +88,8 @@ def verify(listed: Sequence[Listed], entries: Mapping[str, Entry], skipped: Coll
 
 def _compare(listed: Listed, entry: Entry) -> None:
     if entry.kind != "file":
-        if listed.sha256 and entry.kind == "folder":
-            raise _mismatch(listed, "is a folder in the archive")
+        if listed.sha256 not in (None, entry.sha256):
+            raise _mismatch(listed, f"is a {entry.kind} in the archive")
     elif listed.size not in (None, entry.size):
         raise _mismatch(listed, f"has {entry.size:,} bytes in place of {listed.size:,}")
     elif listed.sha256 not in (None, entry.sha256):

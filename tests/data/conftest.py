@@ -1,0 +1,6 @@
+import pytest
+
+
+@pytest.fixture
+def scout(api):
+    return api.agent("scout")
