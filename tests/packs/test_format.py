@@ -33,7 +33,7 @@ def stored_page(packs, kind, rows):
     return ref
 
 
-@pytest.mark.parametrize("size", [0, 1, 16_384, 16_385, 131_073, 3_000_000])
+@pytest.mark.parametrize("size", [0, 1, 524_288, 524_289, 1_048_577, 3_000_000])
 def test_a_file_reads_back_however_it_was_streamed(packs, size):
     data = random.Random(size).randbytes(size)
     packer = packs.packer()
@@ -67,6 +67,20 @@ def test_one_change_in_a_huge_folder_reads_and_writes_a_few_pages(packs):
     assert len(contents(packs.tree(second.root))) == second.root.files == 10_000
     assert len(packs.fetches) < 12
     assert [name for name, _ in second.children("notes", after="09997.md")] == ["09998.md", "09999.md"]
+
+
+def test_the_lists_of_many_files_are_fetched_together_and_damage_stays_with_its_file(packs):
+    files = {f"{number:02}": bytes([number]) * 600_000 for number in range(40)}
+    tree = packs.edited(packs.tree(), files)
+    found = [entry for _, entry in tree.walk()]
+    packs.fetches.clear()
+    assert (contents(tree), len(packs.fetches)) == (files, 2)
+    found[1] = found[1]._replace(ref=found[1].ref._replace(offset=0))
+    streams = tree.streams(found)
+    assert next(next(streams)).startswith(b"\0")
+    with pytest.raises(Corrupt):
+        list(next(streams))
+    assert b"".join(next(streams)) == files["02"]
 
 
 _paths = st.lists(st.sampled_from(["a", "b", "é", "\udcff"]), min_size=1, max_size=3).map("/".join)
@@ -163,9 +177,9 @@ def test_a_newer_format_asks_for_an_upgrade(packs):
 
 
 def test_a_file_whose_chunks_do_not_add_up_to_its_hash_is_refused(packs):
-    tree = packs.edited(packs.tree(), {"a": random.Random(3).randbytes(400_000)})
+    tree = packs.edited(packs.tree(), {"a": random.Random(3).randbytes(600_000)})
     entry = tree.lookup("a")
-    for forged in (entry._replace(sha256="0" * 64), entry._replace(size=5), entry._replace(size=500_000)):
+    for forged in (entry._replace(sha256="0" * 64), entry._replace(size=5), entry._replace(size=700_000)):
         with pytest.raises(Corrupt):
             tree.read(forged)
 

@@ -276,6 +276,17 @@ def test_restore_replaces_a_file_rather_than_writing_into_it(workspace, here):
 
 
 @local_only
+def test_restore_separates_hard_links_and_leaves_their_other_names_alone(workspace, here, there, tmp_path):
+    workspace.save(write(here, {"a": "new", "b": "new", "same": "old"}))
+    outside = write(tmp_path / "outside", {"target": "old"})
+    before = everything(outside)
+    for name in ("a", "b", "same"):
+        (there / name).hardlink_to(outside / "target")
+    workspace.restore(there, force=True)
+    assert (everything(there), everything(outside)) == (everything(here), before)
+
+
+@local_only
 def test_a_write_during_a_restore_is_not_overwritten(workspace, here):
     workspace.save(write(here, {"a": "old"}))
     workspace.write("a", b"theirs")

@@ -7,6 +7,7 @@ write listings: the service makes those from this list.
 import json
 from collections.abc import Iterable, Iterator
 
+from agentkeep.errors import TooLarge
 from agentkeep.packs.entries import parse_entry, path_problem
 from agentkeep.packs.tree import Change
 
@@ -28,11 +29,20 @@ def decode_changes(pieces: Iterable[bytes]) -> list[Change]:
         for change in map(_decode, lines):
             if changes.setdefault(change.path, change) is not change:
                 raise ValueError(f"{change.path!r} is listed twice")
-        if len(rest) > _MAX_ROW_BYTES or len(changes) > MAX_CHANGES:
-            raise ValueError(f"it has a row of over {_MAX_ROW_BYTES:,} bytes, or over {MAX_CHANGES:,} rows")
+        if len(rest) > _MAX_ROW_BYTES:
+            raise ValueError(f"a row has over {_MAX_ROW_BYTES:,} bytes")
+        check_count(len(changes))
     if rest:
         raise ValueError("its last row is cut short")
     return [changes[path] for path in sorted(changes)]
+
+
+def check_count(changes: int) -> None:
+    if changes > MAX_CHANGES:
+        raise TooLarge(
+            f"One save may change {MAX_CHANGES:,} paths, and this has more. Nothing was saved. Leave caches and "
+            "dependency folders out, in .agentkeepignore."
+        )
 
 
 def _decode(line: bytes) -> Change:

@@ -7,7 +7,7 @@ of such pages, which are cut by content too: a small edit to a huge file rewrite
 import hashlib
 from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import chain, takewhile
+from itertools import chain, islice, takewhile
 
 from agentkeep.errors import Corrupt, TooLarge
 from agentkeep.packs.blobs import Ref, damaged, decode_page, encode_page, parse_ref
@@ -15,7 +15,10 @@ from agentkeep.packs.entries import MAX_FILE_BYTES, Entry, clamp_time
 from agentkeep.packs.packer import Packer
 from agentkeep.packs.reader import NOTHING, Reader
 
-MIN_CHUNK_BYTES, _USUAL_CHUNK_BYTES, MAX_CHUNK_BYTES = 16 << 10, 64 << 10, 128 << 10
+WHOLE_FILE_BYTES = 512 << 10
+"""A file up to this size is one chunk: fetching a list for it would cost more than sharing its parts could save."""
+_MIN_CHUNK_BYTES, _USUAL_CHUNK_BYTES, _MAX_CHUNK_BYTES = 16 << 10, 64 << 10, 128 << 10
+_LISTS_AT_ONCE = 256
 _CUT_AT_BYTES = 1 << 20
 _MAX_LIST_CHUNKS = 1024
 
@@ -45,7 +48,7 @@ def write_file(packer: Packer, pieces: Iterable[bytes], mode: int, mtime_ns: int
 
 def _cut(pieces: Iterable[bytes]) -> Iterator[bytes | memoryview]:
     waiting: list[bytes | memoryview] = []
-    size = 0
+    size, whole = 0, True
     for piece in pieces:
         waiting.append(piece)
         size += len(piece)
@@ -53,8 +56,8 @@ def _cut(pieces: Iterable[bytes]) -> Iterator[bytes | memoryview]:
             # The last chunk ends where the buffer does, not where its content says, so it is cut again.
             *chunks, rest = _chunks_of(b"".join(waiting))
             yield from chunks
-            waiting, size = [rest], len(rest)
-    if size > MIN_CHUNK_BYTES:
+            waiting, size, whole = [rest], len(rest), False
+    if size > WHOLE_FILE_BYTES or not whole:
         yield from _chunks_of(b"".join(waiting))
     elif size:
         yield b"".join(waiting)
@@ -63,7 +66,7 @@ def _cut(pieces: Iterable[bytes]) -> Iterator[bytes | memoryview]:
 def _chunks_of(data: bytes) -> list[memoryview]:
     from pyfastcdc import FastCDC
 
-    chunker = FastCDC(_USUAL_CHUNK_BYTES, min_size=MIN_CHUNK_BYTES, max_size=MAX_CHUNK_BYTES, normalized_chunking=2)
+    chunker = FastCDC(_USUAL_CHUNK_BYTES, min_size=_MIN_CHUNK_BYTES, max_size=_MAX_CHUNK_BYTES, normalized_chunking=2)
     return [chunk.data for chunk in chunker.cut_buf(data)]
 
 
@@ -79,7 +82,7 @@ def parts(reader: Reader, entry: Entry) -> Iterator[tuple[Ref, bool]]:
     size = 0
     for ref, is_chunk in _listed_parts(reader, entry.ref) if is_listed(entry) else [(entry.ref, True)]:
         size += ref.size * is_chunk
-        if size > entry.size or (is_chunk and ref.size > MAX_CHUNK_BYTES):
+        if size > entry.size or (is_chunk and ref.size > WHOLE_FILE_BYTES):
             raise damaged("a file's chunks are larger than it says")
         yield ref, is_chunk
     if size != entry.size:
@@ -108,6 +111,14 @@ def _decode_list(data: bytes, *kinds: str) -> tuple[str, list[Ref]]:
     return kind, refs
 
 
+def ahead(reader: Reader, entries: Iterable[Entry]) -> Iterator[Entry]:
+    """The same entries, with the pages that `parts` will need fetched many at a time."""
+    remaining = iter(entries)
+    while batch := list(islice(remaining, _LISTS_AT_ONCE)):
+        reader.preload(entry.ref for entry in batch if entry.ref and is_listed(entry))
+        yield from batch
+
+
 def chunks(reader: Reader, entry: Entry) -> Iterator[Ref]:
     return (ref for ref, is_chunk in parts(reader, entry) if is_chunk)
 
@@ -125,7 +136,7 @@ def read_files(reader: Reader, entries: Sequence[Entry]) -> Iterator[Iterator[by
     faults: deque[list[Corrupt]] = deque()
 
     def wanted() -> Iterator[Ref]:
-        for entry in entries:
+        for entry in ahead(reader, entries):
             faults.append(found := [])
             try:
                 yield from chunks(reader, entry)

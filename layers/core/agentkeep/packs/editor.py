@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from agentkeep.errors import Conflict
-from agentkeep.packs.entries import Entry, check_path, folder, same
+from agentkeep.packs.entries import Entry, check_entry, check_path, folder, same
 from agentkeep.packs.listings import Listings, Part, write_entries, write_parts
 from agentkeep.packs.packer import Packer
 from agentkeep.packs.tree import Tree, part_for
@@ -131,7 +131,7 @@ class Editor:
             self.changed = True
         elif entry.kind != "folder":
             return
-        found.set(name, entry)
+        found.set(name, check_entry(entry))  # one bad entry would make its whole page unreadable
 
     def remove(self, path: str) -> None:
         """Remove a file, a link, or a folder with all that it holds. A missing path is no error."""

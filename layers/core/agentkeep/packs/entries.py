@@ -13,10 +13,10 @@ from agentkeep.packs.blobs import SHA256, Ref, digest, parse_ref, within
 MAX_NAME_BYTES = 255
 MAX_PATH_BYTES = 4096
 MAX_DEPTH = 200
-MAX_FILE_BYTES = 256 << 30
+MAX_FILE_BYTES = 64 << 30
 MAX_FILES = 1_000_000
 EMPTY_SHA256 = digest(b"")
-_MAX_NANOSECONDS = 2**63 - 1
+_MAX_NS = 2**63 - 1
 
 _UNSPELLABLE = re.compile("[\udc80-\udcff]|\ufffd(?=[89a-f][0-9a-f])")
 _SPELLED = re.compile("(?:\ufffd[89a-f][0-9a-f])+")
@@ -47,19 +47,19 @@ class Entry(NamedTuple):
 
 
 def folder(mode: int = 0o755, mtime_ns: int = 0) -> Entry:
-    return Entry("folder", mode, mtime_ns, files=0)
+    return Entry("folder", mode & 0o7777, clamp_time(mtime_ns), files=0)
 
 
 def link(target: str, mtime_ns: int) -> Entry:
     raw = _raw(target)
     if not raw or b"\0" in raw or len(raw) >= MAX_PATH_BYTES:
         raise Invalid(f"A link cannot point to {target[:200]!r}. Give it a path as its target.", code="bad_path")
-    return Entry("link", 0o777, mtime_ns, len(raw), digest(raw), target=target)
+    return Entry("link", 0o777, clamp_time(mtime_ns), len(raw), digest(raw), target=target)
 
 
 def clamp_time(mtime_ns: int) -> int:
     """The nearest time that an entry can hold: from 1677 to 2262."""
-    return max(-_MAX_NANOSECONDS, min(mtime_ns, _MAX_NANOSECONDS))
+    return max(-_MAX_NS, min(mtime_ns, _MAX_NS))
 
 
 def same_content(one: Entry | None, other: Entry | None) -> bool:
@@ -81,8 +81,13 @@ def parse_entry(row: Any) -> Entry:
     if not isinstance(row, list) or len(row) != len(Entry._fields):
         raise ValueError("an entry is malformed")
     kind, mode, mtime_ns, size, sha256, ref, target, files = row
-    entry = Entry(kind, mode, mtime_ns, size, sha256, None if ref is None else parse_ref(ref), target, files)
-    if not (within(mode, 0, 0o7777) and within(mtime_ns, -_MAX_NANOSECONDS, _MAX_NANOSECONDS) and _coherent(entry)):
+    return check_entry(
+        Entry(kind, mode, mtime_ns, size, sha256, None if ref is None else parse_ref(ref), target, files)
+    )
+
+
+def check_entry(entry: Entry) -> Entry:
+    if not (within(entry.mode, 0, 0o7777) and within(entry.mtime_ns, -_MAX_NS, _MAX_NS) and _coherent(entry)):
         raise ValueError("an entry is malformed")
     return entry
 

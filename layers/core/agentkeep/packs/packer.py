@@ -5,7 +5,8 @@ from collections.abc import Callable, Iterable
 from concurrent.futures import Future, ThreadPoolExecutor
 from itertools import islice
 
-from agentkeep.packs.blobs import MAX_PACK_BLOBS, PACK_BYTES, PACK_HEADER, Ref, digest, pack_id
+from agentkeep.errors import TooLarge
+from agentkeep.packs.blobs import MAX_BLOB_BYTES, MAX_PACK_BLOBS, PACK_BYTES, PACK_HEADER, Ref, digest, pack_id
 
 Send = Callable[[int, bytes], Callable[[], object]]
 """Given each pack's number and bytes, in order, it returns the upload, which then runs in another thread."""
@@ -40,6 +41,8 @@ class Packer:
         sha256 = digest(data)
         if ref := self._known.get(sha256):
             return ref
+        if len(data) > MAX_BLOB_BYTES:
+            raise TooLarge("A folder has too many entries to list. Spread them over several folders.")
         frame = self._compressor.compress(data)
         ref = Ref(sha256, len(data), self._pack, len(self._buffer), len(frame))
         if len(self._known) < _MAX_KNOWN:

@@ -29,10 +29,15 @@ class Reader:
 
         self._source = source
         self._placements: dict[str, Placement] = {}
+        self._preloaded: dict[Ref, bytes] = {}
         self._decompressor = zstandard.ZstdDecompressor()
 
     def blob(self, ref: Ref) -> bytes:
-        return self.unpack(ref, self._frames([ref]).get(ref))
+        return self.unpack(ref, self._preloaded.get(ref) or self._frames([ref]).get(ref))
+
+    def preload(self, refs: Iterable[Ref]) -> None:
+        """Fetch together up to a window of blobs that `blob` is about to be asked for."""
+        self._preloaded = self._frames(next(_windows(refs), []))
 
     def blobs(self, refs: Iterable[Ref]) -> Iterator[bytes]:
         return (self.unpack(ref, frame) for ref, frame in self.frames(refs))

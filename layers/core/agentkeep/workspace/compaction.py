@@ -9,7 +9,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from agentkeep.packs.blobs import PACK_BYTES, PACK_HEADER, damaged, pack_id
 from agentkeep.packs.placement import Extent, Placement
 from agentkeep.workspace import leases
-from agentkeep.workspace.liveness import Live
+from agentkeep.workspace.liveness import Live, Range
 from agentkeep.workspace.records import Moved
 from agentkeep.workspace.service import Workspace
 
@@ -39,7 +39,7 @@ def compact(
     moved: Mapping[str, Moved],
 ) -> int:
     """`held` names the live packs in each object of `sizes`. Return the number of bytes freed."""
-    live_bytes = {holder: sum(sum(live[pack].values()) for pack in held[holder]) for holder in sizes}
+    live_bytes = {holder: sum(end - start for pack in held[holder] for start, end in live[pack]) for holder in sizes}
     freed = copied = 0
     for holders in _groups(worth_copying(sizes, live_bytes), live_bytes):
         if copied > _MAX_COPIED_BYTES:
@@ -89,16 +89,13 @@ def _copy(workspace: Workspace, records: Sequence[Moved], live: Live) -> int:
         leases.release(workspace, lease, uploaded=False)
 
 
-def _append_live(record: Moved, source: bytes, blobs: Mapping[int, int], data: bytearray) -> list[Extent]:
+def _append_live(record: Moved, source: bytes, ranges: Sequence[Range], data: bytearray) -> list[Extent]:
     placement = Placement(record.holder, record.extents if record.stored else None)
     extents: list[Extent] = []
-    for offset, length in sorted(blobs.items()):
-        start = placement.find(offset, length)
-        if start is None or start + length > len(source):
+    for start, end in ranges:
+        at, length = placement.find(start, end - start), end - start
+        if at is None or at + length > len(source):
             raise damaged(f"pack {record.pack} is cut short or missing")
-        if extents and extents[-1][0] + extents[-1][1] == offset:
-            extents[-1] = (extents[-1][0], extents[-1][1] + length, extents[-1][2])
-        else:
-            extents.append((offset, length, len(data)))
-        data += source[start : start + length]
+        extents.append((start, length, len(data)))
+        data += source[at : at + length]
     return extents

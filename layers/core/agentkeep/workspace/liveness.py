@@ -9,30 +9,55 @@ from agentkeep.packs.entries import Entry
 from agentkeep.workspace.records import Snapshot
 from agentkeep.workspace.service import Workspace
 
-Live = dict[str, dict[int, int]]
-"""For each pack, the length of the live blob at each offset."""
+Range = tuple[int, int]
+"""A start and an end."""
+Live = dict[str, list[Range]]
+"""For each pack, the ranges that are needed: in order, and with gaps between them."""
 
 _PAGES_AT_ONCE = 500
 
 
 def live_blobs(workspace: Workspace, snapshots: Iterable[Snapshot]) -> Live:
     """A listing that cannot be read raises `Corrupt`: clean-up must not guess what lay below it."""
-    live: Live = defaultdict(dict)
-    expanded: set[Ref] = set()
+    pages: set[Ref] = set()
 
-    def mark(ref: Ref) -> None:
-        live[ref.pack][ref.offset] = max(ref.length, live[ref.pack].get(ref.offset, 0))
+    def needed() -> Iterator[Ref]:
+        yield from blobs_of(workspace, _files(workspace, snapshots, pages))
+        yield from pages
 
-    for entry in _files(workspace, snapshots, pages := set[Ref]()):
-        if entry.ref and not content.is_listed(entry):
-            mark(entry.ref)
-        elif entry.ref and entry.ref not in expanded:
-            expanded.add(entry.ref)
-            for ref, _ in content.parts(workspace.listings.reader, entry):
-                mark(ref)
-    for page in pages:
-        mark(page)
-    return dict(live)
+    return ranges_of(needed())
+
+
+def blobs_of(workspace: Workspace, files: Iterable[Entry]) -> Iterator[Ref]:
+    """The chunks of some files, and the pages that list them. A file's list is read once, however often it is given."""
+    reader, listed = workspace.listings.reader, set()
+
+    def distinct() -> Iterator[Entry]:
+        for entry in files:
+            if content.is_listed(entry):
+                if (entry.ref, entry.size) in listed:
+                    continue
+                listed.add((entry.ref, entry.size))
+            yield entry
+
+    return (ref for entry in content.ahead(reader, distinct()) for ref, _ in content.parts(reader, entry))
+
+
+def ranges_of(refs: Iterable[Ref]) -> Live:
+    ends: dict[str, dict[int, int]] = defaultdict(dict)
+    for ref in refs:
+        ends[ref.pack][ref.offset] = max(ref.offset + ref.length, ends[ref.pack].get(ref.offset, 0))
+    return {pack: _joined(sorted(blobs.items())) for pack, blobs in ends.items()}
+
+
+def _joined(ranges: list[Range]) -> list[Range]:
+    joined = ranges[:1]
+    for start, end in ranges[1:]:
+        if start <= joined[-1][1]:
+            joined[-1] = (joined[-1][0], max(end, joined[-1][1]))
+        else:
+            joined.append((start, end))
+    return joined
 
 
 def _files(workspace: Workspace, snapshots: Iterable[Snapshot], seen: set[Ref]) -> Iterator[Entry]:

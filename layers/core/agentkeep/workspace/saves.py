@@ -1,8 +1,8 @@
 """A client's save: packs go up by presigned URL under a lease, and a commit makes a snapshot of its changes."""
 
-from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from concurrent.futures import ThreadPoolExecutor
+from itertools import islice
 from typing import Annotated, Literal
 
 from pydantic import Field
@@ -10,7 +10,7 @@ from pydantic import Field
 from agentkeep.agents.receipts import Receipt
 from agentkeep.errors import Conflict, Corrupt, Invalid, Refused, TooLarge
 from agentkeep.packs import content
-from agentkeep.packs.blobs import Ref, pack_id
+from agentkeep.packs.blobs import pack_id
 from agentkeep.packs.changes import MAX_CHANGES_BYTES, decode_changes
 from agentkeep.packs.entries import Entry, quote
 from agentkeep.packs.tree import Change
@@ -18,9 +18,13 @@ from agentkeep.stores.objects import Presigned
 from agentkeep.stores.records import Input, Value, retrying
 from agentkeep.workspace import leases
 from agentkeep.workspace.draft import MAX_MESSAGE_CHARACTERS, Draft, drafting
+from agentkeep.workspace.liveness import Live, blobs_of, ranges_of
 from agentkeep.workspace.merging import Merge, deletes_most
 from agentkeep.workspace.records import Lease
 from agentkeep.workspace.service import Workspace
+
+MAX_BLOBS = 2_000_000
+"""The chunks of all the files that one save changes: about 150 GB."""
 
 
 class Options(Input):
@@ -117,39 +121,43 @@ def _attempt(draft: Draft, receipt: Receipt, changes: list[Change], expired: boo
 def _checked_changes(workspace: Workspace, lease: Lease, listed: Entry) -> list[Change]:
     """Nothing that a client sends is trusted: names, sizes and the place of every blob are checked here."""
     if listed.size > MAX_CHANGES_BYTES:
-        raise TooLarge(
-            "This save changes too many paths. Leave some folders out in .agentkeepignore, and save in steps."
-        )
+        raise _too_large()
     uploaded = workspace.store.sizes(lease.id)
     if len(uploaded) != lease.packs:
         raise _bad_save(f"only {len(uploaded)} of its {lease.packs} packs have arrived")
     reader = workspace.listings.reader
     try:
         changes = decode_changes(content.read_file(reader, listed))
-        refs = {ref for change in changes if change.after for ref, _ in content.parts(reader, change.after)}
+        blobs = blobs_of(workspace, (change.after for change in changes if change.after))
+        needed = ranges_of(islice(blobs, MAX_BLOBS))
+        if next(blobs, None):
+            raise _too_large()
     except ValueError as error:
         raise _bad_save(f"in its list of changes, {error}") from None
     except Corrupt:
         raise _bad_save("its list of changes, or a list of chunks, is missing or does not match its hash") from None
-    _check_present(workspace, refs, uploaded)
-    if any(ref.pack in uploaded for ref in refs):
+    _check_present(workspace, needed, uploaded)
+    if needed.keys() & uploaded.keys():
         leases.check_quota(workspace, lease.uploaded_bytes)
     return changes
 
 
-def _check_present(workspace: Workspace, refs: set[Ref], uploaded: Mapping[str, int]) -> None:
-    by_pack: dict[str, list[Ref]] = defaultdict(list)
-    for ref in refs:
-        by_pack[ref.pack].append(ref)
-    placements = workspace.store.locate(list(by_pack))
-    earlier: Sequence[str] = sorted({placement.holder for placement in placements.values()} - uploaded.keys())
+def _check_present(workspace: Workspace, needed: Live, uploaded: Mapping[str, int]) -> None:
+    placements = workspace.store.locate(list(needed))
+    earlier = sorted({placement.holder for placement in placements.values()} - uploaded.keys())
     with ThreadPoolExecutor(16) as pool:
         sizes = {**uploaded, **dict(zip(earlier, pool.map(workspace.store.size, earlier), strict=True))}
     for pack, placement in placements.items():
-        for ref in by_pack[pack]:
-            start = placement.find(ref.offset, ref.length)
-            if start is None or start + ref.length > (sizes[placement.holder] or 0):
+        for start, end in needed[pack]:
+            at = placement.find(start, end - start)
+            if at is None or at + end - start > (sizes[placement.holder] or 0):
                 raise _bad_save(f"it refers to bytes that pack {pack} does not have")
+
+
+def _too_large() -> TooLarge:
+    return TooLarge(
+        "This save changes too much at once. Leave some folders out in .agentkeepignore, and save in steps."
+    )
 
 
 def _bad_save(why: str) -> Invalid:

@@ -13,7 +13,7 @@ from agentkeep.client.workspace.reports import Restored, Saved
 from agentkeep.client.workspace.restore import UNSAVED, Restore
 from agentkeep.client.workspace.save import HELD, Options, Save
 from agentkeep.client.workspace.session import Session
-from agentkeep.errors import AgentkeepError, Corrupt, Forbidden, NotFound, Unauthorized
+from agentkeep.errors import AgentkeepError, Forbidden, NotFound, Unauthorized
 
 INTERVAL_SECONDS = 3.0
 _REST_PER_WORK = 4
@@ -44,8 +44,9 @@ class Keeper:
             self.restored = restored = Restore(session, lease, policy).run()
         self._tell(restored.notes())
         if restored.failed:
-            raise Corrupt(
-                f"The workspace could not be restored in full: {min(restored.failed)}: {min(restored.failed.values())}",
+            raise AgentkeepError(
+                f"{min(restored.failed)!r} was not restored, and an agent must not start on part of its workspace. "
+                "Remove the cause that is named above, or delete that path from the workspace.",
                 code="restore_incomplete",
             )
         self._followed = None if set(restored.kept.values()) - {UNSAVED} else restored.snapshot

@@ -9,7 +9,7 @@ from typing import Any
 
 from agentkeep.client.transport import Transport
 from agentkeep.client.workspace.state import PageCache
-from agentkeep.errors import AgentkeepError, Conflict, Corrupt
+from agentkeep.errors import AgentkeepError, Conflict, Corrupt, NotFound
 from agentkeep.packs.blobs import FORMAT, digest
 from agentkeep.packs.entries import Entry, parse_entry
 from agentkeep.packs.listings import Listings
@@ -58,7 +58,7 @@ class Lease:
         headers = {**download["headers"], "Range": f"bytes={start}-{start + length - 1}"}
         try:
             return self._transport.download(download["url"], headers)
-        except Corrupt:
+        except (Corrupt, NotFound):
             return None
 
     def keep_alive(self) -> None:

@@ -25,6 +25,8 @@ class Saved:
     conflicts: dict[str, str] = field(default_factory=dict)
     """For each path that both sides changed, where the other version is."""
     not_deleted: dict[str, str] = field(default_factory=dict)
+    excluded: list[str] = field(default_factory=list)
+    """agentkeep's own state and mounts, and what the caller excluded."""
     ignored: list[str] = field(default_factory=list)
     skipped: dict[str, str] = field(default_factory=dict)
     failed: dict[str, str] = field(default_factory=dict)

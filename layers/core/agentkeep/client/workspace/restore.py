@@ -2,7 +2,7 @@
 
 import errno
 from collections.abc import Collection, Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 
 from agentkeep.client.workspace import reading
 from agentkeep.client.workspace.plan import Policy, Step, step_for
@@ -110,7 +110,7 @@ class Restore:
         """The folders whose content will change, made writable where they are not."""
         folders = {path.rpartition("/")[0] for path in steps} - {""}
         for path in sorted(folders):
-            if self._is_folder_here(path) and (entry := self._scanned.found[path].entry).mode & 0o700 != 0o700:
+            if self._is_folder_here(path) and _is_closed(entry := self._scanned.found[path].entry):
                 with self._attempt(path):
                     self._writer.open_up(path, entry)
         return folders
@@ -170,11 +170,12 @@ class Restore:
         files = {}
         for path in steps:
             if (wanted := self._wanted.get(path)) and wanted.kind != "folder" and not self._is_blocked(path):
-                if wanted.kind == "file" and same_content(wanted, here.get(path)):
-                    with self._attempt(path):
-                        self._remember(path, Found(wanted, self._writer.touch(path, wanted)))
-                else:
-                    files[path] = wanted
+                with self._attempt(path):
+                    has_content = wanted.kind == "file" and same_content(wanted, here.get(path))
+                    if has_content and (stamp := self._writer.touch(path, wanted)):
+                        self._remember(path, Found(wanted, stamp))
+                    else:
+                        files[path] = wanted
         self._total = sum(entry.size for entry in files.values() if entry.kind == "file")
         for (path, entry), content in zip(files.items(), self._lease.tree.streams(list(files.values())), strict=True):
             with self._attempt(path):
@@ -184,17 +185,20 @@ class Restore:
 
     def _finish_folders(self, touched: set[str], steps: dict[str, Step]) -> None:
         """From the inside out, since writing into a folder moves its time, and its mode may forbid that."""
-        chosen = set(self._paths) if self._policy != "follow" else set()
-        for path in sorted(touched | chosen | steps.keys(), reverse=True):
-            wanted, found = self._wanted.get(path), self._scanned.found.get(path)
-            if not (wanted and wanted.kind == "folder" and (path in chosen or path in steps)):
-                wanted = found.entry if found and found.entry.mode & 0o700 != 0o700 and path in touched else None
-            elif path not in touched and found and (found.entry.mode, found.entry.mtime_ns) == wanted[1:3]:
-                continue
-            if wanted and not self._is_blocked(path):
-                with self._attempt(path):
-                    if self._session.folder.status(path):
-                        self._writer.finish_folder(path, wanted)
+        governed = set(steps if self._policy == "follow" else self._paths)
+        for path in sorted(touched | governed, reverse=True):
+            found = self._scanned.found[path].entry if self._is_folder_here(path) else None
+            wanted = self._wanted.get(path) if path in governed and not self._is_blocked(path) else None
+            if wanted and wanted.kind == "folder":
+                is_right = (
+                    found and path not in touched and (found.mode, found.mtime_ns) == (wanted.mode, wanted.mtime_ns)
+                )
+                final = None if is_right else wanted
+            else:
+                final = found if found and path in touched and _is_closed(found) else None
+            if final:
+                with self._attempt(path), suppress(FileNotFoundError, NotADirectoryError):
+                    self._writer.finish_folder(path, final)
 
     def _counted(self, content: Iterable[bytes]) -> Iterator[bytes]:
         for piece in content:
@@ -226,3 +230,7 @@ class Restore:
                 raise
             self.report.failed[path] = error.strerror or str(error)
         self._blocked.add(path)
+
+
+def _is_closed(folder: Entry) -> bool:
+    return folder.mode & 0o700 != 0o700

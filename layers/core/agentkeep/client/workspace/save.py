@@ -13,7 +13,7 @@ from agentkeep.client.workspace.reports import Saved
 from agentkeep.client.workspace.scan import Found, Scan, scan
 from agentkeep.client.workspace.session import Session
 from agentkeep.packs import content
-from agentkeep.packs.changes import encode_changes
+from agentkeep.packs.changes import check_count, encode_changes
 from agentkeep.packs.entries import Entry, join, parents, same, unquote
 from agentkeep.packs.packer import Packer
 from agentkeep.packs.tree import Change
@@ -48,10 +48,12 @@ class Save:
     def run(self, held: Collection[str] = ()) -> Saved:
         """`held` are deletions that were held back before, and are not worth a request by themselves."""
         scanned = scan(self._session.folder, self._session.excluded, self._ignore_rules())
+        self.report.excluded = sorted(scanned.excluded)
         self.report.ignored = sorted(scanned.ignored)
         self.report.skipped, self.report.failed = scanned.skipped, scanned.failed
         unread = self._recall(scanned)
         changes = self._changes(scanned)
+        check_count(len(unread) + len(changes))
         if not unread and all(change.after is None and change.path in held for change in changes):
             self.report.not_deleted = dict.fromkeys((change.path for change in changes), HELD)
             return self.report

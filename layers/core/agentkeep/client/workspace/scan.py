@@ -34,6 +34,7 @@ class Scan:
 
     found: dict[str, Found] = field(default_factory=dict)
     sides: dict[str, list[str]] = field(default_factory=dict)
+    excluded: list[str] = field(default_factory=list)
     ignored: list[str] = field(default_factory=list)
     skipped: dict[str, str] = field(default_factory=dict)
     failed: dict[str, str] = field(default_factory=dict)
@@ -60,7 +61,9 @@ def scan(folder: Folder, excluded: Collection[str], ignores: Callable[[str, bool
             continue
         for name in names - _side_files(folder, parent, names, result):
             path = join(parent, name)
-            if path not in excluded and _look_at(folder, path, ignores, result):
+            if path in excluded:
+                result.excluded.append(path)
+            elif _look_at(folder, path, ignores, result):
                 waiting.append(path)
     return result
 

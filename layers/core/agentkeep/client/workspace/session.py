@@ -31,7 +31,7 @@ def session(
     remote: Remote, home: Path, path: PathLike, exclude: Iterable[PathLike], progress: Progress
 ) -> Iterator[Session]:
     with Folder(path) as folder:
-        within = {os.path.relpath(os.path.realpath(each), folder.path) for each in (home, *exclude)}
+        within = {os.path.relpath(os.path.realpath(each), folder.path) for each in (home, *_mounts(home), *exclude)}
         if "." in within:
             raise Invalid(
                 f"{folder.path} holds agentkeep's own state or a memory, so it cannot be a workspace. Use another "
@@ -40,3 +40,12 @@ def session(
         excluded = frozenset(each for each in within if each.partition("/")[0] != "..")
         with locked_state(home, remote.agent_id, folder) as state:
             yield Session(remote, folder, state, excluded, progress)
+
+
+def _mounts(home: Path) -> list[str]:
+    """Memories have a store of their own, and restoring an old copy over one would undo what others wrote there."""
+    if not (home / "mounts").is_dir():
+        return []
+    from agentkeep.client.mounts.state import every_state
+
+    return [state.folder for state in every_state(home)]

@@ -10,9 +10,10 @@ from agentkeep.client.workspace import databases
 from agentkeep.client.workspace.folder import Folder
 from agentkeep.client.workspace.scan import TEMPORARY, Found, Scan, kept_mode
 from agentkeep.client.workspace.stamps import Stamp, stamp_of
-from agentkeep.packs.entries import SQLITE_HEADER, SQLITE_SIDE_FILES, Entry
+from agentkeep.packs.entries import MAX_NAME_BYTES, SQLITE_HEADER, SQLITE_SIDE_FILES, Entry
 
 _CREATE = os.O_WRONLY | os.O_CREAT | os.O_EXCL | os.O_NOFOLLOW | os.O_CLOEXEC
+_CHANGED = "it changed during the restore"
 
 
 class InTheWay(Exception):
@@ -64,17 +65,19 @@ class Writer:
             os.close(file)
         return start == SQLITE_HEADER
 
-    def touch(self, path: str, entry: Entry) -> Stamp:
-        """Give a file that has the right content its mode and time."""
+    def touch(self, path: str, entry: Entry) -> Stamp | None:
+        """Give a file that has the right content its mode and time; but not if it has another name, perhaps outside."""
         file = self._folder.open(path)
         try:
-            seen = self._found[path].stamp
-            unchanged = stamp_of(os.fstat(file))
-            if unchanged != seen[: len(unchanged)]:
-                raise InTheWay("it changed during the restore")
+            status, seen = os.fstat(file), self._found[path].stamp
+            own = len(stamp_of(status))
+            if status.st_nlink > 1:
+                return None
+            if not _alike(stamp_of(status), seen[:own]):
+                raise InTheWay(_CHANGED)
             os.fchmod(file, kept_mode(entry.mode))
             os.utime(file, ns=(entry.mtime_ns, entry.mtime_ns))
-            return stamp_of(os.fstat(file)) + seen[len(unchanged) :]
+            return stamp_of(os.fstat(file)) + seen[own:]
         finally:
             os.close(file)
 
@@ -100,7 +103,10 @@ class Writer:
             if not with_content and os.listdir(self._folder.directory(path)):
                 raise InTheWay("the folder holds files that are not saved")
             directory, name = self._folder.locate(path)
-            shutil.rmtree(name, dir_fd=directory) if with_content else os.rmdir(name, dir_fd=directory)
+            if with_content:
+                shutil.rmtree(name, dir_fd=directory)
+            else:
+                os.rmdir(name, dir_fd=directory)
         else:
             self._make_way(path, for_database=False)
             self.unlink(path)
@@ -136,7 +142,7 @@ class Writer:
         if status and not self._force:
             stamp = stamp_of(status) + (databases.log_stamp(self._folder, path) if was_database else ())
             if found is None or not _alike(stamp, found.stamp):
-                raise InTheWay("it changed during the restore")
+                raise InTheWay(_CHANGED)
         if was_database or for_database:
             self._remove_sides(path)
 
@@ -148,7 +154,7 @@ class Writer:
         return True
 
     def _sides(self, path: str) -> list[str]:
-        if len(os.fsencode(path.rpartition("/")[2])) > 247:  # too long to have any
+        if len(os.fsencode(path.rpartition("/")[2])) + len("-journal") > MAX_NAME_BYTES:
             return []
         sides = {path + suffix: self._folder.status(path + suffix) for suffix in SQLITE_SIDE_FILES}
         return [side for side, status in sides.items() if status and not stat.S_ISDIR(status.st_mode)]
@@ -161,5 +167,6 @@ class Writer:
 
 
 def _alike(stamp: Stamp, other: Stamp) -> bool:
-    """Reading a database rebuilds the index of its log, which is the stamp's last part, so that is not compared."""
-    return [part for part in stamp if isinstance(part, int)] == [part for part in other if isinstance(part, int)]
+    """Leaves aside what the restore itself can move: the change time, through a hard link, and a log's index."""
+    mine, theirs = ([part for part in each[1:] if isinstance(part, int)] for each in (stamp, other))
+    return mine == theirs
