@@ -1,0 +1,42 @@
+"""Tools for finding one's way: which agents there are, and how long work is going."""
+
+from typing import Annotated
+from urllib.parse import quote
+
+from pydantic import Field
+
+from agentkeep.api.mcp.gateway import Gateway
+from agentkeep.api.mcp.tools import Json, Toolbox
+from agentkeep.stores.records import Input
+
+box = Toolbox()
+
+_AGENTS_A_PAGE = 100
+
+
+class AgentPage(Input):
+    cursor: Annotated[str | None, Field(description="The `next` of the page before.")] = None
+
+
+class AboutOperation(Input):
+    id: Annotated[str, Field(min_length=1, description="The id in a result whose status is pending.")]
+
+
+@box.tool("GET", "/api/agents", "reads")
+def list_agents(gateway: Gateway, arguments: AgentPage) -> Json:
+    """List the agents that you can use, with the ids of their memories."""
+    page = gateway.json("GET", "/api/agents", cursor=arguments.cursor, limit=_AGENTS_A_PAGE)
+    agents = [
+        {"name": each["name"], "status": each["status"], "memories": [memory["id"] for memory in each["memories"]]}
+        for each in page["agents"]
+    ]
+    return {"agents": agents, "next": page["next"]}
+
+
+@box.tool("GET", "/api/operations/{operation_id}", "reads")
+def get_operation(gateway: Gateway, arguments: AboutOperation) -> Json:
+    """Follow a sync, pull, import or export that was still pending. When it has ended, this has its result or error."""
+    operation = gateway.json("GET", f"/api/operations/{quote(arguments.id, safe='')}")
+    if (result := operation["result"]) and "url" in result:
+        result["url"] = gateway.absolute(result["url"])
+    return operation

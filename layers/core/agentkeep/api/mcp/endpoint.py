@@ -1,0 +1,64 @@
+"""`POST /mcp`: Streamable HTTP with plain JSON answers, and no session."""
+
+import json
+from collections.abc import Sequence
+
+from agentkeep.api.http import JSON, Request, Response
+from agentkeep.api.mcp import protocol
+from agentkeep.api.mcp.gateway import Gateway
+from agentkeep.api.mcp.protocol import INVALID_REQUEST, PARSE_ERROR, RpcError
+from agentkeep.api.routing import VIEWER, Call, Route
+from agentkeep.errors import Forbidden
+from agentkeep.stores.records import Value
+
+TRANSPORT_HEADER = "x-agentkeep-transport"
+"""`stdio` marks a message that `agentkeep mcp` relays: it has no MCP headers, and no use for an HTTP status."""
+MAX_BATCH = 20
+MAX_BRACKETS = 1_000_000
+
+
+class Reply(Value):
+    """A value, so that a message which is sent again under its `Idempotency-Key` is answered and not run again."""
+
+    status: int
+    body: str
+
+
+def serving(routes: Sequence[Route]) -> list[Route]:
+    """The route whose tools call `routes`."""
+
+    def call_mcp(call: Call, body: bytes) -> Reply:
+        """Speak the Model Context Protocol. A tool has the roles of the route that it calls."""
+        _check_origin(call.request)
+        relayed = call.request.headers.get(TRANSPORT_HEADER) == "stdio"
+        status, reply = _answer(Gateway(call, routes), body, relayed)
+        return Reply(status=200 if relayed else status, body=json.dumps(reply) if reply else "")
+
+    return [Route("POST", "/mcp", VIEWER, call_mcp, finish=_sent, answers={200: JSON, 202: JSON})]
+
+
+def _sent(call: Call, reply: Reply) -> Response:
+    return Response(reply.status, reply.body.encode())
+
+
+def _answer(gateway: Gateway, body: bytes, relayed: bool) -> tuple[int, object]:
+    if body.count(b"{") + body.count(b"[") > MAX_BRACKETS:
+        return 400, RpcError(INVALID_REQUEST, f"A message holds up to {MAX_BRACKETS:,} opening brackets.").reply()
+    try:
+        message = json.loads(body)
+    except (ValueError, RecursionError) as error:
+        return 400, RpcError(PARSE_ERROR, f"The message is not JSON: {error}").reply()
+    headers = None if relayed else gateway.call.request.headers
+    if not isinstance(message, list):
+        return protocol.answer(gateway, message, headers)
+    if not 0 < len(message) <= MAX_BATCH:  # version 2025-03-26 has batches
+        return 400, RpcError(INVALID_REQUEST, f"A batch holds 1 to {MAX_BATCH} messages.").reply()
+    replies = [reply for each in message if (reply := protocol.answer(gateway, each, headers)[1])]
+    return 200 if replies else 202, replies
+
+
+def _check_origin(request: Request) -> None:
+    """The protocol requires this, against web pages that reach a local server."""
+    scheme, _, host = request.headers.get("origin", "").lower().partition("://")
+    if scheme in ("http", "https") and host != request.headers.get("host", "").lower():
+        raise Forbidden("A web page of another origin may not call /mcp.", code="foreign_origin")

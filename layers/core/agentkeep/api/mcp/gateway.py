@@ -1,0 +1,53 @@
+"""How a tool reaches the routes. It has no other way to the service, so the routes' roles are the tools' roles."""
+
+import json
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+from urllib.parse import quote
+
+from agentkeep.api.dispatch import dispatch
+from agentkeep.api.http import Request, Response
+from agentkeep.api.routing import Call, Method, Route
+from agentkeep.errors import Invalid, from_problem
+
+DEFAULT_AGENT_HEADER = "x-agentkeep-agent"
+
+
+@dataclass(frozen=True)
+class Gateway:
+    call: Call
+    routes: Sequence[Route]
+
+    def allows(self, method: Method, path: str) -> bool:
+        role = self.call.caller.role
+        return any((route.method, route.path) == (method, path) and role in route.roles for route in self.routes)
+
+    def send(
+        self, method: Method, path: str, body: bytes = b"", /, key: str | None = None, **query: object
+    ) -> Response:
+        outer = self.call.request
+        headers = {"authorization": outer.headers["authorization"], **({"idempotency-key": key} if key else {})}
+        given = {name: [str(value)] for name, value in query.items() if value is not None}
+        response = dispatch(self.call.backend, self.routes, Request(method, path, given, headers, body, outer.root))
+        if response.status >= 400:
+            raise from_problem(json.loads(response.body))
+        return response
+
+    def json(self, method: Method, path: str, data: object = None, /, **query: Any) -> dict[str, Any]:
+        body = b"" if data is None else json.dumps(data).encode()
+        answer: dict[str, Any] = json.loads(self.send(method, path, body, **query).body)
+        return answer
+
+    def agent_path(self, name: str | None) -> str:
+        """Without a name: the agent of the token, or the one that the connection was set up for."""
+        own = self.json("GET", "/api/whoami")["agent"] if self.call.caller.agent_id and not name else None
+        if not (chosen := name or own or self.call.request.headers.get(DEFAULT_AGENT_HEADER)):
+            raise Invalid("This token is not for one agent, so name the agent. list_agents gives the names.")
+        return f"/api/agents/{quote(chosen, safe='')}"
+
+    def absolute(self, url: str) -> str:
+        """The local service's links are relative to its own address."""
+        headers = self.call.request.headers
+        origin = f"{headers.get('x-forwarded-proto', 'http')}://{headers.get('host', '')}"
+        return origin + url if url.startswith("/") else url
