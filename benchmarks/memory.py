@@ -1,0 +1,201 @@
+"""Repo memory beside git, against real `git http-backend` with 30 ms added to each request."""
+
+import json
+import shutil
+import time
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from dataclasses import replace
+from pathlib import Path
+
+from agentkeep.errors import HostUnreachable
+from benchmarks import gitpeer
+from benchmarks.measure import Row, Sample, compared, median, process, timed
+from benchmarks.served import AGENTKEEP, Served, note, serving
+from tests.support.githost import GitHost
+from tests.support.hostedrepo import HostedRepo
+from tests.support.work import eventually
+
+BRANCH = "memory/default"
+LATENCY = 0.03
+WORKFLOW = b"---\ntools:\n  repo-memory:\n    max-file-count: 100000\n    max-file-size: 100000\n---\n"
+
+
+class Bench:
+    """One repository for agentkeep and a twin for the peer, each with `files` notes of 5 KB."""
+
+    def __init__(self, folder: Path, host: GitHost, files: int) -> None:
+        self.folder, self.host = folder, host
+        self.ours, self.theirs = host.create("bench/ours", {"README.md": ""}), host.repo("bench/theirs")
+        self.head = self.ours.commit(BRANCH, {f"{BRANCH}/note-{n}.md": note(n, 5000) for n in range(files)})
+        shutil.copytree(self.ours.path, self.theirs.path)
+        host.latency = LATENCY
+
+    def prepare(self, served: Served) -> None:
+        """Make the agent and its mirror. A large first fetch is finished by the worker."""
+        agent = served.client.agent("bench")
+        agent.ensure(repo=self.ours.url)
+        agent.apply(WORKFLOW, filename="bench.md")
+        eventually(lambda: _fetched(served, self.head), seconds=600)
+
+    def counted(self, work: Callable[[], object]) -> Sample:
+        self.host.requests.clear()
+        return Sample(timed(work), len(self.host.requests))
+
+    def round_by_api(self, served: Served, number: int) -> Sample:
+        memory = served.client.agent("bench").memory()
+
+        def work() -> None:
+            base = memory.checkout(since=self.head)["commit"]
+            saved = memory.save({"note-0.md": note(0, 5000) + b"%d\n" % number}, base=base, wait=True)
+            assert saved["pushed"]
+            self.head = saved["commit"] or ""
+
+        return self.counted(work)
+
+    def round_by_git(self, number: int) -> Sample:
+        def work() -> None:
+            gitpeer.clone(self.theirs.url, BRANCH, self.folder / "clone")
+            content = note(0, 5000) + b"%d\n" % number
+            gitpeer.commit_and_push(self.folder / "clone", BRANCH, lambda at: (at / "note-0.md").write_bytes(content))
+
+        sample = self.counted(work)
+        shutil.rmtree(self.folder / "clone")
+        return sample
+
+
+@contextmanager
+def _bench(folder: Path, files: int) -> Iterator[Bench]:
+    folder.mkdir()
+    with GitHost(folder / "host") as host:
+        yield Bench(folder, host, files)
+    shutil.rmtree(folder)
+
+
+def _fetched(served: Served, head: str) -> bool:
+    try:
+        return served.client.agent("bench").memory().checkout(since=head)["commit"] == head
+    except HostUnreachable:
+        return False
+
+
+def saving(folder: Path, tenfold: bool) -> Iterator[Row]:
+    targets = {100: 3, 1000: None, 10_000: 12, 100_000: None} if tenfold else {100: 3, 10_000: 12}
+    for files, faster in targets.items():
+        with _bench(folder / str(files), files) as bench:
+            with serving(bench.folder / "home") as served:
+                bench.prepare(served)
+            with serving(bench.folder / "home") as served:  # anew, so that the peak is not the first fetch's
+                ours = median(bench.round_by_api(served, number) for number in range(11))
+                ours = replace(ours, peak_bytes=served.peak_bytes())
+            peer = median(bench.round_by_git(number) for number in range(7 if files <= 1000 else 3))
+        yield compared(f"Check out, save one file and push; {files:,} files", ours, peer, faster)
+
+
+def whole_run(folder: Path, tenfold: bool) -> Iterator[Row]:
+    """Each run starts as a new container does: no mount, and no cache."""
+    for files in (100, 1000) if tenfold else (100,):
+        with _bench(folder / str(files), files) as bench, serving(bench.folder / "home") as served:
+            bench.prepare(served)
+            (bench.folder / "bench.md").write_bytes(WORKFLOW)
+            ours = median(_run_once(bench, served, number) for number in range(7))
+            peer = median(bench.round_by_git(number) for number in range(7))
+        yield compared(f"The whole `agentkeep run` process; {files:,} files", ours, peer, 1 if files == 100 else None)
+
+
+def _run_once(bench: Bench, served: Served, number: int) -> Sample:
+    fresh = bench.folder / f"container-{number}"
+    script = f'echo {number} >> "$AGENTKEEP_MEMORY_DIR/note-0.md"'
+    command = [str(AGENTKEEP), "run", "bench.md", "--agent", "bench", "--mount-root", str(fresh / "mounts")]
+    bench.host.requests.clear()
+    sample = process(
+        [*command, "--", "sh", "-c", script], served.environ | {"AGENTKEEP_HOME": str(fresh)}, bench.folder
+    )
+    return replace(sample, requests=len(bench.host.requests))
+
+
+def many_writers(folder: Path, tenfold: bool) -> Iterator[Row]:
+    """Each starts from one commit, adds a file and appends a row to a log, and waits for its push."""
+    for writers in (50, 500) if tenfold else (50,):
+        with _bench(folder / str(writers), 1) as bench:
+            ours, pushes = _writers_by_api(bench, writers)
+            said = f"{_rows(bench.ours)} rows kept, {pushes} pushes"
+            if writers > 50:
+                yield Row(f"{writers} writers at once", ours, note=said)
+                continue
+            peer, attempts = _writers_by_git(bench, writers)
+            met = _rows(bench.ours) == writers and pushes <= 10 and peer.seconds >= 10 * ours.seconds
+            said += f"; git kept {_rows(bench.theirs)} in {attempts} attempts"
+        yield Row(f"{writers} writers at once", ours, peer, "all rows, 10 pushes, 10 times", met, said)
+
+
+def _writers_by_api(bench: Bench, writers: int) -> tuple[Sample, int]:
+    with serving(bench.folder / "home") as served, ThreadPoolExecutor(writers) as pool:
+        bench.prepare(served)
+        memory = served.client.agent("bench").memory()
+
+        def write(number: int) -> None:
+            saved = memory.save({f"{number}.md": "hello\n", "log.jsonl": _row(number)}, base=bench.head, wait=True)
+            assert saved["pushed"] or memory.push()["state"] == "pushed"
+
+        sample = bench.counted(lambda: list(pool.map(write, range(writers))))
+        return replace(sample, peak_bytes=served.peak_bytes()), len(bench.host.pushes)
+
+
+def _writers_by_git(bench: Bench, writers: int) -> tuple[Sample, int]:
+    def write(number: int) -> int:
+        def edit(at: Path) -> None:
+            (at / f"{number}.md").write_text("hello\n")
+            (at / "log.jsonl").write_text(_row(number))
+
+        return gitpeer.commit_and_push(bench.folder / f"clone-{number}", BRANCH, edit)
+
+    attempts: list[int] = []
+    with ThreadPoolExecutor(writers) as pool:
+        list(pool.map(lambda n: gitpeer.clone(bench.theirs.url, BRANCH, bench.folder / f"clone-{n}"), range(writers)))
+        return bench.counted(lambda: attempts.extend(pool.map(write, range(writers)))), sum(attempts)
+
+
+def _row(number: int) -> str:
+    return json.dumps({"writer": number}) + "\n"
+
+
+def _rows(repo: HostedRepo) -> int:
+    return len(repo.git("show", f"{BRANCH}:{BRANCH}/log.jsonl").splitlines())
+
+
+def long_history(folder: Path, tenfold: bool) -> Iterator[Row]:
+    """The first request of a new process stands for a cold function's."""
+    with _bench(folder / "history", 100) as bench:
+        with serving(bench.folder / "home") as served:
+            bench.prepare(served)
+        new = _cold_and_warm(bench)
+        with serving(bench.folder / "home") as served:
+            memory = served.client.agent("bench").memory()
+            for number in range(5000):
+                change = {f"note-{number % 99 + 1}.md": note(number % 99 + 1, 5000) + b"%d\n" % number}
+                bench.head = memory.save(change, base=bench.head, wait=number == 4999)["commit"] or ""
+        old = _cold_and_warm(bench)
+    for state, young, aged in zip(("cold", "warm"), new, old, strict=True):
+        met = aged.seconds <= 1.2 * young.seconds
+        yield Row(f"A save after 5,000 commits, {state}", aged, young, "within 20%", met, "the peer is a new memory")
+
+
+def _cold_and_warm(bench: Bench) -> tuple[Sample, Sample]:
+    """Without the push, whose time is the git host's."""
+    cold, warm = [], []
+
+    def save(served: Served) -> Sample:
+        memory, change = served.client.agent("bench").memory(), {"note-1.md": note(1, 5000) + bench.head.encode()}
+        started = time.perf_counter()
+        bench.head = memory.save(change, base=bench.head)["commit"] or ""
+        sample = Sample(time.perf_counter() - started)
+        memory.push()
+        return sample
+
+    for _ in range(7):
+        with serving(bench.folder / "home") as served:
+            cold.append(save(served))
+            warm += [save(served) for _ in range(3)]
+    return median(cold), median(warm)
