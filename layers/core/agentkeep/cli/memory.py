@@ -56,7 +56,7 @@ def save(
     message: saves.Message = None,
     as_json: options.Json = False,
 ) -> None:
-    """Save a folder's changes, and bring in what others saved. Inside a run it needs no arguments.
+    """Save a folder's changes, merged with what others saved. Inside a run it needs no arguments.
 
     Example: agentkeep memory save notes -m "Correct the release date"
     """

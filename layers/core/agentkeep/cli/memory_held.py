@@ -16,7 +16,7 @@ verbs = typer.Typer()
 _REASON_WIDTH = 70
 
 HeldId = Annotated[str, typer.Argument(metavar="ID", help="As the list gives it, or its start.")]
-AnyHeldId = Annotated[str | None, typer.Argument(metavar="[ID]", help="As the list gives it, or its start.")]
+AnyHeldId = Annotated[str | None, typer.Argument(metavar="ID", help="As the list gives it, or its start.")]
 
 
 @verbs.callback(invoke_without_command=True)

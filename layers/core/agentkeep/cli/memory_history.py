@@ -49,7 +49,7 @@ def log(
 @verbs.command("show")
 def show_file(
     agent: options.AgentName,
-    path: Annotated[str | None, typer.Argument(metavar="[PATH]", help="Without it, the files are listed.")] = None,
+    path: Annotated[str | None, typer.Argument(metavar="PATH", help="Without it, the files are listed.")] = None,
     memory: saves.MemoryId = None,
     commit: Annotated[str | None, typer.Option("--commit", metavar="COMMIT", help="As it was then.")] = None,
     as_json: options.Json = False,
@@ -75,7 +75,7 @@ def show_file(
 @verbs.command()
 def diff(
     agent: options.AgentName,
-    commit: Annotated[str | None, typer.Argument(metavar="[COMMIT]", help="By default the newest.")] = None,
+    commit: Annotated[str | None, typer.Argument(metavar="COMMIT", help="By default the newest.")] = None,
     base: Annotated[str | None, typer.Option(metavar="COMMIT", help="Compare with this, not the parent.")] = None,
     memory: saves.MemoryId = None,
     path: Under = None,

@@ -37,7 +37,7 @@ class _EndsWithCommand(TyperCommand):
 def run(
     context: typer.Context,
     agent: options.AgentName,
-    file: Annotated[Path | None, typer.Argument(metavar="[FILE]", help="The workflow file to apply first.")] = None,
+    file: Annotated[Path | None, typer.Argument(metavar="FILE", help="The workflow file to apply first.")] = None,
     repo: options.Repo = None,
     profile: options.Profile = None,
     values: options.Values = None,

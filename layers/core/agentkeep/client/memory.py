@@ -143,14 +143,20 @@ class Memory:
         run: str | None = None,
         wait: bool = False,
         dry_run: bool = False,
+        if_unchanged: bool = False,
         key: str | None = None,
     ) -> Saved:
         """Merge these changes, made on the commit `base`, into the memory. The save is durable when this returns.
 
         `wait` gives the push a bounded time, also when there are no files. A save that is repeated with the same `key`
-        takes effect once. A save that breaks a rule raises `RulesBroken`.
+        takes effect once. A save that breaks a rule raises `RulesBroken`. With `if_unchanged`, a file that someone else
+        has changed since `base` is not merged: that raises `Conflict`, `stale_base`.
         """
-        data = {"base": base, "files": encode_files(files), **_given(message=message, run=run)}
+        data = {
+            "base": base,
+            "files": encode_files(files),
+            **_given(message=message, run=run, if_unchanged=if_unchanged),
+        }
         query: Query = {"wait": _waiting(wait), "dry_run": dry_run or None}
         return cast(
             Saved, _with_bytes(self._transport.json("POST", f"{self._path}/commits", data, query=query, key=key))

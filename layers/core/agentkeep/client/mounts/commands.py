@@ -15,6 +15,7 @@ from agentkeep.rules.paths import path_problem
 
 RUN_VARIABLE = "AGENTKEEP_RUN"
 MOUNTS_VARIABLE = "AGENTKEEP_MEMORIES"
+ROOT_VARIABLE = "AGENTKEEP_MOUNT_ROOT"
 
 
 def memories_of(agent: AgentInfo, only: str | None = None) -> list[MemoryConfig]:
@@ -36,10 +37,14 @@ def one_memory(agent: AgentInfo, only: str | None) -> MemoryConfig:
     raise Invalid(f'Name a memory with --memory. Agent "{agent["name"]}" has: {known}.')
 
 
+def root_of(given: Path | None) -> Path:
+    return (given or Path(DEFAULT_MOUNT_ROOT)).expanduser().resolve()
+
+
 def folder_under(root: Path | None, config: MemoryConfig) -> Path:
     if problem := path_problem(config.mount_folder):
         raise Invalid(f'The service named a folder for memory "{config.id}" that cannot be used. {problem}')
-    folder = (root or Path(DEFAULT_MOUNT_ROOT)).expanduser() / config.mount_folder
+    folder = root_of(root) / config.mount_folder
     return folder.parent.resolve() / folder.name
 
 
@@ -56,9 +61,11 @@ def find_mounts(
     """The folder that is named, or else the mounts of the run around this process, or else the agent's."""
     run = environ.get(RUN_VARIABLE)
     in_run: dict[str, str] = json.loads(environ.get(MOUNTS_VARIABLE, "{}")) if run else {}
+    same_root = root is None or str(root_of(root)) == environ.get(ROOT_VARIABLE)
+    means_run = run and same_root and agent in (None, environ.get("AGENTKEEP_AGENT"))
     if folder:
         folders = [folder.resolve()]
-    elif run and (memory is None or memory in in_run):
+    elif means_run and (memory is None or memory in in_run):
         folders = [Path(each) for memory_id, each in in_run.items() if memory in (None, memory_id)]
     elif agent:
         folders = [folder_under(root, config) for config in memories_of(client.agent(agent).info(), memory)]

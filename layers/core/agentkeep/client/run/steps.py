@@ -55,14 +55,14 @@ class Result:
         return self.command_exit_code or exit_code([*(each.error for each in self.memories), self.workspace_error])
 
     def as_json(self) -> dict[str, Any]:
-        failure = {"error": self.workspace_error.problem()} if self.workspace_error else None
+        failure = self.workspace_error and self.workspace_error.problem()
         return {
             "agent": self.agent,
             "run": self.run,
             "exit_code": self.exit_code,
             "command_exit_code": self.command_exit_code,
             "memories": [outcome.as_json() for outcome in self.memories],
-            "workspace": failure or self.workspace,
+            "workspace": self.workspace and self.workspace | {"error": failure},
         }
 
 
@@ -96,10 +96,20 @@ def run(client: Client, plan: Plan, environ: Mapping[str, str], notify: Notify) 
             result.memories = [_hold(mount, result.command_exit_code) for mount in mounts]
         try:
             workspace.close()
-            result.workspace = kept.summary() if kept else None
-        except AgentkeepError as error:
-            result.workspace_error = error
+        except (AgentkeepError, OSError) as error:
+            result.workspace_error = _workspace_failure(error)
+        if kept:
+            result.workspace = kept.summary()
+            if not result.workspace_error and kept.saved and kept.saved.failed:
+                message = "The workspace is saved, except for the files named above, which could not be read."
+                result.workspace_error = AgentkeepError(message, code="workspace_incomplete")
     return result
+
+
+def _workspace_failure(error: AgentkeepError | OSError) -> AgentkeepError:
+    failure = error if isinstance(error, AgentkeepError) else AgentkeepError(str(error), code="os_error")
+    failure.detail = f"The workspace's last changes are not saved, and are still in its folder. {failure.detail}"
+    return failure
 
 
 def _new_run_id() -> str:
@@ -163,6 +173,7 @@ def _variables(
         "AGENTKEEP_HOME": str(client.home),
         "AGENTKEEP_MEMORY_PROMPT": memory_prompt(memories),
         commands.RUN_VARIABLE: run_id,
+        commands.ROOT_VARIABLE: str(commands.root_of(plan.mount_root)),
         commands.MOUNTS_VARIABLE: json.dumps({config.id: str(folder) for folder, config in memories.items()}),
     }
     return variables | ({"AGENTKEEP_MEMORY_DIR": str(next(iter(memories)))} if memories else {})
