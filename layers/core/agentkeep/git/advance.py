@@ -97,8 +97,14 @@ def transition(backend: Backend, before: Mirror, after: Mirror, clone: Clone | N
     was, will = before.push_at, after.push_at
     if will is not None and (was is None or will < was or after.head != before.head):
         jobs += (push_job(after.identity.repository),)
+    if after.syncing and after.syncing.on_change and _position(after) != _position(before):
+        jobs += (after.syncing.on_change,)
     put, now = after.put(), backend.clock.now()
     return Advance(after.after(put), (put, *index_writes(before, after), *(job.due(now) for job in jobs)), jobs)
+
+
+def _position(mirror: Mirror) -> tuple[str | None, ...]:
+    return mirror.head, mirror.tip, mirror.source_head, mirror.trouble.kind if mirror.trouble else None
 
 
 def _rearmed(mirror: Mirror, now: float) -> Mirror:

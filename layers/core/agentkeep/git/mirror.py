@@ -52,12 +52,14 @@ def mirror_row(digest: str) -> Key:
 class Syncing(Value):
     """The policy of a sync mirror: only its caller moves `head`, and nothing here ever merges.
 
-    `source` is a second branch to fetch. `on_stale` is marked due when a push finds that the branch has moved.
+    `source` is a second branch to fetch. `on_stale` is marked due when a push finds that the branch has moved, and
+    `on_change` whenever a head moves or the trouble changes, in the same transaction.
     """
 
     source: str | None = None
     pushes: bool = True
     on_stale: Job | None = None
+    on_change: Job | None = None
 
 
 class Trouble(Value):

@@ -1,0 +1,72 @@
+"""The paths at which a snapshot may differ from the commit that it agreed with. Everywhere else the two are alike."""
+
+import hashlib
+from collections.abc import Mapping
+from typing import Self
+
+from agentkeep.agents.registry import prefix_of
+from agentkeep.packs.entries import quote, unquote
+from agentkeep.rules.threats import redact
+from agentkeep.stores.backend import Backend
+from agentkeep.stores.records import Value
+
+INLINE_BYTES = 8000
+_READERS_SECONDS = 3600
+
+
+class Difference(Value):
+    """With a `reason` the file was left out, and if it was `refused`, for what it holds and not by an ignore rule.
+
+    `chosen` says that the owner kept it over the repository's version.
+    """
+
+    reason: str | None = None
+    findings: tuple[str, ...] = ()
+    refused: bool = False
+    chosen: bool = False
+
+
+class LeftOut(Value):
+    """A file that keeps its committed version, if it has one. The owner can allow each of `findings`."""
+
+    path: str
+    reason: str
+    findings: tuple[str, ...]
+
+
+class Differences(Value):
+    """A few are kept in the binding's row, and many in an object."""
+
+    paths: dict[str, Difference] = {}  # noqa: RUF012 (pydantic copies a default)
+    object_key: str | None = None
+
+    def read(self, backend: Backend) -> dict[str, Difference]:
+        whole = self.model_validate_json(backend.objects.get(self.object_key)) if self.object_key else self
+        return {unquote(path): difference for path, difference in whole.paths.items()}
+
+    def replaced(self, backend: Backend, agent_id: str, paths: Mapping[str, Difference]) -> Self:
+        """Store `paths` as the successor of this list. An object is written only if the list has changed."""
+        whole = type(self)(paths={quote(path): paths[path] for path in sorted(paths)})
+        if len(encoded := whole.model_dump_json(exclude_defaults=True).encode()) <= INLINE_BYTES:
+            return whole
+        prefix = f"{prefix_of(agent_id)}sync/"
+        key = prefix + hashlib.sha256(encoded).hexdigest()
+        if key != self.object_key:
+            unread_since = backend.clock.now() - _READERS_SECONDS
+            old = [each.key for each in backend.objects.scan(prefix) if each.modified_at < unread_since]
+            backend.objects.delete([each for each in old if each != self.object_key])
+            backend.objects.put(key, encoded)
+        return type(self)(object_key=key)
+
+
+def shown(text: str) -> str:
+    """A path, or a sentence about one, for an answer. A name can be any bytes, and can itself be a secret."""
+    return redact(quote(text))
+
+
+def left_out(differences: Mapping[str, Difference]) -> list[LeftOut]:
+    return [
+        LeftOut(path=shown(path), reason=each.reason, findings=each.findings)
+        for path, each in sorted(differences.items())
+        if each.reason
+    ]

@@ -1,0 +1,69 @@
+"""An agent's colour: one pure function of recorded facts and the time."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from agentkeep.sync.binding import State
+
+
+class Lag(NamedTuple):
+    """How many commits or files are out of step, and since when."""
+
+    amount: int = 0
+    since: float | None = None
+
+
+IN_STEP = Lag()
+
+
+@dataclass(frozen=True)
+class Facts:
+    """`failures` are sentences, the most telling first. `problem` is a fault in the rules that a sync will meet."""
+
+    observed: bool
+    failures: tuple[str, ...] = ()
+    ahead: Lag = IN_STEP
+    behind: Lag = IN_STEP
+    uncommitted: Lag = IN_STEP
+    problem: str | None = None
+
+
+@dataclass(frozen=True)
+class Health:
+    """`red_at` is when time alone will turn yellow to red."""
+
+    state: State
+    reason: str
+    red_at: float | None = None
+
+
+def judge(facts: Facts, now: float, stale_after: float) -> Health:
+    if facts.failures:
+        return Health("red", facts.failures[0])
+    if not facts.observed:
+        return Health("gray", "Connected, and not yet synced or pulled.")
+    lags = [
+        (facts.uncommitted, "file", "uncommitted"),
+        (facts.ahead, "commit", "not pushed"),
+        (facts.behind, "commit", "not pulled"),
+    ]
+    lags = [each for each in lags if each[0].amount]
+    if not lags:
+        return Health("green", "The agent and the repository agree.")
+    since = min(now if lag.since is None else lag.since for lag, _, _ in lags)
+    what = ", ".join(f"{_counted(lag.amount, noun)} {state}" for lag, noun, state in lags)
+    problem = f" {facts.problem}" if facts.problem else ""
+    if now - since > stale_after:
+        return Health("red", f"Out of step for more than {_span(stale_after)}: {what}.{problem}")
+    return Health("yellow", f"{what}.{problem}", since + stale_after)
+
+
+def _span(seconds: float) -> str:
+    for unit, length in (("hour", 3600), ("minute", 60)):
+        if seconds % length == 0:
+            return _counted(seconds // length, unit)
+    return _counted(seconds, "second")
+
+
+def _counted(amount: float, noun: str) -> str:
+    return f"{amount:,.10g} {noun}{'' if amount == 1 else 's'}"

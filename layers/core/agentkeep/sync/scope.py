@@ -1,0 +1,60 @@
+"""Which of a workspace's files belong in git, as its ignore files and its template say."""
+
+from collections.abc import Callable
+
+from agentkeep.errors import BadConfig
+from agentkeep.packs.entries import join
+from agentkeep.packs.tree import Tree
+from agentkeep.rules.ignores import IgnoreRules
+from agentkeep.rules.managed_ignores import never_committed, with_managed_block
+from agentkeep.rules.template import TEMPLATE_FILE, read_data_paths
+from agentkeep.sync.differences import shown
+
+GITIGNORE = ".gitignore"
+MAX_RULE_FILE_BYTES = 16 * 2**20
+
+Read = Callable[[str], bytes | None]
+
+
+class Scope:
+    """The managed block applies whether or not the top `.gitignore` holds it. Bad rules raise `BadConfig`."""
+
+    def __init__(self, read: Read) -> None:
+        self._read = read
+        declared = read_data_paths(read(TEMPLATE_FILE) or b"")
+        self.data_paths, self.warnings = declared.patterns, declared.warnings
+        self._rules = IgnoreRules(self._ignore_file)
+
+    def ignores(self, path: str, *, folder: bool = False) -> bool:
+        """The top `.gitignore` is never ignored: it is how the block reaches the repository."""
+        if ".git" in path.split("/"):
+            return True
+        return path != GITIGNORE and self._rules.ignores(path, folder)
+
+    def bars(self, path: str) -> str | None:
+        """Why no ignore file can make the agent commit this file."""
+        return never_committed(path, self.data_paths)
+
+    def _ignore_file(self, folder: str) -> bytes | None:
+        content = self._read(join(folder, GITIGNORE))
+        return content if folder else with_managed_block(content, self.data_paths)
+
+
+def governed_by(path: str) -> str | None:
+    """The folder whose rules this file sets, if it sets any. The top folder is ""."""
+    folder, _, name = path.rpartition("/")
+    return folder if name == GITIGNORE or path == TEMPLATE_FILE else None
+
+
+def reading(tree: Tree) -> Read:
+    """Rule files as a snapshot has them. As in git, a link is not followed."""
+
+    def read(path: str) -> bytes | None:
+        entry = tree.lookup(path)
+        if entry is None or entry.kind != "file":
+            return None
+        if entry.size > MAX_RULE_FILE_BYTES:
+            raise BadConfig(f"{shown(path)} is over {MAX_RULE_FILE_BYTES:,} bytes, too large for rules. Shorten it.")
+        return tree.read(entry)
+
+    return read

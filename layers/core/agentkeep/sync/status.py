@@ -1,0 +1,196 @@
+"""How agents stand. Nothing here contacts a git host, or writes."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import datetime
+
+from agentkeep.agents.registry import Agent
+from agentkeep.errors import BadConfig
+from agentkeep.git.history import distance
+from agentkeep.git.mirror import Mirror, open_clone
+from agentkeep.stores.backend import Backend
+from agentkeep.stores.clock import moment
+from agentkeep.stores.records import Value
+from agentkeep.sync.binding import (
+    Binding,
+    Gap,
+    Local,
+    Mode,
+    State,
+    Stop,
+    binding_key,
+    find_binding,
+    listed,
+    not_connected,
+    room_for,
+)
+from agentkeep.sync.differences import LeftOut, left_out, shown
+from agentkeep.sync.health import Facts, Health, Lag, judge
+from agentkeep.sync.scope import Scope, reading
+from agentkeep.sync.survey import survey
+from agentkeep.workspace.records import Head, Snapshot
+from agentkeep.workspace.service import Workspace
+
+
+class GitStatus(Value):
+    """`uncommitted` counts files; the lists hold the first hundred. `frozen` says that scheduled runs are skipped."""
+
+    agent: str
+    state: State
+    reason: str
+    connected: bool
+    repo: str | None = None
+    mode: Mode | None = None
+    branch: str | None = None
+    source_branch: str | None = None
+    auto_sync: bool | None = None
+    interval_seconds: int | None = None
+    freeze_schedules: bool | None = None
+    frozen: bool = False
+    ahead: int = 0
+    behind: int = 0
+    uncommitted: int = 0
+    uncommitted_paths: tuple[str, ...] = ()
+    left_out: tuple[LeftOut, ...] = ()
+    conflict: Stop | None = None
+    warnings: tuple[str, ...] = ()
+    commit: str | None = None
+    synced_at: datetime | None = None
+    checked_at: datetime | None = None
+
+
+@dataclass(frozen=True)
+class Standing:
+    """One bound agent at one moment."""
+
+    binding: Binding
+    mirror: Mirror
+    local: Local
+    gap: Gap
+    health: Health
+
+    @property
+    def frozen(self) -> bool:
+        return self.binding.freeze_schedules and self.health.state == "red"
+
+
+def frozen_reason(backend: Backend, agent: Agent) -> str | None:
+    """Why a scheduled run must be skipped now, if it must."""
+    binding = find_binding(backend, agent.id)
+    if binding is None or not binding.freeze_schedules:
+        return None
+    standing = standing_of(backend, agent, binding)
+    return f"Schedules are frozen while git sync is red. {standing.health.reason}" if standing.frozen else None
+
+
+def statuses(backend: Backend, agents: Sequence[Agent]) -> list[GitStatus]:
+    """Two batched reads serve any number of agents. Only one whose last change is not yet reviewed costs more."""
+    bindings = Binding.get_many(backend.table, [binding_key(agent.id) for agent in agents])
+    bound = [(agent, bindings[key]) for agent in agents if (key := binding_key(agent.id)) in bindings]
+    standings = {each.binding.agent_id: each for each in _standings(backend, bound)}
+    return [_described(agent, standings.get(agent.id)) for agent in agents]
+
+
+def standing_of(backend: Backend, agent: Agent, binding: Binding) -> Standing:
+    return _standings(backend, [(agent, binding)])[0]
+
+
+def gap_of(backend: Backend, binding: Binding, mirror: Mirror) -> Gap:
+    """Ahead of the agent's own branch on the host; behind that and the source branch."""
+    head, earlier = mirror.head, binding.gap
+    between = (head, mirror.tip, mirror.source_head)
+    if between == earlier.between:
+        return earlier
+    source = None if mirror.source_head == binding.agreed.source else mirror.source_head
+    if head == mirror.tip and source is None:
+        return Gap(between=between)
+    clone = open_clone(backend, mirror)
+    behind = distance(clone, head, [mirror.tip, source]).behind
+    ahead = distance(clone, head, [mirror.tip]).ahead if binding.pushes and mirror.tip else mirror.unpushed
+    since = (earlier.behind_since or mirror.contacted_at) if behind else None
+    return Gap(between=between, ahead=ahead, behind=behind, behind_since=since)
+
+
+def _standings(backend: Backend, bound: Sequence[tuple[Agent, Binding]]) -> list[Standing]:
+    """The bindings were read first, so each mirror and workspace head holds at least what its binding agreed on."""
+    blanks = [(Mirror(identity=binding.mirror_key), Head(agent_id=agent.id)) for agent, binding in bound]
+    rows = backend.table.get_many([blank.key for pair in blanks for blank in pair]) if bound else {}
+    standings = []
+    for (agent, binding), (mirror, head) in zip(bound, blanks, strict=True):
+        mirror = Mirror.from_row(rows[mirror.key]) if mirror.key in rows else mirror
+        head = Head.from_row(rows[head.key]) if head.key in rows else head
+        local = _local(Workspace(backend, agent), binding, mirror, head.snapshot)
+        gap = gap_of(backend, binding, mirror)
+        facts = _facts(binding, mirror, local, gap)
+        health = judge(facts, backend.clock.now(), backend.settings.stale_after_seconds)
+        standings.append(Standing(binding, mirror, local, gap, health))
+    return standings
+
+
+def _local(workspace: Workspace, binding: Binding, mirror: Mirror, latest: Snapshot | None) -> Local:
+    snapshot, earlier = latest.id if latest else None, binding.local
+    if earlier and earlier.snapshot == snapshot:
+        return earlier
+    if latest is None or binding.agreed.at is None:
+        return Local(snapshot=snapshot)
+    tree, clone = workspace.tree(latest), open_clone(workspace.backend, mirror)
+    try:
+        found = survey(workspace, binding, clone, tree, Scope(reading(tree)), source=binding.agreed.source)
+    except BadConfig as error:
+        since = earlier.since if earlier and earlier.since else latest.created_at
+        return Local(snapshot=snapshot, count=1, since=since, problem=error.detail)
+    paths, refused = found.uncommitted, left_out(found.refused | found.aside)
+    return Local(
+        snapshot=snapshot,
+        count=len(paths),
+        paths=listed([shown(path) for path in paths[: room_for(paths)]]),
+        since=found.since,
+        left_out=tuple(refused[: room_for([each.path + each.reason for each in refused])]),
+    )
+
+
+def _facts(binding: Binding, mirror: Mirror, local: Local, gap: Gap) -> Facts:
+    trouble = mirror.trouble
+    failures = (
+        binding.failure and binding.failure.reason,
+        binding.standoff and binding.standoff.stop.reason,
+        trouble and trouble.kind != "behind" and f"The last push failed. {trouble.reason}",
+    )
+    return Facts(
+        observed=binding.agreed.at is not None,
+        failures=tuple(each for each in failures if isinstance(each, str)),
+        ahead=Lag(gap.ahead, mirror.unpushed_since),
+        behind=Lag(gap.behind, gap.behind_since),
+        uncommitted=Lag(local.count, local.since),
+        problem=local.problem,
+    )
+
+
+def _described(agent: Agent, standing: Standing | None) -> GitStatus:
+    if standing is None:
+        return GitStatus(agent=agent.name, state="gray", reason=not_connected(agent), connected=False)
+    binding, local, contacted_at = standing.binding, standing.local, standing.mirror.contacted_at
+    return GitStatus(
+        agent=agent.name,
+        state=standing.health.state,
+        reason=standing.health.reason,
+        connected=True,
+        repo=binding.repository.url,
+        mode=binding.mode,
+        branch=binding.branch,
+        source_branch=binding.source_branch,
+        auto_sync=binding.auto_sync,
+        interval_seconds=binding.interval_seconds,
+        freeze_schedules=binding.freeze_schedules,
+        frozen=standing.frozen,
+        ahead=standing.gap.ahead,
+        behind=standing.gap.behind,
+        uncommitted=local.count,
+        uncommitted_paths=local.paths,
+        left_out=local.left_out,
+        conflict=binding.standoff.stop if binding.standoff else None,
+        warnings=binding.agreed.warnings,
+        commit=binding.agreed.commit,
+        synced_at=moment(binding.agreed.at) if binding.agreed.at else None,
+        checked_at=moment(contacted_at) if contacted_at else None,
+    )

@@ -1,0 +1,166 @@
+"""Finding what a workspace has that its branch lacks.
+
+Only three kinds of path are looked at: those that changed since the agreed snapshot, those that already differed then,
+and those under an ignore file or a template that changed. So the cost follows the change.
+"""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+
+from agentkeep.git import trees
+from agentkeep.git.clone import Clone
+from agentkeep.git.objects import SUBMODULE
+from agentkeep.packs.entries import Entry, is_under
+from agentkeep.packs.tree import Tree
+from agentkeep.sync.binding import Binding
+from agentkeep.sync.differences import Difference, shown
+from agentkeep.sync.files import GitEntry, alike, as_git, changed_files, local_file, tracked_file
+from agentkeep.sync.scope import Scope, governed_by
+from agentkeep.workspace.service import Workspace
+
+_SNAPSHOTS_SEARCHED, _PATHS_SEARCHED = 50, 10
+
+
+@dataclass
+class Survey:
+    """`edits` are for a sync to commit, None being a deletion. `untracked` files leave git and stay in the workspace.
+
+    `aside` differ too, and are not to be committed. `refused` are edits that a sync has left out, unchanged since.
+    `since` is when the oldest uncommitted change was made.
+    """
+
+    edits: dict[str, Entry | None] = field(default_factory=dict)
+    untracked: list[str] = field(default_factory=list)
+    aside: dict[str, Difference] = field(default_factory=dict)
+    refused: dict[str, Difference] = field(default_factory=dict)
+    since: float | None = None
+
+    @property
+    def uncommitted(self) -> list[str]:
+        return sorted([*(self.edits.keys() - self.refused.keys()), *self.untracked])
+
+    @property
+    def differences(self) -> dict[str, Difference]:
+        """All that stays different if nothing is committed."""
+        return dict.fromkeys(self.uncommitted, Difference()) | self.refused | self.aside
+
+
+def survey(
+    workspace: Workspace,
+    binding: Binding,
+    clone: Clone,
+    tree: Tree,
+    scope: Scope,
+    *,
+    source: str | None,
+    arriving: Iterable[str] = (),
+) -> Survey:
+    """Compare `tree` with the agreed commit. `source` is the source's tip; `arriving` paths are about to change."""
+    return _Surveyor(workspace, binding, clone, tree, scope, source).run(arriving)
+
+
+class _Surveyor:
+    def __init__(
+        self, workspace: Workspace, binding: Binding, clone: Clone, tree: Tree, scope: Scope, source: str | None
+    ) -> None:
+        agreed = binding.agreed
+        self._workspace, self._binding, self._clone, self._tree, self._scope = workspace, binding, clone, tree, scope
+        self._committed, self._source = clone.tree_of(agreed.commit), clone.tree_of(source)
+        self._agreed = workspace.tree(workspace.snapshot(agreed.snapshot) if agreed.snapshot else None)
+        self._known = agreed.differences.read(workspace.backend)
+        self._changed = changed_files(self._agreed, tree, self._passes_over)
+        self._found = Survey()
+
+    def run(self, arriving: Iterable[str]) -> Survey:
+        paths = self._changed | {path: local_file(self._tree, path) for path in self._known}
+        if self._binding.pushes:
+            paths |= self._under_new_rules([*paths, *arriving])
+        judge = self._judge if self._binding.pushes else self._judge_for_source
+        for path in sorted(paths):
+            judge(path, paths[path], tracked_file(self._clone, self._committed, path))
+        self._drop_undone_edits()
+        self._found.since = self._since(self._found.uncommitted)
+        return self._found
+
+    def _passes_over(self, folder: str) -> bool:
+        tracked = trees.lookup(self._clone, self._committed, folder)
+        if tracked and (tracked.is_folder or tracked.mode == SUBMODULE):
+            return not tracked.is_folder
+        return not self._binding.pushes or self._scope.ignores(folder, folder=True)
+
+    def _under_new_rules(self, paths: Iterable[str]) -> dict[str, Entry | None]:
+        found: dict[str, Entry | None] = {}
+        done: list[str] = []
+        for folder in sorted({folder for path in paths if (folder := governed_by(path)) is not None}):
+            if not any(is_under(folder, top) for top in done) and not (folder and self._passes_over(folder)):
+                done.append(folder)
+                walked = self._tree.walk(folder, self._passes_over)
+                found |= {path: entry for path, entry in walked if entry.kind != "folder"}
+        return found
+
+    def _judge(self, path: str, local: Entry | None, tracked: GitEntry | None) -> None:
+        ignored, known = self._scope.ignores(path), self._known.get(path)
+        if tracked is None and (local is None or ignored):
+            return
+        barred = self._scope.bars(path)
+        if tracked and tracked.mode == SUBMODULE:
+            if local:
+                self._leave_out(path, f"{path} is a submodule in the repository. Give the file another name.")
+        elif tracked and (ignored or barred) and not tracked_file(self._clone, self._source, path):
+            if local:
+                self._found.untracked.append(path)
+            else:
+                self._found.edits[path] = None
+        elif tracked and not known and path not in self._changed:
+            return
+        elif barred:
+            self._leave_out(path, barred)
+        elif ignored and known and known.chosen:
+            reason = shown(f"{path} is ignored, and the owner chose to keep the workspace's own.")
+            self._found.aside[path] = Difference(reason=reason, chosen=True)
+        else:
+            self._found.edits[path] = local
+            if known and known.refused and path not in self._changed:
+                self._found.refused[path] = known
+
+    def _judge_for_source(self, path: str, local: Entry | None, tracked: GitEntry | None) -> None:
+        if tracked is None or tracked.mode == SUBMODULE:
+            return
+        if self._scope.ignores(path) or self._scope.bars(path):
+            self._found.aside[path] = Difference()
+        else:
+            self._found.edits[path] = local
+
+    def _leave_out(self, path: str, reason: str) -> None:
+        self._found.aside[path] = Difference(reason=shown(reason))
+
+    def _drop_undone_edits(self) -> None:
+        """A path that differed before may since have been put back. Only its content can tell."""
+        edits = self._found.edits
+        doubted = {
+            path: local for path in self._known if (local := edits.get(path)) and path not in self._found.refused
+        }
+        tracked = {path: entry for path in doubted if (entry := tracked_file(self._clone, self._committed, path))}
+        for path, entry in as_git(self._tree, {path: doubted[path] for path in tracked}).items():
+            if entry == tracked[path]:
+                del edits[path]
+
+    def _since(self, paths: list[str]) -> float | None:
+        """When the first snapshot that holds one of these changes was made, however late it is noticed."""
+        if not paths:
+            return None
+        agreed, earlier = self._binding.agreed, self._binding.local
+        if agreed.since and any(path in self._known and not self._known[path].reason for path in paths):
+            return agreed.since
+        if (
+            earlier
+            and earlier.count
+            and (earlier.count > len(earlier.paths) or {*map(shown, paths)} & {*earlier.paths})
+        ):
+            return earlier.since
+        made_at, after = agreed.at or 0, earlier.snapshot if earlier else agreed.snapshot
+        for snapshot in self._workspace.snapshots(after=after, oldest_first=True, limit=_SNAPSHOTS_SEARCHED):
+            made_at, tree = snapshot.created_at, self._workspace.tree(snapshot)
+            if not all(alike(self._agreed.lookup(path), tree.lookup(path)) for path in paths[:_PATHS_SEARCHED]):
+                break
+        return max(made_at, self._binding.connected_at)
