@@ -177,3 +177,16 @@ def test_an_answer_too_large_for_lambda_is_a_redirect(memory, repo, client):
     repo.commit(BRANCH, {f"{BRANCH}/big.txt": "x" * 5_000_000})
 
     assert len(client.agent("scout").memory().checkout()["files"]["big.txt"]) == 5_000_000
+
+
+@pytest.mark.local_only
+def test_if_unchanged_refuses_to_merge_a_file_but_not_to_merge_around_it(memory):
+    base = memory.save({"a.md": "a\n", "b.md": "b\n"}).ok()["commit"]
+    memory.send({"a.md": "A\n"}, base).ok()
+
+    def send(files):
+        return memory.post("/commits", {"base": base, "files": wire(files), "if_unchanged": True})
+
+    send({"a.md": "a\nmore\n"}).refused(409, "stale_base")
+    send({"b.md": "B\n"}).ok()
+    assert memory.texts() == {"a.md": "A\n", "b.md": "B\n"}

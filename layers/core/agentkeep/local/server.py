@@ -29,19 +29,25 @@ class Server:
             sockets=[listener],
             threads=threads,
             connection_limit=1000,
-            asyncore_use_poll=True,
             max_request_body_size=MAX_UPLOAD_BYTES,
             ident="agentkeep",
         )
-        self._loop = threading.Thread(target=self._server.run, name="http", daemon=True)
+        self._closing = threading.Event()
+        self._loop = threading.Thread(target=self._poll, name="http", daemon=True)
         self._loop.start()
 
     def close(self) -> None:
         """Requests that are being worked on get a moment to finish."""
-        dispatcher = self._server.task_dispatcher
-        dispatcher.shutdown(timeout=2)
-        self._server.trigger.pull_trigger(lambda: wasyncore.close_all(self._channels))
-        self._loop.join(2)
+        if not self._closing.is_set():
+            self._server.task_dispatcher.shutdown(timeout=2)
+            self._closing.set()
+            self._server.pull_trigger()
+            self._loop.join()
+            wasyncore.close_all(self._channels)
+
+    def _poll(self) -> None:
+        while not self._closing.is_set():
+            wasyncore.loop(timeout=1, use_poll=True, map=self._channels, count=1)
 
 
 def _listen(host: str, port: int) -> socket.socket:

@@ -7,7 +7,8 @@ from typing import Protocol, TypeVar
 
 from pydantic import Field
 
-from agentkeep.git import history
+from agentkeep.errors import Conflict
+from agentkeep.git import history, trees
 from agentkeep.git.advance import Advance, advance
 from agentkeep.git.clone import Clone
 from agentkeep.git.editing import add_commit
@@ -18,6 +19,7 @@ from agentkeep.memory import branch, contents
 from agentkeep.memory.files import Contents, File, encoded
 from agentkeep.memory.memory import Memory
 from agentkeep.memory.proposal import Admitted, Proposal, admit, callers_folder, propose
+from agentkeep.rules.paths import shown
 from agentkeep.stores.backend import Backend
 from agentkeep.stores.records import Value
 from agentkeep.stores.table import Write
@@ -39,6 +41,7 @@ class Change:
     message: str | None = None
     run: str | None = None
     key: str | None = None
+    if_unchanged: bool = False
 
 
 class Saved(Value):
@@ -69,6 +72,7 @@ def save(backend: Backend, memory: Memory, change: Change, commit: Commit[T]) ->
         clone = open_clone(backend, mirror)
         if _has_landed(clone, mirror, change.base, save_id):
             return commit(_replayed(memory, clone, mirror.head, admitted)), None
+        _check_unchanged(memory, clone, mirror.head, change)
         proposal = propose(backend, memory, clone, mirror.head, admitted)
         if not proposal.changes:
             return commit(_saved(memory, clone, mirror.head, admitted, proposal)), None
@@ -95,6 +99,7 @@ def rehearse(backend: Backend, memory: Memory, change: Change) -> Saved:
     """The same verdict and size as `save`, with no effect: `commit` is the caller's base, and `files` is empty."""
     mirror, admitted = _admitted(backend, memory, change)
     clone = open_clone(backend, mirror)
+    _check_unchanged(memory, clone, mirror.head, change)
     proposal = propose(backend, memory, clone, mirror.head, admitted)
     return _saved(memory, clone, change.base, admitted, proposal).changed(dry_run=True, files={})
 
@@ -121,6 +126,15 @@ def _admitted(backend: Backend, memory: Memory, change: Change) -> tuple[Mirror,
     mirror = branch.holding(backend, memory, branch.for_saving(backend, memory), change.base)
     said = f"{change.message or ''}\n{change.run or ''}"
     return mirror, admit(backend, memory, open_clone(backend, mirror), change.base, change.files, said)
+
+
+def _check_unchanged(memory: Memory, clone: Clone, head: str | None, change: Change) -> None:
+    if not change.if_unchanged or head == change.base:
+        return
+    then, now = memory.folder(clone, change.base), memory.folder(clone, head)
+    for path in change.files:
+        if trees.lookup(clone, then, path) != trees.lookup(clone, now, path):
+            raise Conflict(f"{shown(path)} changed since base. Nothing was saved; read it again.", code="stale_base")
 
 
 def _save_id(memory: Memory, change: Change) -> str | None:

@@ -33,9 +33,10 @@ class NewChange(Input):
     files: SentFiles
     message: Annotated[str, Field(max_length=4000)] | None = None
     run: Annotated[str, Field(max_length=200)] | None = None
+    if_unchanged: bool = Field(False, description="Answer 409 rather than merge if one of `files` changed since `base`")
 
     def change(self, key: str | None) -> Change:
-        return Change(self.base, decoded(self.files), self.message, self.run, key)
+        return Change(self.base, decoded(self.files), self.message, self.run, key, self.if_unchanged)
 
 
 class SaveAnswer(Saved):
