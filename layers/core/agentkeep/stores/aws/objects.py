@@ -37,7 +37,7 @@ class S3Objects:
             return len(first)
         with outages("S3"):
             started = self._clients.s3.create_multipart_upload(**target, ChecksumAlgorithm="CRC32")
-        upload = target | {"UploadId": started["UploadId"]}
+        upload: dict[str, Any] = target | {"UploadId": started["UploadId"]}
         try:
             return self._upload(upload, chain([first], parts))
         except BaseException:
@@ -99,7 +99,7 @@ class S3Objects:
         with outages("S3"):
             return self._clients.s3.generate_presigned_url(operation, self._at(key) | terms, seconds)
 
-    def _download(self, key: str, **terms: str) -> IO[bytes]:
+    def _download(self, key: str, **terms: Any) -> IO[bytes]:
         with outages("S3"):
             try:
                 body = self._clients.s3.get_object(**self._at(key) | terms)["Body"]

@@ -88,12 +88,14 @@ class Folder:
     def open(self, key: str) -> IO[bytes] | None:
         with disk_errors(self.root), suppress(FileNotFoundError):
             return self._path(key).open("rb")
-        return self._absent()
+        self._require_root()
+        return None
 
     def stat(self, key: str) -> os.stat_result | None:
         with disk_errors(self.root), suppress(FileNotFoundError):
             return self._path(key).stat()
-        return self._absent()
+        self._require_root()
+        return None
 
     def keys(self, prefix: str) -> list[str]:
         """In order."""
@@ -101,7 +103,7 @@ class Folder:
         start = self.root.joinpath(*map(_escape, folders))
         with disk_errors(self.root):
             found = list(_walk(start, "".join(f"{name}/" for name in folders), prefix))
-            self.root.stat()
+        self._require_root()
         return sorted(found)
 
     def delete(self, keys: Iterable[str]) -> None:
@@ -129,7 +131,7 @@ class Folder:
             raise Invalid(f"A part of {key[:100]!r} is too long for a file's name. Use a shorter name.")
         return self.root.joinpath(*names)
 
-    def _absent(self) -> None:
+    def _require_root(self) -> None:
         """Only a file may be missing: if the whole folder is gone, that is an outage and not emptiness."""
         with disk_errors(self.root):
             self.root.stat()
@@ -149,7 +151,7 @@ class Folder:
 
 
 def _escape(name: str) -> str:
-    return _ESCAPED.sub(lambda match: "%" + match[0].encode(errors="surrogatepass").hex("%"), name)
+    return _ESCAPED.sub(lambda match: "%" + match[0].encode(errors="surrogatepass").hex("%"), name) or "%"
 
 
 def _place(staged: str, target: Path) -> None:
