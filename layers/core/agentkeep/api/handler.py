@@ -5,7 +5,7 @@ import logging
 from typing import Any
 
 from agentkeep.api import bodies
-from agentkeep.api.app import ROUTES
+from agentkeep.api.app import routes_for
 from agentkeep.api.dispatch import dispatch
 from agentkeep.api.http import JSON, PROBLEM, Request, Response
 from agentkeep.errors import AgentkeepError
@@ -21,7 +21,7 @@ def handle(backend: Backend, event: dict[str, Any]) -> dict[str, Any]:
     request = _request(event)
     request_id = event.get("requestContext", {}).get("requestId", "")
     try:
-        response = bodies.redirect_if_large(backend, dispatch(backend, ROUTES, request))
+        response = bodies.redirect_if_large(backend, dispatch(backend, routes_for(request.path), request))
     except AgentkeepError as error:
         response = Response.failure(error)
     except Exception:
@@ -44,6 +44,7 @@ def _request(event: dict[str, Any]) -> Request:
         headers={name.lower(): value for name, value in (event.get("headers") or {}).items()},
         body=base64.b64decode(body) if event.get("isBase64Encoded") else body.encode(errors="replace"),
         root=full_path.removesuffix(path).rstrip("/"),
+        bare_root=path == "/" and not full_path.endswith("/"),
     )
 
 

@@ -141,8 +141,12 @@ class Router:
         return register
 
 
+def segments_of(path: str) -> list[str]:
+    return [unquote(segment) for segment in (path.rstrip("/") or "/").split("/")]
+
+
 def find(routes: Sequence[Route], request: Request) -> tuple[Route, dict[str, str]]:
-    segments = [unquote(segment) for segment in (request.path.rstrip("/") or "/").split("/")]
+    segments = segments_of(request.path)
     matches = [(route, values) for route in routes if (values := route.match(segments)) is not None]
     for route, values in matches:
         if route.method == request.method:
