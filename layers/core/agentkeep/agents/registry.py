@@ -20,6 +20,8 @@ Area = Literal["memory", "workspace", "sessions", "chat", "sync", "schedules"]
 Status = Literal["running", "suspended"]
 
 ACTIVITY_GRAIN_SECONDS = 60
+SYNC_TIMER = "sync-poll"
+"""The job that stops by itself while its agent is suspended, and that resuming starts again."""
 _NAME = re.compile(r"[A-Za-z0-9](?!.*\.\.)[A-Za-z0-9._-]{0,63}(?<!\.)(?<!\.lock)")
 
 
@@ -172,7 +174,9 @@ def update_with(
     def attempt() -> V:
         old = _current(backend, agent)
         new = change(old).changed(first_name=old.stem)
-        return receipt.commit(result(new), new.put(), *_renaming(backend, old, new), *_idle_timer(new))
+        resumed = (old.status, new.status) == ("suspended", "running")
+        timers = [*_idle_timer(new), *([new.job(SYNC_TIMER).due(backend.clock.now())] if resumed else [])]
+        return receipt.commit(result(new), new.put(), *_renaming(backend, old, new), *timers)
 
     return retrying(backend.clock, attempt)
 

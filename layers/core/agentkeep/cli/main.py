@@ -22,10 +22,17 @@ COMMANDS = {
     "compile": "compile",
     "serve": "serve",
     "workspace": "workspace",
+    "data": "data",
+    "git": "git",
     "agent": "agent",
+    "schedule": "schedule",
     "session": "session",
+    "mcp": "mcp",
     "token": "token",
     "credential": "credential",
+    "login": "login",
+    "logout": "login",
+    "doctor": "doctor",
 }
 _EXIT_INTERRUPTED = 130
 

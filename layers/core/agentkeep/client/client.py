@@ -7,7 +7,9 @@ from typing import TYPE_CHECKING, Any, Literal, Self, TypedDict, cast
 from urllib.parse import quote
 
 from agentkeep.client.admin import Credentials, Tokens
+from agentkeep.client.git import Git, GitStatus
 from agentkeep.client.memory import HeldChanges, Memory
+from agentkeep.client.schedules import Schedules
 from agentkeep.client.sessions import Chat, Sessions
 from agentkeep.client.transport import Transport
 from agentkeep.errors import Conflict, Invalid, NotFound
@@ -49,6 +51,7 @@ class Agent:
         self.path = f"/api/agents/{quote(name, safe='', errors='replace')}"
         self.sessions = Sessions(client.transport, self.path)
         self.chat = Chat(client.transport, self.path)
+        self.git = Git(client.transport, self.path)
         self._transport = client.transport
 
     @cached_property
@@ -106,6 +109,10 @@ class Agent:
     def held(self) -> HeldChanges:
         return HeldChanges(self._transport, self.path)
 
+    @property
+    def schedules(self) -> Schedules:
+        return Schedules(self._transport, self.path)
+
     def suspend(self) -> AgentInfo:
         return self._call("POST", "/suspend")
 
@@ -144,6 +151,9 @@ class Client:
 
     def agents(self) -> list[AgentInfo]:
         return list(self.transport.pages("/api/agents", "agents"))
+
+    def git_statuses(self) -> list[GitStatus]:
+        return list(self.transport.pages("/api/git/status", "agents"))
 
     def create_agent(
         self, name: str, *, repo: str | None = None, profile: str | None = None, idle_seconds: int | None = None

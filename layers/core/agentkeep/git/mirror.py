@@ -38,11 +38,15 @@ class MirrorKey(Value):
     @property
     def prefix(self) -> str:
         """Where its packs are."""
-        return f"mirrors/{self.digest}/"
+        return mirror_prefix(self.digest)
 
     def job(self, kind: str) -> Job:
         """Long work on this mirror."""
         return Job(kind, self.digest, "worker", f"mirror#{self.digest}")
+
+
+def mirror_prefix(digest: str) -> str:
+    return f"mirrors/{digest}/"
 
 
 def mirror_row(digest: str) -> Key:

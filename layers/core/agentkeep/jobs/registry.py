@@ -5,10 +5,12 @@ from functools import partial
 
 from agentkeep.agents import lifecycle, operations
 from agentkeep.agents.operations import Performer
-from agentkeep.git import compaction, pending
+from agentkeep.git import compaction, erasure, pending
 from agentkeep.memory import branch
+from agentkeep.schedules import dispatch
 from agentkeep.sessions import log, summariser
 from agentkeep.stores.backend import Backend
+from agentkeep.sync import announcing, binding, connecting, polling, syncs, webhooks
 from agentkeep.workspace import cleanup
 from agentkeep.workspace.data import exporting, incoming
 
@@ -17,6 +19,10 @@ Handler = Callable[[Backend, str], float | None]
 
 OPERATIONS: dict[str, Performer] = {
     "clean": cleanup.perform,
+    "git-initialize": syncs.initialize,
+    "git-pull": syncs.pull,
+    "git-resolve": syncs.resolve,
+    "git-sync": syncs.sync,
     exporting.OPERATION: exporting.perform,
     incoming.OPERATION: incoming.perform,
 }
@@ -27,9 +33,14 @@ JOBS: dict[str, Handler] = {
     "erase-log": log.erase,
     "idle": lifecycle.suspend_if_idle,
     "operation": partial(operations.perform, performers=OPERATIONS),
-    "purge": lifecycle.purge,
+    "purge": connecting.purge,
+    binding.POLL: polling.poll,
+    binding.REVIEW: polling.review,
+    erasure.ERASE: erasure.erase_mirror,
+    webhooks.FAN_OUT: webhooks.fan_out,
     pending.FETCH: branch.fetch,
     pending.PUSH: branch.push,
+    "schedule": dispatch.run_job,
     "summary": summariser.run_job,
     incoming.WATCH_JOB: incoming.watch,
     "workspace-cleanup": cleanup.run_job,
@@ -38,5 +49,8 @@ JOBS: dict[str, Handler] = {
 UPLOADS: dict[str, Callable[[Backend, str], None]] = {incoming.UPLOAD_PREFIX: incoming.uploaded}
 """By key prefix: what to do with the key of a finished upload. The event can come twice."""
 
-GAUGES: dict[str, Callable[[Backend], float]] = {"OldestUnpushedSeconds": pending.oldest_unpushed_seconds}
+GAUGES: dict[str, Callable[[Backend], float]] = {
+    "OldestUnpushedSeconds": pending.oldest_unpushed_seconds,
+    "RedAgents": announcing.red_agents,
+}
 """Metrics that the tick reports."""

@@ -55,6 +55,11 @@ def content_problem(path: str, content: bytes) -> str | None:
     return None
 
 
+def names_git_folder(name: str) -> bool:
+    """Whether some file system would open `.git` under this name."""
+    return _as_resolved(name) in (".git", "git~1")
+
+
 def file_folder_clashes(paths: Iterable[str]) -> list[str]:
     """The paths that are also a folder of another path, sorted."""
     files = set(paths)
@@ -108,7 +113,7 @@ def _size_fault(path: str) -> str | None:
 
 def _reserved_fault(path: str) -> str | None:
     names = [_as_resolved(name) for name in path.split("/")]
-    if ".git" in names or "git~1" in names:
+    if any(map(names_git_folder, names)):
         return "has a part that git takes for its own .git folder; rename it"
     if any(_GITMODULES.fullmatch(name) for name in names):
         return "has a part that git takes for .gitmodules, which makes clones fetch other repositories; rename it"

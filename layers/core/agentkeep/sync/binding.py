@@ -2,7 +2,7 @@
 
 from typing import Literal
 
-from agentkeep.agents.registry import Agent, partition_of
+from agentkeep.agents.registry import SYNC_TIMER, Agent, partition_of
 from agentkeep.errors import Conflict
 from agentkeep.git.mirror import MirrorKey, Syncing
 from agentkeep.git.repository import Credential, Repository
@@ -16,7 +16,7 @@ from agentkeep.sync.differences import Differences, LeftOut
 Mode = Literal["working-branch", "source"]
 State = Literal["green", "yellow", "red", "gray"]
 
-POLL, REVIEW = "sync-poll", "sync-review"
+POLL, REVIEW = SYNC_TIMER, "sync-review"
 AGREED_PIN, RESOLVED_PIN = "sync", "sync-resolved"
 DEFAULT_INTERVAL_SECONDS = 900
 MAX_LISTED = 100

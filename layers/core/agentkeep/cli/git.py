@@ -1,0 +1,260 @@
+"""`agentkeep git ...`."""
+
+from collections.abc import Callable
+from typing import Annotated, Any, Literal
+
+import typer
+
+import agentkeep
+from agentkeep.cli import options
+from agentkeep.cli.output import fields, note, plural, show, size, table, when
+from agentkeep.client.git import Connection, Git, GitStatus, Side, Synced
+from agentkeep.errors import EXIT_FAILED, AgentkeepError, Invalid
+
+app, verbs = options.group("git", "Keep an agent's workspace in step with a repository.")
+
+AutoSync = Annotated[bool | None, typer.Option("--auto-sync/--no-auto-sync", help="Commit and push unasked.")]
+Interval = Annotated[str | None, typer.Option(metavar="TIME", help="How often to pull, such as 15m.")]
+Freeze = Annotated[
+    bool | None, typer.Option("--freeze-schedules/--no-freeze-schedules", help="Skip scheduled runs while red.")
+]
+
+_PATHS_NAMED = 20
+
+
+@verbs.command()
+def connect(
+    agent: options.AgentName,
+    named: Annotated[str | None, typer.Argument(metavar="REPO", help="By default the agent's repository.")] = None,
+    repo: options.Repo = None,
+    mode: Annotated[Literal["working-branch", "source"], typer.Option(help="source only pulls.")] = "working-branch",
+    source_branch: Annotated[str | None, typer.Option(metavar="NAME", help="By default the default branch.")] = None,
+    branch: Annotated[str | None, typer.Option(metavar="NAME", help="Adopt an existing working branch.")] = None,
+    auto_sync: AutoSync = None,
+    interval: Interval = None,
+    freeze_schedules: Freeze = None,
+    as_json: options.Json = False,
+) -> None:
+    """Connect an agent to a repository. This checks access, and does not sync.
+
+    Example: agentkeep git connect acme/agents --agent triage --freeze-schedules
+    """
+    seconds = options.duration(interval) if interval else None
+    with agentkeep.connect() as client:
+        if not (target := options.repository(named or repo) or client.agent(agent).info()["repo"]):
+            raise Invalid(f"Name the repository: agentkeep git connect owner/name --agent {agent}")
+        connection = client.agent(agent).git.connect(
+            target,
+            mode=mode,
+            source_branch=source_branch,
+            branch=branch,
+            auto_sync=auto_sync,
+            interval_seconds=seconds,
+            freeze_schedules=freeze_schedules,
+        )
+    show(as_json, connection, fields(_settings(connection)))
+    note(f"To start now: agentkeep git {'pull' if mode == 'source' else 'sync'} --agent {agent}")
+
+
+@verbs.command("set")
+def set_switches(
+    agent: options.AgentName,
+    auto_sync: AutoSync = None,
+    interval: Interval = None,
+    freeze_schedules: Freeze = None,
+    as_json: options.Json = False,
+) -> None:
+    """Change auto-sync, the interval or the freeze.
+
+    Example: agentkeep git set --agent triage --no-auto-sync --interval 1h
+    """
+    seconds = options.duration(interval) if interval else None
+    with agentkeep.connect() as client:
+        git = client.agent(agent).git
+        connection = git.change(auto_sync=auto_sync, interval_seconds=seconds, freeze_schedules=freeze_schedules)
+    show(as_json, connection, fields(_settings(connection)))
+
+
+@verbs.command()
+def disconnect(agent: options.AgentName, as_json: options.Json = False) -> None:
+    """Stop syncing. The workspace and the branch stay as they are."""
+    with agentkeep.connect() as client:
+        was = client.agent(agent).git.disconnect()
+    show(as_json, was, f"{agent} is disconnected from {was['branch']} of {was['repo']}.")
+
+
+@verbs.command()
+def init(
+    repo: Annotated[str, typer.Argument(metavar="OWNER/NAME", help="The owner is a user or an organisation.")],
+    agent: options.AgentName,
+    create: Annotated[bool, typer.Option(help="Create the repository if it is missing.")] = True,
+    public: Annotated[bool, typer.Option("--public", help="Let anyone read the agent's files.")] = False,
+    description: Annotated[str | None, typer.Option(metavar="TEXT")] = None,
+    as_json: options.Json = False,
+) -> None:
+    """Create a private GitHub repository if need be, connect to it, and sync. It is safe to repeat.
+
+    Example: agentkeep git init acme/triage --agent triage
+    """
+    owner, slash, name = repo.removesuffix(".git").partition("/")
+    if not slash or "/" in name:
+        raise Invalid("Write the repository as owner/name. For a URL or a path, use: agentkeep git connect")
+    _work(
+        agent,
+        as_json,
+        lambda git: git.initialize(owner, name, create=create, private=not public, description=description),
+    )
+
+
+@verbs.command()
+def status(
+    agent: Annotated[
+        str | None, typer.Option(envvar="AGENTKEEP_AGENT", metavar="NAME", help="By default every agent.")
+    ] = None,
+    as_json: options.Json = False,
+) -> None:
+    """Show whether an agent and its repository agree. The exit code is 1 if any agent shown is red."""
+    with agentkeep.connect() as client:
+        statuses = [client.agent(agent).git.status()] if agent else client.git_statuses()
+    if agent:
+        show(as_json, statuses[0], _status(statuses[0]))
+    else:
+        rows = [(each["agent"], each["state"], each["branch"], each["reason"]) for each in statuses]
+        show(as_json, {"agents": statuses}, table(["agent", "state", "branch", "reason"], rows, "There are no agents."))
+    if any(each["state"] == "red" for each in statuses):
+        raise typer.Exit(EXIT_FAILED)
+
+
+@verbs.command()
+def sync(
+    agent: options.AgentName,
+    message: Annotated[str | None, typer.Option("--message", "-m", metavar="TEXT", help="For the commit.")] = None,
+    as_json: options.Json = False,
+) -> None:
+    """Commit the workspace's changes, merge new commits into it, and push."""
+    _work(agent, as_json, lambda git: git.sync(message))
+
+
+@verbs.command()
+def pull(agent: options.AgentName, as_json: options.Json = False) -> None:
+    """Bring new commits into the workspace, and commit none of its changes."""
+    _work(agent, as_json, Git.pull)
+
+
+@verbs.command()
+def conflict(agent: options.AgentName, as_json: options.Json = False) -> None:
+    """Show base, ours (the workspace) and theirs (the repository) for each path in conflict."""
+    with agentkeep.connect() as client:
+        found = client.agent(agent).git.conflict()
+    sides = [_side(each["path"], side, each[side]) for each in found["files"] for side in ("base", "ours", "theirs")]
+    show(as_json, found, "\n".join(sides or ["The histories are unrelated, and no file is on both sides."]))
+    note(f"Choose with: agentkeep git resolve ours|theirs --conflict {found['id']} --agent {agent}")
+
+
+@verbs.command()
+def resolve(
+    choice: Annotated[Side, typer.Argument(help="For every path not named: ours is the workspace.")],
+    agent: options.AgentName,
+    ours: Annotated[list[str] | None, typer.Option(metavar="PATH", help="Keep the workspace's version.")] = None,
+    theirs: Annotated[list[str] | None, typer.Option(metavar="PATH", help="Take the repository's version.")] = None,
+    about: Annotated[str | None, typer.Option("--conflict", metavar="ID", help="Refuse if it has changed.")] = None,
+    as_json: options.Json = False,
+) -> None:
+    """Settle a conflict, for all paths or for each.
+
+    Example: agentkeep git resolve theirs --ours notes/today.md --agent triage
+    """
+    if both := sorted({*(ours or ())} & {*(theirs or ())}):
+        raise Invalid(f"{both[0]} is given under both --ours and --theirs. Choose one.")
+    files: dict[str, Side] = {**dict.fromkeys(ours or (), "ours"), **dict.fromkeys(theirs or (), "theirs")}
+    _work(agent, as_json, lambda git: git.resolve(choice, files, conflict=about))
+
+
+@verbs.command()
+def log(
+    agent: options.AgentName,
+    limit: Annotated[int, typer.Option("--limit", "-n", min=1, help="How many commits.")] = 20,
+    as_json: options.Json = False,
+) -> None:
+    """List the commits that the agent has, newest first."""
+    with agentkeep.connect() as client:
+        commits = client.agent(agent).git.log(limit)
+    rows = [
+        (c["id"][:10], when(c["created_at"]), c["author"], "yes" if c["pushed"] else "no", c["message"].split("\n")[0])
+        for c in commits
+    ]
+    headings = ["commit", "time", "author", "pushed", "message"]
+    show(as_json, {"commits": commits}, table(headings, rows, "There are no commits yet."))
+
+
+@verbs.command()
+def allow(
+    finding: Annotated[str, typer.Argument(help="The id that the status names.")],
+    agent: options.AgentName,
+    as_json: options.Json = False,
+) -> None:
+    """Allow one threat finding, so that the next sync commits its file."""
+    with agentkeep.connect() as client:
+        allowed = client.agent(agent).git.allow(finding)
+    show(as_json, {"allowed": allowed}, f"Allowed. Commit the file with: agentkeep git sync --agent {agent}")
+
+
+def _work(agent: str, as_json: bool, work: Callable[[Git], Synced]) -> None:
+    """What was left out is named even if the push then failed."""
+    try:
+        with agentkeep.connect() as client:
+            synced = work(client.agent(agent).git)
+    except AgentkeepError as error:
+        if "sync" in error.extra:
+            _warn(error.extra["sync"])
+        raise
+    _warn(synced)
+    lines = [f"Created {synced['repo']}."] if synced["created"] else []
+    lines += [*_paths("Committed", synced["committed"]), *_paths("Pulled", synced["pulled"])]
+    if synced["commit"]:
+        lines.append(f"{synced['branch']} is at {synced['commit'][:10]}.")
+    show(as_json, synced, "\n".join([*lines, f"{synced['state']}: {synced['reason']}"]))
+
+
+def _warn(synced: Synced) -> None:
+    for message in (
+        *(f"Left out: {each['reason']}" for each in synced["left_out"]),
+        *(f"Untracked: {path} is now ignored. It stays in the workspace." for path in synced["untracked"]),
+        *synced["warnings"],
+    ):
+        note(message)
+
+
+def _paths(label: str, paths: list[str], count: int | None = None) -> list[str]:
+    count = len(paths) if count is None else count
+    named = paths[:_PATHS_NAMED]
+    more = [f"  and {count - len(named):,} more"] if count > len(named) else []
+    return [f"{label} {plural(count, 'file')}:", *(f"  {path}" for path in named), *more] if count else []
+
+
+def _settings(of: Connection | GitStatus) -> list[tuple[str, object]]:
+    working = of["mode"] == "working-branch"
+    return [
+        ("Repository", of["repo"]),
+        ("Mode", of["mode"]),
+        ("Branch", f"{of['branch']}, from {of['source_branch']}" if working else of["branch"]),
+        ("Auto-sync", ("on" if of["auto_sync"] else "off") if working else None),
+        ("Pulls every", plural(of["interval_seconds"] or 0, "second")),
+        ("Freeze", "on" if of["freeze_schedules"] else "off"),
+    ]
+
+
+def _status(of: GitStatus) -> str:
+    lines = [f"{of['state']}: {of['reason']}"]
+    if of["connected"]:
+        gap = [("Ahead", of["ahead"]), ("Behind", of["behind"]), ("Checked", when(of["checked_at"]))]
+        lines.append(fields([*_settings(of), *gap, ("Schedules", "frozen" if of["frozen"] else None)]))
+    lines += _paths("Uncommitted,", of["uncommitted_paths"], of["uncommitted"])
+    return "\n".join([*lines, *(f"Left out: {each['reason']}" for each in of["left_out"]), *of["warnings"]])
+
+
+def _side(path: str, side: str, version: dict[str, Any] | None) -> str:
+    if version is None:
+        return f"--- {path}, {side}: absent"
+    heading = f"--- {path}, {side}: {'executable ' * version['executable']}{version['kind']}, {size(version['size'])}"
+    return f"{heading}\n{version['text'].rstrip()}" if version["text"] else heading

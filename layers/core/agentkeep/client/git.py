@@ -1,0 +1,142 @@
+"""Git sync of one agent: `client.agent(name).git`."""
+
+from collections.abc import Iterator, Mapping
+from itertools import islice
+from typing import Any, Literal, TypedDict, cast
+
+from agentkeep.client.transport import Transport
+
+Mode = Literal["working-branch", "source"]
+Side = Literal["ours", "theirs"]
+State = Literal["green", "yellow", "red", "gray"]
+
+_MAX_PAGE = 1000
+
+
+class Connection(TypedDict):
+    repo: str
+    mode: Mode
+    branch: str
+    source_branch: str
+    auto_sync: bool
+    interval_seconds: int
+    freeze_schedules: bool
+    connected_at: str
+
+
+class LeftOut(TypedDict):
+    path: str
+    reason: str
+    findings: list[str]
+
+
+class GitStatus(TypedDict):
+    agent: str
+    state: State
+    reason: str
+    connected: bool
+    repo: str | None
+    mode: Mode | None
+    branch: str | None
+    source_branch: str | None
+    auto_sync: bool | None
+    interval_seconds: int | None
+    freeze_schedules: bool | None
+    frozen: bool
+    ahead: int
+    behind: int
+    uncommitted: int
+    uncommitted_paths: list[str]
+    left_out: list[LeftOut]
+    conflict: dict[str, Any] | None
+    warnings: list[str]
+    commit: str | None
+    synced_at: str | None
+    checked_at: str | None
+
+
+class Synced(TypedDict):
+    repo: str
+    branch: str
+    commit: str | None
+    snapshot: str | None
+    pushed: bool
+    committed: list[str]
+    pulled: list[str]
+    untracked: list[str]
+    left_out: list[LeftOut]
+    warnings: list[str]
+    earlier_snapshot: str | None
+    created: bool
+    state: State
+    reason: str
+
+
+class Git:
+    """A conflict raises `Conflict` with the code `sync_conflict`; a failed push has the result in `extra["sync"]`."""
+
+    def __init__(self, transport: Transport, agent_path: str) -> None:
+        self._transport, self._path = transport, f"{agent_path}/git"
+
+    def connect(
+        self,
+        repo: str,
+        *,
+        mode: Mode = "working-branch",
+        source_branch: str | None = None,
+        branch: str | None = None,
+        auto_sync: bool | None = None,
+        interval_seconds: int | None = None,
+        freeze_schedules: bool | None = None,
+    ) -> Connection:
+        """Check access and connect, without syncing. `branch` adopts an existing working branch."""
+        where = {"repo": repo, "mode": mode, "source_branch": source_branch, "branch": branch}
+        how = {"auto_sync": auto_sync, "interval_seconds": interval_seconds, "freeze_schedules": freeze_schedules}
+        return cast(Connection, self._transport.json("PUT", self._path, where | how))
+
+    def change(self, **switches: bool | int | None) -> Connection:
+        """Set `auto_sync`, `interval_seconds` or `freeze_schedules`."""
+        return cast(Connection, self._transport.json("PATCH", self._path, switches))
+
+    def disconnect(self) -> Connection:
+        return cast(Connection, self._transport.json("DELETE", self._path))
+
+    def initialize(
+        self, owner: str, name: str, *, create: bool = True, private: bool = True, description: str | None = None
+    ) -> Synced:
+        """Create a GitHub repository if need be, connect on a working branch, and sync."""
+        return self._work(
+            "initialize", repo_owner=owner, repo_name=name, create_repo=create, private=private, description=description
+        )
+
+    def status(self) -> GitStatus:
+        return cast(GitStatus, self._transport.json("GET", f"{self._path}/status"))
+
+    def sync(self, message: str | None = None) -> Synced:
+        return self._work("sync", message=message)
+
+    def pull(self) -> Synced:
+        return self._work("pull")
+
+    def conflict(self) -> dict[str, Any]:
+        """The conflict, with base, ours and theirs of every path under `files`."""
+        whole = page = self._transport.json("GET", f"{self._path}/conflict")
+        while page["next"]:
+            page = self._transport.json("GET", f"{self._path}/conflict", query={"cursor": page["next"]})
+            whole["files"] += page["files"]
+        return {name: value for name, value in whole.items() if name != "next"}
+
+    def resolve(self, choice: Side, files: Mapping[str, Side] | None = None, *, conflict: str | None = None) -> Synced:
+        """Give the `id` of the conflict that you looked at, so that the choice cannot apply to a later one."""
+        return self._work("resolve", choice=choice, files=dict(files or {}), conflict=conflict)
+
+    def log(self, limit: int = 50) -> list[dict[str, Any]]:
+        commits: Iterator[Any] = self._transport.pages(f"{self._path}/log", "commits", {"limit": min(limit, _MAX_PAGE)})
+        return list(islice(commits, limit))
+
+    def allow(self, finding: str) -> list[str]:
+        """Allow a threat finding, and return all that are allowed."""
+        return cast(list[str], self._transport.json("POST", f"{self._path}/allow", {"finding": finding})["allowed"])
+
+    def _work(self, verb: str, **data: object) -> Synced:
+        return cast(Synced, self._transport.json("POST", f"{self._path}/{verb}", data))

@@ -1,0 +1,67 @@
+"""Changes of colour: the event on the bus, and the count of red agents.
+
+Both are written in the transaction that records the colour. The event waits in a row until it has been published, so it
+is never lost, and comes twice, with the same `id`, only after a crash.
+"""
+
+import secrets
+from typing import Any
+
+from agentkeep.agents.registry import Agent, partition_of
+from agentkeep.stores.backend import Backend
+from agentkeep.stores.clock import moment
+from agentkeep.stores.events import Event
+from agentkeep.stores.records import Record
+from agentkeep.stores.table import ANY, Add, Key, Write
+from agentkeep.sync.binding import Binding, State
+from agentkeep.sync.health import Health
+
+STATE_CHANGED = "Sync State Changed"
+_RED_AGENTS = Key("sync#red", "count")
+
+
+class Announcement(Record):
+    agent_id: str
+    order: str
+    detail: dict[str, Any]
+
+    @property
+    def key(self) -> Key:
+        return Key(partition_of(self.agent_id, "sync"), f"event#{self.order}")
+
+
+def announce(agent: Agent, binding: Binding, health: Health, now: float) -> list[Write]:
+    """Writes for a transaction that replaces `binding`, whose `announced` is the colour so far."""
+    if health.state == binding.announced:
+        return []
+    detail = {
+        "id": secrets.token_hex(8),
+        "agent": agent.name,
+        "agent_id": agent.id,
+        "owner": agent.owner,
+        "state": health.state,
+        "previous": binding.announced,
+        "reason": health.reason,
+        "frozen": binding.freeze_schedules and health.state == "red",
+        "repo": binding.repository.url,
+        "branch": binding.branch,
+        "at": moment(now).isoformat(),
+    }
+    waiting = Announcement(agent_id=agent.id, order=f"{now:020.6f}#{detail['id']}", detail=detail)
+    return [waiting.put(), *recount(binding.announced, health.state)]
+
+
+def recount(was: State, now: State) -> list[Write]:
+    change = (now == "red") - (was == "red")
+    return [Add(_RED_AGENTS, change)] if change else []
+
+
+def publish(backend: Backend, agent_id: str) -> None:
+    for waiting in list(Announcement.query(backend.table, partition_of(agent_id, "sync"), "event#")):
+        backend.events.publish([Event(STATE_CHANGED, waiting.detail)])
+        backend.table.transact(waiting.delete(ANY))
+
+
+def red_agents(backend: Backend) -> float:
+    row = backend.table.get(_RED_AGENTS)
+    return float(row.data["value"]) if row else 0

@@ -1,0 +1,157 @@
+"""Writing what a merge brought into the workspace, without overwriting anything that git has not seen."""
+
+import re
+from collections import defaultdict
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+
+from agentkeep.errors import Invalid
+from agentkeep.git.clone import Clone
+from agentkeep.git.objects import EMPTY_TREE, EXECUTABLE, FOLDER, SUBMODULE, SYMLINK, to_bytes, to_text
+from agentkeep.git.treemerge import Clash, Policy, Settled, Side
+from agentkeep.git.trees import Change
+from agentkeep.packs.entries import Entry, link, parents, path_problem
+from agentkeep.packs.tree import Tree
+from agentkeep.rules.paths import names_git_folder
+from agentkeep.sync.differences import shown
+from agentkeep.sync.files import GitEntry, as_git, local_file, plain
+from agentkeep.workspace.draft import Draft, Edit
+
+_A_FOLDER = GitEntry(FOLDER, EMPTY_TREE)
+
+
+@dataclass
+class Arrival:
+    """`removals` come before `writes`. Afterwards the workspace matches the commit at `alike`, and not at `unlike`."""
+
+    removals: list[str] = field(default_factory=list)
+    writes: dict[str, GitEntry] = field(default_factory=dict)
+    alike: set[str] = field(default_factory=set)
+    unlike: set[str] = field(default_factory=set)
+    clashes: list[Clash] = field(default_factory=list)
+    warnings: list[str] = field(default_factory=list)
+
+    @property
+    def paths(self) -> list[str]:
+        return sorted({*self.removals, *self.writes})
+
+
+class Receiver:
+    """Decides what each change to the branch does to the snapshot `tree`. This writes nothing."""
+
+    def __init__(self, clone: Clone, tree: Tree, policy: Policy, side_for: Callable[[str], Side]) -> None:
+        self._clone, self._tree, self._policy, self._side_for = clone, tree, policy, side_for
+        self._arrival = Arrival()
+        self._removed: set[str] = set()
+
+    def receive(self, changes: Sequence[Change]) -> Arrival:
+        """`changes` lead from the tree that holds the workspace's committed files to the new head's."""
+        present = {path: entry for path, _, _ in changes if (entry := local_file(self._tree, path))}
+        local = as_git(self._tree, present)
+        wanted = [(path, self._held(path, old), self._held(path, new, warn=True)) for path, old, new in changes]
+        for path, old, new in sorted(wanted, key=lambda change: change[2] is not None):  # deletions make room
+            if old != new:
+                self._take(Clash(path, old, local.get(path), new))
+        return self._arrival
+
+    def settle(self, clash: Clash) -> Settled:
+        """What the workspace should hold where `ours` is its own file, which may be uncommitted, ignored or secret."""
+        if clash.ours in (clash.base, clash.theirs):
+            return Settled(clash.theirs, False)
+        if clash.ours and not clash.ours.oid:
+            return Settled(clash.ours if self._side_for(clash.path) == "ours" else clash.theirs, True)
+        if entry := local_file(self._tree, clash.path):
+            # No commit reaches this blob, so it is never stored.
+            self._clone.add_blob(to_bytes(entry.target) if entry.kind == "link" else self._tree.read(entry))
+        return self._policy(self._clone, clash)
+
+    def _take(self, clash: Clash) -> None:
+        arrival, path = self._arrival, clash.path
+        wanted, conflict = self.settle(clash)
+        if conflict:
+            arrival.clashes.append(clash)
+        if wanted is None and clash.ours:
+            self._remove(path)
+        elif wanted and wanted != clash.ours:
+            if not arrival.writes.keys().isdisjoint(parents(path)):
+                arrival.warnings.append(_not_written(path, "the repository also has a file or a link on its way"))
+                return
+            if self._make_room(path, wanted):
+                arrival.writes[path] = wanted
+            else:
+                wanted = None
+        (arrival.alike if wanted == clash.theirs else arrival.unlike).add(path)
+
+    def _make_room(self, path: str, wanted: GitEntry) -> bool:
+        """A file never goes through a link, or replaces a folder that still holds something, without a choice."""
+        obstacle = next((p for p in parents(path) if p not in self._removed and local_file(self._tree, p)), None)
+        below = (p for p, entry in self._tree.walk(path) if p != path and entry.kind != "folder")
+        if obstacle is None and not self._removed.issuperset(below):
+            obstacle = path
+        if obstacle is None:
+            return True
+        self._arrival.clashes.append(Clash(obstacle, None, None, wanted if obstacle == path else _A_FOLDER))
+        if self._side_for(obstacle) == "theirs":
+            self._remove(obstacle)
+        return obstacle in self._removed
+
+    def _remove(self, path: str) -> None:
+        self._removed.add(path)
+        self._arrival.removals.append(path)
+
+    def _held(self, path: str, entry: GitEntry | None, *, warn: bool = False) -> GitEntry | None:
+        """The entry, if a workspace can hold it. What it cannot stays on the branch, and is never seen as deleted."""
+        if entry is None or entry.mode == SUBMODULE:
+            return None
+        if (problem := self._problem(path, entry)) and warn:
+            self._arrival.warnings.append(_not_written(path, problem))
+        return None if problem else plain(entry)
+
+    def _problem(self, path: str, entry: GitEntry) -> str | None:
+        if any(map(names_git_folder, re.split(r"[/\\]", path))):
+            return "git would take it for its own .git folder"
+        if entry.mode == SYMLINK:
+            try:
+                link(to_text(self._clone.blob(entry.oid)), 0)
+            except Invalid:
+                return "it is a link whose target is not a path"
+        elif not entry.is_file:
+            return "it is neither a file nor a link"
+        return path_problem(path)
+
+
+def store(draft: Draft, clone: Clone, writes: Mapping[str, GitEntry]) -> dict[str, Entry]:
+    """Put the arriving content in the draft, once for all paths that share it. Permissions that git lacks are kept."""
+    tree, now, entries = draft.workspace.tree(draft.base), draft.now_ns(), {}
+    by_blob = defaultdict(list)
+    for path, entry in writes.items():
+        by_blob[entry.oid].append(path)
+    for oid, content in clone.blobs(by_blob):
+        stored = None
+        for path in by_blob[oid]:
+            if writes[path].mode == SYMLINK:
+                entries[path] = link(to_text(content), now)
+            else:
+                stored = stored or draft.file(path, [content], mtime_ns=now)
+                entries[path] = stored._replace(mode=_permissions(tree.lookup(path), writes[path]))
+    return entries
+
+
+def write(edit: Edit, removals: Sequence[str], entries: Mapping[str, Entry]) -> None:
+    """As in git, a folder goes with its last file."""
+    for path in removals:
+        edit.remove(path)
+    for path, entry in entries.items():
+        edit.put(path, entry)
+    for folder in sorted({folder for path in removals for folder in parents(path)}, reverse=True):
+        if (found := edit.lookup(folder)) and found.kind == "folder" and edit.is_empty(folder):
+            edit.remove(folder)
+
+
+def _permissions(old: Entry | None, new: GitEntry) -> int:
+    mode = old.mode & 0o666 if old and old.kind == "file" else 0o644
+    return mode | 0o100 | (mode & 0o044) >> 2 if new.mode == EXECUTABLE else mode
+
+
+def _not_written(path: str, problem: str) -> str:
+    return shown(f"{path} stays on the branch and is not in the workspace: {problem}.")

@@ -1,0 +1,85 @@
+"""Choosing an agent's branches, and checking with the host that it may use them."""
+
+from typing import NamedTuple
+
+from agentkeep.agents.registry import Agent
+from agentkeep.errors import BadConfig
+from agentkeep.git.remote import Refs, Remote, open_remote
+from agentkeep.git.repository import Repository
+from agentkeep.memory.access import credential_for
+from agentkeep.rules.paths import branch_problem
+from agentkeep.stores.backend import Backend
+
+_USUAL = ("main", "master")
+_ID_CHARACTERS = 8
+
+
+class Branches(NamedTuple):
+    own: str
+    source: str
+
+
+def working_branch(backend: Backend, agent: Agent) -> str:
+    return f"{_prefix(backend)}{agent.name}/{agent.id[:_ID_CHARACTERS]}"
+
+
+def for_working(
+    backend: Backend, agent: Agent, repository: Repository, own: str | None, source: str | None
+) -> Branches:
+    own = _checked(own or working_branch(backend, agent))
+    remote = remote_for(backend, agent, repository, own)
+    refs = _look(remote, repository, source)
+    # The first branch that is pushed to an empty repository becomes its default, and that may be an agent's.
+    agents_default = (refs.default_branch or "").startswith(_prefix(backend))
+    source = source or _default(refs, None if agents_default else refs.default_branch)
+    if own == source or (own == refs.default_branch and not agents_default):
+        raise BadConfig(
+            f"An agent never pushes to {own}, which is the source or the default branch. Give no branch, or use "
+            "source mode to only pull.",
+            code="default_branch",
+        )
+    remote.check_writable()
+    return Branches(own, source)
+
+
+def for_source(backend: Backend, agent: Agent, repository: Repository, own: str | None, source: str | None) -> Branches:
+    """This never asks for write access."""
+    if own and own != source:
+        raise BadConfig("In source mode an agent has no branch of its own. Name the one to pull as the source branch.")
+    refs = _look(remote_for(backend, agent, repository, source or ""), repository, source)
+    source = source or _default(refs, refs.default_branch)
+    return Branches(source, source)
+
+
+def remote_for(backend: Backend, agent: Agent, repository: Repository, branch: str) -> Remote:
+    credential = credential_for(backend, agent_id=agent.id, owner=agent.owner, repository=repository, branch=branch)
+    return open_remote(repository, credential, backend.settings)
+
+
+def _look(remote: Remote, repository: Repository, source: str | None) -> Refs:
+    """Only in an empty repository may the source branch be missing."""
+    names = [*_USUAL, *([_checked(source)] if source else [])]
+    refs = remote.list_branches(names)
+    if refs.default_branch and refs.default_branch not in names and source not in refs.tips:
+        refs = remote.list_branches([*names, refs.default_branch])
+    if source and refs.tips and source not in refs.tips:
+        raise BadConfig(
+            f"{repository} has no branch {source}. Name another source branch, such as {next(iter(refs.tips))}.",
+            code="branch_missing",
+        )
+    return refs
+
+
+def _default(refs: Refs, named: str | None) -> str:
+    """A bare repository's HEAD often names a branch that nobody ever pushed."""
+    return next((name for name in (named, *_USUAL) if name and name in refs.tips), named or _USUAL[0])
+
+
+def _prefix(backend: Backend) -> str:
+    return f"{backend.settings.sync_branch_prefix.strip('/')}/"
+
+
+def _checked(branch: str) -> str:
+    if problem := branch_problem(branch):
+        raise BadConfig(f"{problem} Choose another.", code="bad_branch")
+    return branch

@@ -1,0 +1,118 @@
+"""What people read about a binding: the three sides of a conflict, and the branch's log."""
+
+from contextlib import suppress
+from itertools import dropwhile, islice
+from typing import Literal
+
+from agentkeep.agents.registry import Agent
+from agentkeep.errors import HostDenied, Unavailable
+from agentkeep.git import history
+from agentkeep.git.clone import Clone
+from agentkeep.git.mirror import Mirror, load_mirror, open_clone
+from agentkeep.git.objects import EXECUTABLE, SUBMODULE, SYMLINK, Commit, to_bytes
+from agentkeep.git.refresh import deepen
+from agentkeep.memory.files import encode
+from agentkeep.memory.log import MAX_COMMITS, Log, described
+from agentkeep.packs.entries import quote
+from agentkeep.packs.tree import Tree
+from agentkeep.stores.backend import Backend
+from agentkeep.stores.records import Value
+from agentkeep.sync.binding import Stop, require_binding
+from agentkeep.sync.exchange import no_conflict, require_standoff
+from agentkeep.sync.files import GitEntry, git_mode
+from agentkeep.sync.planning import Planner, Wish
+from agentkeep.workspace.service import Workspace
+
+MAX_SHOWN_BYTES = 256 * 1024
+
+
+class Version(Value):
+    """One side of a conflict. Of a large file, neither `text` nor `base64` is given."""
+
+    kind: Literal["file", "link", "folder", "submodule"]
+    size: int = 0
+    executable: bool = False
+    text: str | None = None
+    base64: str | None = None
+
+
+class Disputed(Value):
+    """`ours` is the workspace's. A side that has nothing at the path is null."""
+
+    path: str
+    base: Version | None
+    ours: Version | None
+    theirs: Version | None
+
+
+class ConflictDetail(Stop):
+    files: list[Disputed]
+    next: str | None
+
+
+def conflict(backend: Backend, agent: Agent, *, cursor: str | None, limit: int) -> ConflictDetail:
+    """The conflict between the workspace as it is now and the commits that were last fetched."""
+    binding, workspace = require_binding(backend, agent), Workspace(backend, agent)
+    wish = Wish(require_standoff(binding).committing)
+    planner = Planner(workspace, binding, load_mirror(backend, binding.mirror_key), workspace.latest())
+    plan = planner.plan(wish)
+    if plan.stop is None:
+        raise no_conflict()
+    clashes = {quote(path): clash for path, clash in plan.clashes.items()}
+    names = sorted(name for name in clashes if name > (cursor or ""))
+    files = [
+        Disputed(
+            path=name,
+            base=_in_git(planner.clone, clashes[name].base),
+            ours=_in_workspace(planner.tree, clashes[name].path),
+            theirs=_in_git(planner.clone, clashes[name].theirs),
+        )
+        for name in names[:limit]
+    ]
+    return ConflictDetail(**dict(plan.stop), files=files, next=names[limit - 1] if names[limit:] else None)
+
+
+def log(backend: Backend, agent: Agent, *, cursor: str | None, limit: int) -> Log:
+    """The agent's commits, newest first. A mirror begins shallow, so older ones are fetched if the host is up."""
+    binding = require_binding(backend, agent)
+    mirror = load_mirror(backend, binding.mirror_key)
+    clone, found = _page(backend, mirror, cursor, limit)
+    if len(found) <= limit and mirror.shallow:
+        depth = sum(1 for _ in islice(history.log(clone, mirror.head), MAX_COMMITS)) + limit + 1
+        with suppress(Unavailable, HostDenied):  # the oldest commit shown then names a parent that is not listed
+            mirror = deepen(backend, mirror.identity, binding.credential(backend), depth)
+            clone, found = _page(backend, mirror, cursor, limit)
+    return Log(commits=described(clone, mirror, found[:limit]), next=found[limit].oid if found[limit:] else None)
+
+
+def _page(backend: Backend, mirror: Mirror, cursor: str | None, limit: int) -> tuple[Clone, list[Commit]]:
+    clone = open_clone(backend, mirror)
+    commits = islice(history.log(clone, mirror.head), MAX_COMMITS)
+    return clone, list(islice(dropwhile(lambda commit: cursor not in (None, commit.oid), commits), limit + 1))
+
+
+def _in_git(clone: Clone, entry: GitEntry | None) -> Version | None:
+    if entry is None:
+        return None
+    if entry.mode == SUBMODULE:
+        return Version(kind="submodule", text=entry.oid)
+    if entry.is_folder:
+        return Version(kind="folder")
+    content = clone.blob(entry.oid)
+    return _version(entry.mode, len(content), content if len(content) <= MAX_SHOWN_BYTES else None)
+
+
+def _in_workspace(tree: Tree, path: str) -> Version | None:
+    entry = tree.lookup(path)
+    if entry is None:
+        return None
+    if entry.kind == "folder":
+        return Version(kind="folder", size=entry.size)
+    if entry.kind == "link":
+        return _version(SYMLINK, entry.size, to_bytes(entry.target))
+    return _version(git_mode(entry), entry.size, tree.read(entry) if entry.size <= MAX_SHOWN_BYTES else None)
+
+
+def _version(mode: int, size: int, content: bytes | None) -> Version:
+    shown = {} if content is None else encode(content)
+    return Version(kind="link" if mode == SYMLINK else "file", size=size, executable=mode == EXECUTABLE, **shown)

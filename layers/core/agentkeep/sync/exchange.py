@@ -1,0 +1,183 @@
+"""One sync, pull or resolution, step by step: look at the host, plan, land, and record whatever stopped it."""
+
+from agentkeep.agents.receipts import Receipt
+from agentkeep.agents.registry import Agent
+from agentkeep.errors import AgentkeepError, BadConfig, Conflict, HostDenied, HostUnreachable, Invalid, Unavailable
+from agentkeep.git.advance import request_push
+from agentkeep.git.mirror import Mirror, load_mirror
+from agentkeep.git.refresh import observe
+from agentkeep.packs.entries import quote
+from agentkeep.stores.backend import Backend
+from agentkeep.stores.records import retrying
+from agentkeep.stores.work import wake
+from agentkeep.sync.binding import REVIEW, Binding, Failure, Standoff, find_binding, require_binding
+from agentkeep.sync.differences import shown
+from agentkeep.sync.landing import Landing, Overtaken, Synced
+from agentkeep.sync.planning import Choice, Plan, Planner, Wish
+from agentkeep.sync.status import gap_of
+from agentkeep.workspace.draft import drafting
+from agentkeep.workspace.records import Snapshot
+from agentkeep.workspace.service import Workspace
+
+FETCH_SECONDS = 240
+_PLANS = 8
+_MAX_REASON_CHARACTERS = 2000
+_CALLERS_FAULTS = ("in_progress", "conflict_moved", "no_conflict", "not_in_conflict", "not_connected")
+
+
+class Stopped(Conflict):
+    """A sync met a conflict, and changed nothing."""
+
+    def __init__(self, standoff: Standoff, detail: str, code: str) -> None:
+        super().__init__(detail, code=code, conflict=standoff.stop.model_dump(mode="json"))
+        self.standoff = standoff
+
+
+class Exchange:
+    """Callers run in the agent's own queue, so two of these never overlap; compare-and-swap stays the guard."""
+
+    def __init__(self, backend: Backend, agent: Agent, binding: Binding, wish: Wish) -> None:
+        self._backend, self._binding, self._wish = backend, binding, wish
+        self._workspace = Workspace(backend, agent)
+
+    def run(self, receipt: Receipt) -> Synced:
+        return self._finish(self._look(), receipt)
+
+    def run_if_needed(self) -> None:
+        """For the timer. If there is nothing new, this costs one git request and writes no object."""
+        obstacle = self._look()
+        if obstacle or self._has_news():
+            self._finish(obstacle, Receipt(self._backend))
+        elif not self._binding.standoff:
+            request_push(self._backend, self._binding.mirror_key)
+
+    def _look(self) -> AgentkeepError | None:
+        """Fetch what is new. Return what is wrong with the host or the source branch, if anything."""
+        backend, binding = self._backend, self._binding
+        try:
+            credential = binding.credential(backend)
+            mirror = observe(backend, binding.mirror_key, credential, syncing=binding.syncing, seconds=FETCH_SECONDS)
+        except AgentkeepError as error:
+            return error
+        source_is_gone = binding.agreed.source and not mirror.source_head
+        if source_is_gone or not (binding.pushes or mirror.tip):
+            return BadConfig(
+                f"{binding.repository} has no branch {binding.source_branch}. Push it, or follow another: "
+                f"agentkeep git connect REPO --source-branch NAME --agent {self._workspace.agent.name}",
+                code="branch_missing",
+            )
+        return None
+
+    def _has_news(self) -> bool:
+        binding, latest = self._binding, self._workspace.latest()
+        mirror, agreed = load_mirror(self._backend, binding.mirror_key), binding.agreed
+        if binding.failure:
+            return True
+        if binding.standoff:
+            return binding.standoff.inputs != _inputs(mirror, latest)
+        if agreed.at is None or agreed.snapshot != (latest.id if latest else None):
+            return True
+        if (self._wish.committing and agreed.since) or (mirror.trouble and mirror.trouble.needs_choice):
+            return True
+        return gap_of(self._backend, binding, mirror).behind > 0
+
+    def _finish(self, obstacle: AgentkeepError | None, receipt: Receipt) -> Synced:
+        """Despite an obstacle the agent's work is committed, so that it is pushed as soon as the host takes it."""
+        try:
+            if obstacle is None:
+                return self._land(receipt, None)
+            passing = isinstance(obstacle, HostUnreachable | HostDenied) or obstacle.code == "branch_missing"
+            if not (passing and self._wish.committing and self._binding.agreed.at) or self._binding.standoff:
+                raise obstacle
+            synced = self._land(Receipt(self._backend), self._failure(obstacle))
+        except AgentkeepError as error:
+            self._record(error)
+            raise
+        obstacle.extra["sync"] = synced.changed(state="red", reason=obstacle.detail).model_dump(mode="json")
+        raise obstacle
+
+    def _land(self, receipt: Receipt, failure: Failure | None) -> Synced:
+        for _ in range(_PLANS):
+            try:
+                synced = self._plan_and_land(receipt, failure)
+            except Overtaken:
+                continue
+            request_push(self._backend, self._binding.mirror_key)  # one that failed earlier gets another attempt
+            return synced
+        raise Unavailable(
+            "The files that this would write keep changing. Nothing was changed; try again.", retry_after=5
+        )
+
+    def _plan_and_land(self, receipt: Receipt, failure: Failure | None) -> Synced:
+        binding = require_binding(self._backend, self._workspace.agent)
+        if (binding.id, binding.source_branch) != (self._binding.id, self._binding.source_branch):
+            raise Conflict("The agent was connected anew while this ran. Try again.", code="not_connected")
+        mirror = load_mirror(self._backend, binding.mirror_key)
+        with drafting(self._workspace) as draft:
+            planner, inputs = Planner(self._workspace, binding, mirror, draft.base), _inputs(mirror, draft.base)
+            if self._wish.choice:
+                _check_choice(self._wish.choice, require_standoff(binding), planner, inputs)
+            plan = planner.plan(self._wish)
+            if not self._wish.choice and (standoff := _standoff(plan, self._wish, inputs)):
+                raise Stopped(standoff, standoff.stop.reason, "sync_conflict")
+            return Landing(draft, binding, mirror, planner.clone, plan).land(receipt, failure)
+
+    def _failure(self, error: AgentkeepError) -> Failure:
+        earlier = self._binding.failure
+        reason = f"The last {'sync' if self._wish.committing else 'pull'} failed. {shown(error.detail)}"
+        return Failure(reason=reason[:_MAX_REASON_CHARACTERS], attempts=earlier.attempts + 1 if earlier else 1)
+
+    def _record(self, error: AgentkeepError) -> None:
+        facts: dict[str, object]
+        if isinstance(error, Stopped):
+            facts = {"standoff": error.standoff, "failure": None}
+        elif error.code in _CALLERS_FAULTS:
+            return
+        else:
+            facts = {"failure": self._failure(error)}
+        backend, review = self._backend, self._binding.job(REVIEW)
+
+        def attempt() -> None:
+            binding = find_binding(backend, self._binding.agent_id)
+            if binding and binding.id == self._binding.id:
+                backend.table.transact(binding.changed(**facts).put(), review.due(backend.clock.now()))
+
+        retrying(backend.clock, attempt)
+        wake(backend, review)
+
+
+def require_standoff(binding: Binding) -> Standoff:
+    if binding.standoff is None:
+        raise no_conflict()
+    return binding.standoff
+
+
+def no_conflict() -> Conflict:
+    return Conflict("There is no conflict now. Bring the agent up to date with: agentkeep git sync", code="no_conflict")
+
+
+def _check_choice(choice: Choice, shown_to_owner: Standoff, planner: Planner, inputs: tuple[str | None, ...]) -> None:
+    """A choice holds only for the commits and the paths that it was made about."""
+    wish = Wish(shown_to_owner.committing)
+    plan = planner.plan(wish)
+    moved = "The commits have moved since that conflict was shown, so the choice was not applied."
+    if (standoff := _standoff(plan, wish, inputs)) is None:
+        if plan.theirs != shown_to_owner.theirs:
+            raise Conflict(f"{moved} They no longer conflict; run: agentkeep git sync", code="conflict_moved")
+    elif standoff.stop.id != (choice.about or shown_to_owner.stop.id):
+        raise Stopped(standoff, f"{moved} {standoff.stop.reason}", "conflict_moved")
+    elif unknown := sorted(choice.files.keys() - map(quote, plan.clashes)):
+        raise Invalid(
+            f"{unknown[0][:200]!r} is not in conflict. List the paths with: agentkeep git conflict",
+            code="not_in_conflict",
+        )
+
+
+def _standoff(plan: Plan, wish: Wish, inputs: tuple[str | None, ...]) -> Standoff | None:
+    return (
+        Standoff(stop=plan.stop, theirs=plan.theirs, committing=wish.committing, inputs=inputs) if plan.stop else None
+    )
+
+
+def _inputs(mirror: Mirror, snapshot: Snapshot | None) -> tuple[str | None, ...]:
+    return mirror.tip, mirror.source_head, snapshot.id if snapshot else None

@@ -1,0 +1,141 @@
+"""Making a plan real. The binding, the mirror's head, the workspace's head and the receipt move in one transaction."""
+
+from collections.abc import Iterable, Mapping
+
+from agentkeep.agents.receipts import Receipt
+from agentkeep.git.advance import Advance, advance
+from agentkeep.git.clone import Clone
+from agentkeep.git.mirror import Mirror
+from agentkeep.packs.entries import Entry, parents, quote
+from agentkeep.stores.records import Value, retrying
+from agentkeep.stores.table import ConditionFailed, Write
+from agentkeep.stores.work import wake
+from agentkeep.sync import arrival
+from agentkeep.sync.binding import AGREED_PIN, RESOLVED_PIN, REVIEW, Agreement, Binding, Failure, State, listed
+from agentkeep.sync.differences import Difference, LeftOut, left_out, shown
+from agentkeep.sync.files import changed_files, tracked_file
+from agentkeep.sync.planning import Plan
+from agentkeep.workspace.draft import Commit, Draft, Edit
+
+
+class Synced(Value):
+    """`committed` went from the workspace to git, and `pulled` the other way. `untracked` left git and stayed.
+
+    `earlier_snapshot` is the workspace as it was, if this changed it. `created` says that the repository is new.
+    """
+
+    repo: str
+    branch: str
+    commit: str | None
+    snapshot: str | None
+    pushed: bool = False
+    committed: tuple[str, ...] = ()
+    pulled: tuple[str, ...] = ()
+    untracked: tuple[str, ...] = ()
+    left_out: tuple[LeftOut, ...] = ()
+    warnings: tuple[str, ...] = ()
+    earlier_snapshot: str | None = None
+    created: bool = False
+    state: State = "gray"
+    reason: str = ""
+
+
+class Overtaken(Exception):
+    """Something that the plan relied on has changed, and it must be made again."""
+
+
+class Landing:
+    """A plan that was made on `draft.base`. Saves that come meanwhile spoil it only if they touch what it writes."""
+
+    def __init__(self, draft: Draft, binding: Binding, mirror: Mirror, clone: Clone, plan: Plan) -> None:
+        self._draft, self._binding, self._mirror, self._clone, self._plan = draft, binding, mirror, clone, plan
+        self._workspace, self._backend = draft.workspace, draft.workspace.backend
+
+    def land(self, receipt: Receipt, failure: Failure | None) -> Synced:
+        """`failure` is what still stands in the way, although the agent's own work could be committed."""
+        entries = arrival.store(self._draft, self._clone, self._plan.arrival.writes)
+        step = self._step()
+        synced = retrying(self._backend.clock, lambda: self._attempt(entries, step, receipt, failure))
+        wake(self._backend, *dict.fromkeys([*step.jobs, self._binding.job(REVIEW)]))
+        return synced
+
+    def _step(self) -> Advance:
+        mirror, head = self._mirror, self._plan.head
+        halted = bool(mirror.trouble and mirror.trouble.needs_choice)
+        if head is None or (head == mirror.head and not halted):
+            return Advance(mirror, (mirror.check(),), ())
+        return advance(self._backend, mirror, self._clone, head, saved_by=self._binding.agent_id, accept_remote=halted)
+
+    def _attempt(
+        self, entries: Mapping[str, Entry], step: Advance, receipt: Receipt, failure: Failure | None
+    ) -> Synced:
+        plan, binding, edit = self._plan, self._binding, self._draft.edit()
+        differences = plan.differences | self._saved_meanwhile(edit)
+        arrival.write(edit, plan.arrival.removals, entries)
+        commit = edit.prepare("sync", f"{binding.branch} at {plan.head}", pin=AGREED_PIN, notify=False)
+        synced = self._synced(edit, commit, differences)
+        after = binding.changed(agreed=self._agreement(synced, differences), failure=failure, standoff=None, local=None)
+        writes = [*commit.writes, *step.writes, after.put(), binding.job(REVIEW).due(self._backend.clock.now())]
+        if plan.stop and commit.changed:
+            writes += self._workspace.pin(RESOLVED_PIN, edit.onto)
+        try:
+            receipt.commit(synced, *_distinct(writes))
+        except ConditionFailed as lost:
+            if {binding.key, self._mirror.key}.isdisjoint(lost.keys):
+                raise
+            raise Overtaken from None
+        commit.landed()
+        return synced
+
+    def _saved_meanwhile(self, edit: Edit) -> dict[str, Difference]:
+        """Changes that the plan has not seen. They are noted as differences, for the next sync to commit."""
+        plan, late = self._plan, changed_files(self._workspace.tree(self._draft.base), edit.tree)
+        if late and _overlap(late, [*plan.arrival.paths, *plan.arrival.alike, *plan.arrival.unlike]):
+            raise Overtaken
+        tree = self._clone.tree_of(plan.head)
+        may_add = self._binding.pushes
+        wanted = (p for p in late if tracked_file(self._clone, tree, p) or (may_add and not plan.scope.ignores(p)))
+        return {path: Difference(chosen=plan.differences.get(path, Difference()).chosen) for path in wanted}
+
+    def _agreement(self, synced: Synced, differences: Mapping[str, Difference]) -> Agreement:
+        earlier, now = self._binding.agreed, self._backend.clock.now()
+        waiting = any(each.reason is None for each in differences.values())
+        return Agreement(
+            commit=synced.commit,
+            snapshot=synced.snapshot,
+            source=self._mirror.source_head or earlier.source,
+            differences=earlier.differences.replaced(self._backend, self._binding.agent_id, differences),
+            since=(self._plan.since or now) if waiting else None,
+            at=now,
+            warnings=listed(list(synced.warnings)),
+        )
+
+    def _synced(self, edit: Edit, commit: Commit, differences: Mapping[str, Difference]) -> Synced:
+        plan, binding, trouble = self._plan, self._binding, self._mirror.trouble
+        warnings = [*plan.scope.warnings, *plan.arrival.warnings]
+        warnings += [shown(f"{path} was removed: it was of an older database.") for path in commit.stale_removed]
+        if binding.pushes and trouble and trouble.kind == "deleted":
+            warnings.append(f"The branch {binding.branch} had been deleted, and is made again.")
+        return Synced(
+            repo=binding.repository.url,
+            branch=binding.branch,
+            commit=plan.head,
+            snapshot=commit.snapshot.id if commit.snapshot else None,
+            committed=tuple(map(quote, plan.committed)),
+            pulled=tuple(map(quote, plan.pulled)),
+            untracked=tuple(map(quote, plan.untracked)),
+            left_out=tuple(left_out(differences)),
+            warnings=tuple(warnings),
+            earlier_snapshot=edit.onto.id if edit.onto and commit.changed else None,
+        )
+
+
+def _overlap(some: Iterable[str], others: Iterable[str]) -> bool:
+    """Whether a path of one set is, or lies below, a path of the other."""
+    one, other = set(some), set(others)
+    return any(p in b for a, b in ((one, other), (other, one)) for path in a for p in (path, *parents(path)))
+
+
+def _distinct(writes: Iterable[Write]) -> list[Write]:
+    """The mirror marks the review as due too, when it moves, and a transaction takes each row once."""
+    return list({write.key: write for write in writes}.values())

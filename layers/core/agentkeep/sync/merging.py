@@ -1,0 +1,122 @@
+"""Building the commits of one sync. Nothing is stored until the caller advances the mirror."""
+
+from collections.abc import Callable, Sequence
+from itertools import islice
+
+from agentkeep.errors import TooLarge
+from agentkeep.git import trees
+from agentkeep.git.clone import Clone
+from agentkeep.git.editing import add_commit, replace_entries
+from agentkeep.git.history import commits_between, is_ancestor, merge_base
+from agentkeep.git.merge import merge_cleanly
+from agentkeep.git.objects import EMPTY_TREE, FILE, Author, ObjectStore, WritableStore
+from agentkeep.git.treemerge import Clash, Policy, Settled, Side, choosing, merge_trees
+from agentkeep.memory.saving import AGENT_TRAILER
+from agentkeep.rules.managed_ignores import BEGIN, with_managed_block
+from agentkeep.sync.files import GitEntry
+from agentkeep.sync.scope import GITIGNORE
+
+MAX_CHANGES = 200_000
+
+
+def merge_policy(side_for: Callable[[str], Side], data_paths: Sequence[str]) -> Policy:
+    """Merge as git does, except that the managed block never conflicts with a rule that someone put beside it."""
+    as_git_does = choosing(side_for)
+
+    def policy(store: WritableStore, clash: Clash) -> Settled:
+        settled, sides = as_git_does(store, clash), (clash.base, clash.ours, clash.theirs)
+        if not settled.conflict or clash.path != GITIGNORE or any(side and not side.is_file for side in sides):
+            return settled
+        texts = [store.blob(side.oid) if side else b"" for side in sides]
+        if any(BEGIN.encode() in text for text in texts):
+            merged = merge_cleanly(*(with_managed_block(text, data_paths) for text in texts))
+            if merged and merged.content:
+                return Settled(GitEntry(FILE, store.add_blob(merged.content)), False)
+        return settled
+
+    return policy
+
+
+def with_block(clone: Clone, tree: str, data_paths: Sequence[str]) -> str:
+    """The tree with a current managed block in its top `.gitignore`, unless that name is a link or a folder."""
+    old = trees.lookup(clone, tree, GITIGNORE)
+    if old and not old.is_file:
+        return tree
+    content = with_managed_block(clone.blob(old.oid) if old else None, data_paths)
+    return replace_entries(clone, tree, {GITIGNORE: GitEntry(old.mode if old else FILE, clone.add_blob(content))})
+
+
+def changes_between(store: ObjectStore, old: str, new: str) -> list[trees.Change]:
+    """A few small git trees can name billions of files, so the list is bounded."""
+    changes = list(islice(trees.diff(store, old, new), MAX_CHANGES + 1))
+    if len(changes) > MAX_CHANGES:
+        raise TooLarge(
+            f"More than {MAX_CHANGES:,} files differ, which is more than one sync takes. Ignore generated files, or "
+            "use a smaller repository.",
+            code="too_many_changes",
+        )
+    return changes
+
+
+class Line:
+    """A branch as it grows. `clashes` are the conflicts that the policy settled; `strangers` shared no history."""
+
+    def __init__(self, clone: Clone, head: str | None, agent: str, now: float, policy: Policy) -> None:
+        self.head = head
+        self.clashes: list[Clash] = []
+        self.strangers: list[str] = []
+        self._clone, self._agent, self._now, self._policy = clone, agent, now, policy
+
+    @property
+    def tree(self) -> str:
+        return self._clone.tree_of(self.head)
+
+    def cut(self, tip: str, files: str) -> str:
+        """Start the branch at `tip`, and return its tree with `files`, which have no history, laid over it."""
+        self.head = tip
+        return self._merged(EMPTY_TREE, files, self.tree)
+
+    def commit(self, tree: str, message: str) -> None:
+        if tree != self.tree:
+            self._add(tree, [self.head], message)
+
+    def merge(self, tip: str, branch: str, *, rewritten: bool = False) -> None:
+        """A `rewritten` branch counts as a stranger, so that what its owner dropped never comes back unasked."""
+        if self.head is None:
+            self.head = tip
+            return
+        if not rewritten and is_ancestor(self._clone, tip, self.head):
+            return
+        base = None if rewritten else merge_base(self._clone, self.head, tip)
+        if base == self.head:
+            self.head = tip
+            return
+        if base is None:
+            self.strangers.append(branch)
+        tree = self._merged(self._clone.tree_of(base), self.tree, self._clone.tree_of(tip))
+        self._add(tree, [self.head, tip], f"Merge {branch}{'' if base else ', whose history is unrelated'}")
+
+    def follow(self, tip: str, branch: str) -> None:
+        """For source mode, which has no commits of its own to keep."""
+        if self.head and merge_base(self._clone, self.head, tip) is None:
+            self.strangers.append(branch)
+        self.head = tip
+
+    def shed_lost_history(self, tips: Sequence[str | None]) -> None:
+        """Start afresh with the same files if our history leads to commits that neither the mirror nor the host has.
+
+        A mirror is shallow. Once the host has lost what lies behind its boundary, no push of this line can succeed.
+        """
+        if any(commit.oid in self._clone.shallow for commit in commits_between(self._clone, [self.head], tips)):
+            self._add(self.tree, [], f"{self._agent}: keep the files of a history that was replaced")
+
+    def _merged(self, base: str, ours: str, theirs: str) -> str:
+        merge = merge_trees(self._clone, base, ours, theirs, self._policy)
+        self.clashes += merge.conflicts
+        return merge.tree
+
+    def _add(self, tree: str, parents: list[str | None], message: str) -> None:
+        author, trailers = Author(self._agent, f"{self._agent}@agentkeep.invalid"), {AGENT_TRAILER: self._agent}
+        self.head = add_commit(
+            self._clone, tree, parents, author=author, message=message, at=self._now, trailers=trailers
+        )

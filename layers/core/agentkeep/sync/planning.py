@@ -1,0 +1,209 @@
+"""Working out all that a sync would do. A plan is made in memory: it stores nothing, and contacts no git host."""
+
+import hashlib
+import json
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+from agentkeep.git.history import is_ancestor, merge_base
+from agentkeep.git.mirror import Mirror, open_clone
+from agentkeep.git.objects import EMPTY_TREE, printable
+from agentkeep.git.treemerge import Clash, Side
+from agentkeep.packs.entries import quote
+from agentkeep.rules.threats import redact
+from agentkeep.sync.arrival import Arrival, Receiver
+from agentkeep.sync.binding import Binding, Stop, listed
+from agentkeep.sync.differences import Difference
+from agentkeep.sync.files import as_git, local_file, plain
+from agentkeep.sync.merging import Line, changes_between, merge_policy, with_block
+from agentkeep.sync.scope import GITIGNORE, Scope, governed_by, reading
+from agentkeep.sync.staging import stage
+from agentkeep.sync.survey import Survey, survey
+from agentkeep.workspace.records import Snapshot
+from agentkeep.workspace.service import Workspace
+
+_PATHS_IN_SUBJECT, _PATHS_IN_BODY = 3, 100
+
+
+@dataclass(frozen=True)
+class Choice:
+    """The owner's answer to a conflict. `files` are by quoted path; `about` is the id of the conflict shown."""
+
+    side: Side
+    files: Mapping[str, Side] = field(default_factory=dict)
+    about: str | None = None
+
+
+@dataclass(frozen=True)
+class Wish:
+    """A pull, unless it is `committing`."""
+
+    committing: bool
+    message: str | None = None
+    choice: Choice | None = None
+
+    def side_for(self, path: str) -> Side:
+        return self.choice.files.get(quote(path), self.choice.side) if self.choice else "ours"
+
+
+@dataclass(frozen=True)
+class Plan:
+    """If there is a `stop`, the rest holds only under a choice. `theirs` are the commits that this would merge."""
+
+    head: str | None
+    theirs: tuple[str, ...]
+    stop: Stop | None
+    clashes: dict[str, Clash]
+    arrival: Arrival
+    committed: list[str]
+    pulled: list[str]
+    untracked: list[str]
+    differences: dict[str, Difference]
+    since: float | None
+    scope: Scope
+
+
+class Planner:
+    """Plans against one mirror and one snapshot. `clone` holds the objects that a plan refers to."""
+
+    def __init__(self, workspace: Workspace, binding: Binding, mirror: Mirror, snapshot: Snapshot | None) -> None:
+        self.clone = open_clone(workspace.backend, mirror)
+        self.tree = workspace.tree(snapshot)
+        self._workspace, self._binding, self._mirror = workspace, binding, mirror
+        self._agreed = self.clone.tree_of(mirror.head)
+        self._halted = bool(mirror.trouble and mirror.trouble.needs_choice)
+        self._incoming = self._unmerged()
+
+    def plan(self, wish: Wish) -> Plan:
+        scope, new_rules = self._rules_after_merging(wish)
+        source = self._mirror.source_head or self._binding.agreed.source
+        found = survey(self._workspace, self._binding, self.clone, self.tree, scope, source=source, arriving=new_rules)
+        policy, line = merge_policy(wish.side_for, scope.data_paths), self._line(wish, scope.data_paths)
+
+        if wish.committing:
+            staged = stage(self._workspace.backend, self._workspace.agent, self.clone, self._agreed, self.tree, found)
+            ours, differences = staged.tree, found.aside | staged.refused
+            committed = self._commit_and_merge(line, ours, wish, scope, found)
+        else:
+            self._merge(line)
+            ours = EMPTY_TREE if line.strangers and not self._binding.pushes else self._agreed
+            differences, committed = found.differences, []
+
+        changes = changes_between(self.clone, ours, line.tree)
+        arrival = Receiver(self.clone, self.tree, policy, wish.side_for).receive(changes)
+        clashes = {clash.path: clash for clash in reversed([*line.clashes, *arrival.clashes])}
+        return Plan(
+            head=line.head,
+            theirs=tuple(self._incoming),
+            stop=self._stop(line.strangers, sorted(clashes)),
+            clashes=clashes,
+            arrival=arrival,
+            committed=committed,
+            pulled=[path for path in arrival.paths if path != GITIGNORE or path in new_rules],  # not for its block
+            untracked=found.untracked if wish.committing else [],
+            differences=_after(arrival, differences),
+            since=None if wish.committing else found.since,
+            scope=scope,
+        )
+
+    def _unmerged(self) -> dict[str, str]:
+        """The tips that the agent's head lacks, with their branches: its own first, and then the source."""
+        binding, mirror, head = self._binding, self._mirror, self._mirror.head
+        incoming = {}
+        if tip := mirror.tip:
+            contained = is_ancestor(self.clone, tip, head) and not self._halted if head and binding.pushes else False
+            if tip != head and not contained:
+                incoming[tip] = binding.branch
+        source = mirror.source_head
+        if source and source != binding.agreed.source and not (head and is_ancestor(self.clone, source, head)):
+            incoming.setdefault(source, binding.source_branch)
+        return incoming
+
+    def _rules_after_merging(self, wish: Wish) -> tuple[Scope, list[str]]:
+        """The rules as they will be, and the files that change them.
+
+        A sync commits before it merges. Under the old rules it would commit data that the arriving template declares.
+        """
+        line = self._line(wish, ())
+        self._merge(line)
+        changes = {
+            c.path: c for c in changes_between(self.clone, self._agreed, line.tree) if governed_by(c.path) is not None
+        }
+        receiver = Receiver(self.clone, self.tree, merge_policy(wish.side_for, ()), wish.side_for)
+        as_it_is = reading(self.tree)
+
+        def read(path: str) -> bytes | None:
+            if path not in changes:
+                return as_it_is(path)
+            _, old, new = changes[path]
+            local = as_git(self.tree, {path: entry})[path] if (entry := local_file(self.tree, path)) else None
+            merged = receiver.settle(Clash(path, old and plain(old), local, new and plain(new))).entry
+            if merged == local:
+                return as_it_is(path)
+            return self.clone.blob(merged.oid) if merged and merged.is_file else None
+
+        return Scope(read), list(changes)
+
+    def _line(self, wish: Wish, data_paths: tuple[str, ...]) -> Line:
+        agent, now = self._workspace.agent.name, self._workspace.backend.clock.now()
+        line = Line(self.clone, self._mirror.head, agent, now, merge_policy(wish.side_for, data_paths))
+        replaced = self._halted or any(
+            not merge_base(self.clone, line.head, tip) for tip in self._incoming if line.head
+        )
+        if replaced and self._binding.pushes:
+            line.shed_lost_history([self._mirror.tip, self._mirror.source_head])
+        return line
+
+    def _commit_and_merge(self, line: Line, ours: str, wish: Wish, scope: Scope, found: Survey) -> list[str]:
+        """Return the paths that were committed. A first sync builds on the repository, unless it is a resolution."""
+        if line.head is None and self._incoming and not wish.choice:
+            ours = line.cut(next(iter(self._incoming)), ours)
+        ours = with_block(self.clone, ours, scope.data_paths)
+        paths = [change.path for change in changes_between(self.clone, line.tree, ours)]
+        line.commit(ours, _message(self._workspace.agent.name, wish.message, paths, found.untracked))
+        self._merge(line)
+        line.commit(with_block(self.clone, line.tree, scope.data_paths), "Update the managed block of .gitignore")
+        return sorted(set(paths) - set(found.untracked))
+
+    def _merge(self, line: Line) -> None:
+        for tip, branch in self._incoming.items():
+            if self._binding.pushes:
+                line.merge(tip, branch, rewritten=self._halted and branch == self._binding.branch)
+            else:
+                line.follow(tip, branch)
+
+    def _stop(self, strangers: list[str], paths: list[str]) -> Stop | None:
+        if not (strangers or paths):
+            return None
+        names = [quote(path) for path in paths]
+        what = f"The agent and the repository both changed {_some(names)}."
+        if strangers:
+            how = "was rewritten" if self._halted else "has no history in common with the agent's"
+            what = f"The branch {strangers[0]} {how}. Either choice keeps the files that only one side has."
+        advice = f"Nothing was changed. Look with: agentkeep git conflict --agent {self._workspace.agent.name}"
+        about = json.dumps([self._mirror.head, list(self._incoming), names])
+        return Stop(
+            id=hashlib.sha256(about.encode()).hexdigest()[:12],
+            kind="unrelated" if strangers else "content",
+            reason=f"{what} {advice}",
+            paths=listed(names),
+            count=len(names),
+        )
+
+
+def _after(arrival: Arrival, differences: Mapping[str, Difference]) -> dict[str, Difference]:
+    """A refused file that was merged with a change is still refused."""
+    chosen = {clash.path for clash in arrival.clashes}
+    left = {path: each for path, each in differences.items() if path not in arrival.alike}
+    return left | {path: left.get(path) or Difference(chosen=path in chosen) for path in arrival.unlike}
+
+
+def _message(agent: str, given: str | None, paths: list[str], untracked: list[str]) -> str:
+    subject = redact(given) if given else f"{agent}: update {_some([printable(path) for path in paths])}"
+    named = "".join(f"\n- {printable(path)}" for path in untracked[:_PATHS_IN_BODY])
+    return f"{subject}\n\nThese are now ignored, and stay in the workspace:{named}" if named else subject
+
+
+def _some(names: list[str]) -> str:
+    more = len(names) - _PATHS_IN_SUBJECT
+    return ", ".join(names[:_PATHS_IN_SUBJECT]) + (f" and {more:,} more" if more > 0 else "")

@@ -1,0 +1,59 @@
+"""What sync does unasked: polling the host, and keeping each agent's recorded colour current."""
+
+import logging
+
+from agentkeep.agents import registry
+from agentkeep.errors import AgentkeepError
+from agentkeep.git.mirror import load_mirror
+from agentkeep.git.waiting import await_push
+from agentkeep.stores.backend import Backend
+from agentkeep.stores.records import retrying
+from agentkeep.sync import announcing, timing
+from agentkeep.sync.binding import find_binding
+from agentkeep.sync.exchange import Exchange
+from agentkeep.sync.planning import Wish
+from agentkeep.sync.status import standing_of
+
+log = logging.getLogger(__name__)
+
+_PUSH_SECONDS = 15
+
+
+def poll(backend: Backend, agent_id: str) -> float | None:
+    """The timer: a sync under auto-sync, and otherwise a pull. It stops while the agent is suspended."""
+    agent, binding = registry.by_id(backend, agent_id), find_binding(backend, agent_id)
+    if agent is None or binding is None or agent.status != "running":
+        return None
+    try:
+        Exchange(backend, agent, binding, Wish(committing=binding.pushes and binding.auto_sync)).run_if_needed()
+    except AgentkeepError as error:
+        log.warning("Could not sync agent %s. %s", agent.name, error.detail)
+        return timing.next_attempt(binding, error, backend.clock.now())
+    mirror = load_mirror(backend, binding.mirror_key)
+    if mirror.head and mirror.unpushed and not mirror.trouble:
+        # The review runs next. Without this wait, every sync would be announced as yellow and then as green.
+        await_push(backend, mirror.identity, mirror.head, _PUSH_SECONDS)
+    return timing.next_poll(binding, backend.clock.now())
+
+
+def review(backend: Backend, agent_id: str) -> float | None:
+    """Runs whenever the workspace, the mirror or the binding changes, and when yellow is due to turn red."""
+    red_at = retrying(backend.clock, lambda: _record_standing(backend, agent_id))
+    announcing.publish(backend, agent_id)
+    return red_at
+
+
+def _record_standing(backend: Backend, agent_id: str) -> float | None:
+    agent, binding = registry.by_id(backend, agent_id), find_binding(backend, agent_id)
+    if agent is None or binding is None:
+        return None
+    standing, now = standing_of(backend, agent, binding), backend.clock.now()
+    local, health = standing.local, standing.health
+    writes = announcing.announce(agent, binding, health, now)
+    has_news = local.snapshot != binding.reviewed and (local.count or binding.standoff or binding.agreed.at is None)
+    if has_news and binding.pushes and binding.auto_sync:
+        writes += timing.poll_by(backend, binding, now + backend.settings.sync_delay_seconds)
+    after = binding.changed(local=local, gap=standing.gap, reviewed=local.snapshot, announced=health.state)
+    if after != binding:
+        backend.table.transact(after.put(), *writes)
+    return health.red_at

@@ -1,0 +1,94 @@
+"""Turning a workspace's edits into a git tree, less the files that must not be committed."""
+
+from collections import Counter
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from agentkeep.agents.registry import Agent
+from agentkeep.errors import RulesBroken, TooLarge
+from agentkeep.git.clone import Clone
+from agentkeep.git.editing import edit_tree
+from agentkeep.git.objects import MAX_OBJECT_BYTES, SUBMODULE, printable
+from agentkeep.memory.screening import guardrail_objections, known_threats
+from agentkeep.packs.entries import Entry, parents
+from agentkeep.packs.tree import Tree
+from agentkeep.rules.limits import FileChange
+from agentkeep.stores.backend import Backend
+from agentkeep.sync.differences import Difference, shown
+from agentkeep.sync.files import GitEntry, contents, git_mode, tracked_file
+from agentkeep.sync.survey import Survey
+
+MAX_COMMIT_BYTES = 400 * 2**20
+_FINDINGS_NAMED = 5
+
+
+@dataclass(frozen=True)
+class Staged:
+    tree: str
+    refused: dict[str, Difference]
+
+
+def stage(backend: Backend, agent: Agent, clone: Clone, committed: str, workspace: Tree, found: Survey) -> Staged:
+    """The tree `committed` with the survey's changes made. A refused file keeps its committed version."""
+    written = {path: entry for path, entry in found.edits.items() if entry}
+    refused = {path: _too_large(path, entry) for path, entry in written.items() if entry.size > MAX_OBJECT_BYTES}
+    _check_total({path: entry for path, entry in written.items() if path not in refused})
+    edits: dict[str, GitEntry | None] = dict.fromkeys([*found.untracked, *(found.edits.keys() - written.keys())])
+    for path, content in contents(workspace, written):
+        old = tracked_file(clone, committed, path)
+        change = FileChange(path, clone.blob(old.oid) if old and old.mode != SUBMODULE else None, content)
+        if threat := _threat(backend, agent, change):
+            refused[path] = threat
+        else:
+            edits[path] = GitEntry(git_mode(written[path]), clone.add_blob(content))
+    while True:
+        try:
+            return Staged(edit_tree(clone, committed, edits), refused)
+        except RulesBroken as error:
+            faulty = _faulty(edits, error)
+            refused |= faulty
+            edits = {path: entry for path, entry in edits.items() if path not in faulty}
+
+
+def _threat(backend: Backend, agent: Agent, change: FileChange) -> Difference | None:
+    """What holds a known secret is not sent on to the guardrail."""
+    found = known_threats(backend, agent, [change]) or guardrail_objections(backend, agent, [change])
+    if not (violations := found.get(change.path)):
+        return None
+    named, more = violations[:_FINDINGS_NAMED], len(violations) - _FINDINGS_NAMED
+    reason = " ".join(each.message for each in named) + (f" There are {more:,} more findings." if more > 0 else "")
+    return Difference(
+        reason=shown(reason), findings=tuple(filter(None, (each.finding for each in named))), refused=True
+    )
+
+
+def _too_large(path: str, entry: Entry) -> Difference:
+    reason = f"{path} is {entry.size:,} bytes, and git hosts take up to {MAX_OBJECT_BYTES:,}. Ignore it or split it."
+    return Difference(reason=shown(reason), refused=True)
+
+
+def _faulty(edits: Mapping[str, GitEntry | None], error: RulesBroken) -> dict[str, Difference]:
+    """The files whose names git cannot hold. A clash between a file and a folder is named by the shorter path."""
+    faults = {each["path"]: each["message"] for each in error.extra["violations"]}
+    faulty = {
+        path: Difference(reason=shown(faults[printable(place)]), refused=True)
+        for path, entry in edits.items()
+        for place in (path, *parents(path))
+        if entry and printable(place) in faults
+    }
+    if not faulty:
+        raise error
+    return faulty
+
+
+def _check_total(entries: Mapping[str, Entry]) -> None:
+    sizes: Counter[str] = Counter()
+    for path, entry in entries.items():
+        sizes[path.partition("/")[0]] += entry.size
+    if sizes.total() > MAX_COMMIT_BYTES:
+        largest = ", ".join(f"{shown(name)} ({size:,})" for name, size in sizes.most_common(3))
+        raise TooLarge(
+            f"The uncommitted files hold {sizes.total():,} bytes, and one sync commits up to {MAX_COMMIT_BYTES:,}. "
+            f"Most are in {largest}. Add what does not belong in git to .gitignore.",
+            code="commit_too_large",
+        )

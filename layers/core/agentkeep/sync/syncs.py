@@ -1,0 +1,97 @@
+"""Syncs that somebody waits for. Each answers only once its push has landed or failed."""
+
+from typing import Any
+
+from agentkeep.agents import receipts
+from agentkeep.agents.receipts import Receipt
+from agentkeep.agents.registry import Agent
+from agentkeep.errors import AgentkeepError, HostDenied, HostUnreachable, Refused, Unavailable
+from agentkeep.git.mirror import Trouble, load_mirror
+from agentkeep.git.waiting import await_push
+from agentkeep.stores.backend import Backend
+from agentkeep.stores.records import retrying
+from agentkeep.sync import initializing, timing
+from agentkeep.sync.binding import Binding, require_binding
+from agentkeep.sync.exchange import Exchange
+from agentkeep.sync.initializing import NewRepository
+from agentkeep.sync.landing import Synced
+from agentkeep.sync.planning import Choice, Wish
+from agentkeep.sync.status import standing_of
+
+PUSH_SECONDS = 120
+_ROUNDS = 3
+
+
+def sync(backend: Backend, agent: Agent, params: dict[str, Any], receipt: Receipt) -> Synced:
+    """In source mode this is a pull."""
+    binding = require_binding(backend, agent)
+    return _deliver(backend, agent, binding, Wish(binding.pushes, params["message"]), receipt)
+
+
+def pull(backend: Backend, agent: Agent, params: dict[str, Any], receipt: Receipt) -> Synced:
+    return _deliver(backend, agent, require_binding(backend, agent), Wish(committing=False), receipt)
+
+
+def resolve(backend: Backend, agent: Agent, params: dict[str, Any], receipt: Receipt) -> Synced:
+    """On a working branch this commits, even after a pull, so that both sides of the conflict are in history."""
+    binding, choice = require_binding(backend, agent), Choice(params["choice"], params["files"], params["conflict"])
+    return _deliver(backend, agent, binding, Wish(binding.pushes, choice=choice), receipt)
+
+
+def initialize(backend: Backend, agent: Agent, params: dict[str, Any], receipt: Receipt) -> Synced:
+    created = initializing.prepare(backend, agent, NewRepository(**params))
+    return _deliver(backend, agent, require_binding(backend, agent), Wish(True), receipt).changed(created=created)
+
+
+def _deliver(backend: Backend, agent: Agent, binding: Binding, wish: Wish, receipt: Receipt) -> Synced:
+    """The operation stays pending through the push, so the effect has a receipt of its own, which a retry replays."""
+    assert receipt.key, "an operation's receipt has a key"
+    try:
+        exchange = Exchange(backend, agent, binding, wish)
+        synced, _ = receipts.once(
+            backend, receipts.claim_id("sync", receipt.key), receipt.key, "", Synced, exchange.run
+        )
+        synced, trouble = _pushed(backend, binding, synced)
+        for _ in range(_ROUNDS):
+            if not (trouble and (trouble.kind == "behind" or trouble.needs_choice)):
+                break
+            again = Exchange(backend, agent, require_binding(backend, agent), Wish(wish.committing))
+            synced, trouble = _pushed(backend, binding, _followed_by(synced, again.run(Receipt(backend))))
+    except HostUnreachable as error:
+        _retry_soon(backend, binding, error)
+        raise
+    health = standing_of(backend, agent, require_binding(backend, agent)).health
+    synced = synced.changed(state=health.state, reason=health.reason)
+    if trouble:
+        raise _push_failed(trouble, synced)
+    return synced
+
+
+def _pushed(backend: Backend, binding: Binding, synced: Synced) -> tuple[Synced, Trouble | None]:
+    if not (binding.pushes and synced.commit):
+        return synced, None
+    if await_push(backend, binding.mirror_key, synced.commit, PUSH_SECONDS):
+        return synced.changed(pushed=True), None
+    return synced, load_mirror(backend, binding.mirror_key).trouble
+
+
+def _followed_by(first: Synced, second: Synced) -> Synced:
+    """Somebody pushed between our look and our push, so it took two rounds."""
+    lists = ("committed", "pulled", "untracked", "warnings")
+    joined = {name: tuple(dict.fromkeys(getattr(first, name) + getattr(second, name))) for name in lists}
+    return second.changed(**joined, earlier_snapshot=first.earlier_snapshot or second.earlier_snapshot)
+
+
+def _retry_soon(backend: Backend, binding: Binding, error: Unavailable) -> None:
+    at = timing.next_attempt(binding, error, backend.clock.now())
+    retrying(backend.clock, lambda: backend.table.transact(*timing.poll_by(backend, binding, at)))
+
+
+def _push_failed(trouble: Trouble, synced: Synced) -> AgentkeepError:
+    detail = f"{trouble.reason} The commits are kept, and the push will be tried again."
+    done = synced.model_dump(mode="json")
+    if trouble.kind in ("unreachable", "rate_limited"):
+        return HostUnreachable(detail, sync=done)
+    return (
+        HostDenied(detail, sync=done) if trouble.kind == "denied" else Refused(detail, code="push_refused", sync=done)
+    )

@@ -1,0 +1,80 @@
+"""GitHub's push webhook. The request marks one job, however many agents follow the branch; the worker wakes them."""
+
+from itertools import islice
+from urllib.parse import parse_qs
+
+from pydantic import ValidationError
+
+from agentkeep.agents.credentials import WEBHOOK_SECRET
+from agentkeep.errors import Invalid, Unauthorized
+from agentkeep.git.github import signature_matches
+from agentkeep.stores.backend import Backend
+from agentkeep.stores.records import Value
+from agentkeep.stores.table import MAX_WRITES
+from agentkeep.stores.work import Job, wake
+from agentkeep.sync.binding import POLL, agent_job
+from agentkeep.sync.index import Subscriber, subscribers_of, topic_of
+
+FAN_OUT = "sync-webhook"
+_HEADS = "refs/heads/"
+
+
+class Delivered(Value):
+    """`waking` says that some agent follows the branch."""
+
+    waking: bool
+
+
+class _Repository(Value):
+    full_name: str | None = None
+    clone_url: str | None = None
+    html_url: str | None = None
+
+
+class _Push(Value):
+    ref: str
+    repository: _Repository
+
+
+def receive(backend: Backend, event: str | None, signature: str | None, body: bytes) -> Delivered:
+    """A delivery only says where to look, so one that is replayed costs a poll and no more."""
+    if not signature_matches(backend.secrets.get(WEBHOOK_SECRET) or "", body, signature):
+        raise Unauthorized(
+            "X-Hub-Signature-256 does not sign this body. Give the webhook the same secret as `webhook_secret` in "
+            "PUT /api/platform.",
+            code="bad_signature",
+        )
+    if event not in ("push", None):
+        return Delivered(waking=False)
+    topics = _topics(backend, _parsed(body))
+    followed = (t for t in topics if any(Subscriber.query(backend.table, subscribers_of(t), limit=1)))
+    jobs = [Job(FAN_OUT, topic, "worker", f"webhook#{topic}") for topic in followed]
+    if jobs:
+        backend.table.transact(*(job.due(backend.clock.now()) for job in jobs))
+        wake(backend, *jobs)
+    return Delivered(waking=bool(jobs))
+
+
+def fan_out(backend: Backend, topic: str) -> None:
+    """The job: poll every agent that follows the branch, now."""
+    subscribers = Subscriber.query(backend.table, subscribers_of(topic))
+    while jobs := [agent_job(POLL, each.agent_id) for each in islice(subscribers, MAX_WRITES // 4)]:
+        backend.table.transact(*(job.due(backend.clock.now()) for job in jobs))
+        wake(backend, *jobs)
+
+
+def _parsed(body: bytes) -> _Push:
+    """Unless it is told otherwise, GitHub sends the JSON as the field `payload` of a form."""
+    form = parse_qs(body.decode(errors="replace")) if body.startswith(b"payload=") else {}
+    try:
+        return _Push.model_validate_json(form["payload"][0] if "payload" in form else body)
+    except ValidationError:
+        raise Invalid("The body is not a push event: it needs `ref` and `repository`.") from None
+
+
+def _topics(backend: Backend, push: _Push) -> set[str]:
+    if not push.ref.startswith(_HEADS):
+        return set()
+    named = push.repository
+    on_github = named.full_name and f"{backend.settings.github_url.rstrip('/')}/{named.full_name}"
+    return {topic_of(url, push.ref.removeprefix(_HEADS)) for url in (on_github, named.clone_url, named.html_url) if url}
