@@ -43,8 +43,10 @@ def refuse_if_frozen(agent: Agent) -> None:
     """An agent that does not exist yet, or has no repository bound, is not frozen."""
     try:
         status = agent.client.transport.json("GET", f"{agent.path}/git/status")
-    except NotFound:
-        return
+    except NotFound as missing:
+        if missing.code == "agent_not_found":
+            return
+        raise
     if status["frozen"]:
         raise Frozen(
             f'The scheduled run of agent "{agent.name}" is skipped, because its git sync is failing: '
