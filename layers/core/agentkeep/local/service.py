@@ -9,6 +9,7 @@ from agentkeep.agents import tokens
 from agentkeep.agents.receipts import Receipt
 from agentkeep.jobs.handlers import handle_upload
 from agentkeep.local.front import Front
+from agentkeep.local.launcher import Launcher
 from agentkeep.local.server import Server
 from agentkeep.local.workers import Workers
 from agentkeep.stores import local
@@ -32,19 +33,22 @@ class Service:
         presigned = PresignedEndpoint(objects, self._uploaded) if isinstance(objects, local.LocalObjects) else None
         self._server = Server(Front(backend, presigned), host, port, EMBEDDED_THREADS if embedded else SERVING_THREADS)
         self.url = self._server.url
+        self._launcher = Launcher(backend, self.url) if backend.settings.home and not embedded else None
         if embedded and isinstance(backend.queue, local.LocalQueue):
             backend.queue.on_send = self._workers.start
         else:
             self._workers.start()
 
-    def new_admin_token(self) -> str:
+    def new_admin_token(self, expires_in: float | None = None) -> str:
         """Make a token like any other: it is stored as a hash, survives restarts, and can be revoked."""
         founder = tokens.Caller("admin", tokens.ADMIN, secrets.token_hex(32))
-        return tokens.issue(self.backend, Receipt(self.backend), founder, role="admin", name=tokens.ADMIN).reveal(
-            founder
-        )
+        receipt = Receipt(self.backend)
+        issued = tokens.issue(self.backend, receipt, founder, role="admin", name=tokens.ADMIN, expires_in=expires_in)
+        return issued.reveal(founder)
 
     def close(self) -> None:
+        if self._launcher:
+            self._launcher.stop()
         self._server.close()
         self._workers.stop()
 

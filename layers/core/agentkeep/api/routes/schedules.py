@@ -1,0 +1,112 @@
+"""An agent's schedules, and the runs that fell due."""
+
+from datetime import datetime
+from typing import Annotated, Literal
+
+from pydantic import Field, JsonValue
+
+from agentkeep.api.paging import Cursor, Limit
+from agentkeep.api.routing import AGENT_PATH, OWNER, VIEWER, Call, Router
+from agentkeep.schedules import book
+from agentkeep.schedules.book import NewSchedule
+from agentkeep.schedules.records import CommandOutcome, Run, Schedule
+from agentkeep.stores.clock import moment
+from agentkeep.stores.records import Value
+
+router = Router(AGENT_PATH)
+
+
+class ScheduleView(Value):
+    """A viewer sees no `input`, and only an admin sees `command` and `directory`."""
+
+    name: str
+    cron: str
+    timezone: str
+    description: str
+    input: JsonValue
+    starts_command: bool
+    command: tuple[str, ...] | None
+    directory: str | None
+    next_due_at: datetime | None
+    created_at: datetime
+
+
+class Schedules(Value):
+    schedules: list[ScheduleView]
+
+
+class RunView(Value):
+    """`id` is the event's `run_id`. `missed` counts the due times that this one record stands for after an outage."""
+
+    id: str
+    schedule: str
+    due_at: datetime
+    status: Literal["dispatched", "skipped"]
+    reason: str | None
+    missed: int
+    command: CommandOutcome | None
+    recorded_at: datetime
+
+    @classmethod
+    def of(cls, run: Run) -> "RunView":
+        return cls(
+            id=run.id,
+            schedule=run.schedule,
+            due_at=moment(run.due_at),
+            status=run.status,
+            reason=run.reason,
+            missed=run.missed,
+            command=run.command,
+            recorded_at=moment(run.recorded_at),
+        )
+
+
+class Runs(Value):
+    runs: list[RunView]
+    next: str | None
+
+
+def _view(call: Call, schedule: Schedule) -> ScheduleView:
+    admin = call.caller.role == "admin"
+    return ScheduleView(
+        name=schedule.name,
+        cron=schedule.cron.expression,
+        timezone=schedule.cron.timezone,
+        description=schedule.cron.describe(),
+        input=None if call.caller.role == "viewer" else schedule.input,
+        starts_command=schedule.command is not None,
+        command=schedule.command if admin else None,
+        directory=schedule.directory if admin else None,
+        next_due_at=moment(schedule.next_at) if schedule.next_at else None,
+        created_at=moment(schedule.created_at),
+    )
+
+
+@router.route("POST", "/schedules", OWNER, status=201, finish=_view)
+def create_schedule(call: Call, body: NewSchedule) -> Schedule:
+    """Add a schedule. At each due time, a `Run Due` event goes on the bus."""
+    return book.create(call.backend, call.receipt, call.agent, call.caller.role, body)
+
+
+@router.route("GET", "/schedules", VIEWER)
+def list_schedules(call: Call) -> Schedules:
+    """List the agent's schedules, in order of name."""
+    return Schedules(schedules=[_view(call, each) for each in book.of_agent(call.backend, call.agent)])
+
+
+@router.route("DELETE", "/schedules/{schedule}", OWNER, finish=_view)
+def delete_schedule(call: Call, schedule: str) -> Schedule:
+    """Delete a schedule. Its past runs stay."""
+    return book.delete(call.backend, call.receipt, call.agent, schedule)
+
+
+@router.route("GET", "/runs", VIEWER)
+def list_runs(
+    call: Call,
+    schedule: Annotated[str | None, Field(description="Only this schedule's")] = None,
+    cursor: Cursor = None,
+    limit: Limit = 200,
+) -> Runs:
+    """List the runs that fell due, newest first."""
+    found, following = book.runs(call.backend, call.agent, schedule, after=cursor, limit=limit)
+    return Runs(runs=[RunView.of(run) for run in found], next=following)

@@ -1,0 +1,111 @@
+"""Schedules and their runs, as they are stored."""
+
+from typing import Literal
+
+from pydantic import JsonValue
+
+from agentkeep.agents.registry import partition_of
+from agentkeep.schedules.cron import Cron
+from agentkeep.stores.records import Record, Value
+from agentkeep.stores.table import Key
+from agentkeep.stores.work import Job
+
+LAUNCHES = "launches"
+RUN_DAYS = 90
+
+
+def partition(agent_id: str) -> str:
+    return partition_of(agent_id, "schedules")
+
+
+def schedule_key(agent_id: str, name: str) -> Key:
+    return Key(partition(agent_id), f"schedule#{name}")
+
+
+def outbox_key(agent_id: str, name: str) -> Key:
+    return Key(partition(agent_id), f"outbox#{name}")
+
+
+def job_of(agent_id: str, name: str) -> Job:
+    """A group of its own, so that a run never waits behind the agent's import or sync."""
+    subject = f"{agent_id}#{name}"
+    return Job("schedule", subject, "worker", subject)
+
+
+class Schedule(Record):
+    """Every due time before `next_at` has been decided. `id` tells it from an earlier schedule of the same name."""
+
+    agent_id: str
+    id: str
+    name: str
+    cron: Cron
+    input: JsonValue = None
+    command: tuple[str, ...] | None = None
+    directory: str | None = None
+    next_at: int | None
+    created_at: float
+
+    @property
+    def key(self) -> Key:
+        return schedule_key(self.agent_id, self.name)
+
+
+class CommandOutcome(Value):
+    """`started` stays if the service was killed while the command ran. `failed` means that it never started."""
+
+    state: Literal["waiting", "started", "ended", "failed"]
+    exit_code: int | None = None
+    reason: str | None = None
+
+
+class Run(Record):
+    """One due time; or, with `missed`, the last of that many which an outage let pass."""
+
+    agent_id: str
+    schedule_id: str
+    schedule: str
+    due_at: int
+    status: Literal["dispatched", "skipped"]
+    reason: str | None = None
+    missed: int = 0
+    command: CommandOutcome | None = None
+    recorded_at: float
+
+    @property
+    def id(self) -> str:
+        return f"{self.schedule_id}-{self.due_at}"
+
+    @property
+    def key(self) -> Key:
+        return Key(partition(self.agent_id), f"run#{self.due_at:012d}#{self.schedule_id}")
+
+    def expiry(self) -> float:
+        return self.recorded_at + RUN_DAYS * 86_400
+
+
+class Outbox(Record):
+    """Due times that are decided, and not yet published and recorded. It outlives the schedule's deletion.
+
+    `skipped` is the reason if they are not to run.
+    """
+
+    schedule: Schedule
+    times: tuple[int, ...]
+    skipped: str | None
+
+    @property
+    def key(self) -> Key:
+        return outbox_key(self.schedule.agent_id, self.schedule.name)
+
+
+class Launch(Record):
+    """A dispatched run whose command waits for `agentkeep serve` to start it."""
+
+    run: Run
+
+    @property
+    def key(self) -> Key:
+        return Key(LAUNCHES, f"{self.run.due_at:012d}#{self.run.schedule_id}")
+
+    def expiry(self) -> float:
+        return self.run.expiry()
