@@ -25,6 +25,15 @@ hypothesis_settings.register_profile(
 hypothesis_settings.load_profile("seeded")
 
 
+def pytest_addoption(parser):
+    parser.addoption("--faults", choices=["quick", "long"], default="quick", help="How thorough tests/faults is.")
+    parser.addoption("--faults-seed", type=int, default=0, help="Decides every choice that tests/faults makes.")
+
+
+def pytest_report_header(config):
+    return f"faults: --faults={config.getoption('--faults')} --faults-seed={config.getoption('--faults-seed')}"
+
+
 def pytest_configure(config):
     config.addinivalue_line("markers", "settings(**fields): the service's settings for this test")
     config.addinivalue_line("markers", "local_only: skip the aws backend, where it would show nothing more")
