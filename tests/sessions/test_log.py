@@ -170,6 +170,8 @@ def test_one_bad_message_stores_none_and_is_explained(agent, routes):
         b"{}]} {}": "Extra data",
         b'{}],"messages":[]}': "given twice",
         b'{}],"sumary":"s"}': "sumary",
+        rb'{}],"summary":"\ud83d"}': "summary: ",
+        rb'{}],"\ud83d":1}': "body is wrong",
         b'{}],"token_counts":[1]}': "1 numbers for 2 messages",
     }.items():
         assert reason in routes.post("/sessions/s/messages", b'{"messages":[{},' + rest).refused(400)["detail"]

@@ -10,8 +10,7 @@ import typer
 
 from agentkeep import connect
 from agentkeep.cli import options
-from agentkeep.cli.output import fields, note, plural, printable, show, size, table, when
-from agentkeep.client.disk import write_atomically
+from agentkeep.cli.output import fields, note, plural, show, size, table, when
 from agentkeep.client.sessions import Message, SessionInfo
 
 app, verbs = options.group("session", "Read and manage an agent's conversations.")
@@ -103,8 +102,8 @@ def log(session_id: Id, agent: options.AgentName, last: Last = None, as_json: op
 @verbs.command()
 def export(
     session_id: Id,
-    file: Annotated[Path, typer.Argument(metavar="FILE", help="Where to write it.")],
     agent: options.AgentName,
+    file: Annotated[Path, typer.Argument(metavar="[FILE]", help="Where to write it; - is stdout.")] = Path("-"),
     as_json: options.Json = False,
 ) -> None:
     """Write a session's full log as JSON Lines, each message spelt as it was sent.
@@ -113,12 +112,15 @@ def export(
     """
     with connect() as client:
         content = client.agent(agent).sessions[session_id].export()
-    if file == Path("-") and not as_json:
-        sys.stdout.buffer.write(printable(content.decode()).encode() if sys.stdout.isatty() else content)
-        return
-    write_atomically(file, content)
-    count = content.count(b"\n")
-    show(as_json, {"file": str(file), "message_count": count}, f"Wrote {plural(count, 'message')} to {file}.")
+    lines = content.splitlines()
+    if file != Path("-"):
+        file.write_bytes(content)
+        written = {"file": str(file), "message_count": len(lines)}
+        show(as_json, written, f"Wrote {plural(len(lines), 'message')} to {file}.")
+    elif as_json or sys.stdout.isatty():
+        show(as_json, {"messages": [json.loads(line) for line in lines]}, content.decode().rstrip())
+    else:
+        sys.stdout.buffer.write(content)
 
 
 @verbs.command()

@@ -86,6 +86,8 @@ class Session(Head):
 
     def folded(self, entries: Sequence[Entry], through: int = 0) -> tuple[Self, Sequence[Entry]]:
         """Fold what does not fit, and what comes before `through`. Return the entries that stay verbatim too."""
+        if not (through or self.crowded or self.awaited or (entries and entries[0].message.shape.results)):
+            return self, entries
         window = Window([entry.message for entry in entries], self.awaited, resumed=self.start > 0)
         cut = window.least_cut(bisect_left(entries, through, key=lambda entry: entry.index))
         if cut:
