@@ -2,13 +2,14 @@
 
 import hashlib
 import json
-from collections.abc import Iterator
 from dataclasses import dataclass, field
+from functools import lru_cache
 from urllib.parse import urlsplit
 
 from agentkeep.stores.backend import Backend
 from agentkeep.stores.records import Record, Value
-from agentkeep.stores.table import Key
+from agentkeep.stores.secrets import Secrets
+from agentkeep.stores.table import ANY, Delete, Key
 
 PLATFORM = "credentials/platform"
 WEBHOOK_SECRET = "webhook-secret"
@@ -41,6 +42,17 @@ class Platform(Record):
         return _PLATFORM_KEY
 
 
+class Marker(Record):
+    """Says that a credential exists. The table is cheaper to ask than the store of secrets, and has no low quota."""
+
+    name: str
+    host: str
+
+    @property
+    def key(self) -> Key:
+        return _marker_key(self.name)
+
+
 def platform(backend: Backend) -> Platform:
     return Platform.get(backend.table, _PLATFORM_KEY) or Platform()
 
@@ -58,29 +70,40 @@ def store(backend: Backend, name: str, token: str, host: str | None) -> str:
     """Keep a token together with the one host that may see it, and return that host."""
     host = (host or _github_host(backend)).lower().removesuffix(":443")
     backend.secrets.put(name, json.dumps({"format": 1, "host": host, "token": token}))
+    backend.table.transact(Marker(name=name, host=host).put(ANY))
     return host
 
 
-def forget_agent(backend: Backend, agent_id: str) -> None:
-    backend.secrets.delete(of_agent(agent_id))
+def forget(backend: Backend, name: str) -> None:
+    backend.table.transact(Delete(_marker_key(name)))
+    backend.secrets.delete(name)
 
 
 def find(backend: Backend, *, agent_id: str | None, owner: str, url: str, host: str, branch: str) -> Found | None:
     """The first credential that was stored for `host`, or None to go without."""
-    for name in _candidates(backend, agent_id, owner, url, branch):
-        if (text := backend.secrets.get(name)) and (stored := json.loads(text))["host"] == host:
-            return Found(name, stored["token"], host)
+    names = [*([of_agent(agent_id)] if agent_id else []), of_owner(owner), PLATFORM]
+    rows = backend.table.get_many([_marker_key(name) for name in names])
+    for name in names:
+        if (row := rows.get(_marker_key(name))) is None or Marker.from_row(row).host != host:
+            continue
+        if name == PLATFORM and not any(grant.covers(owner, url, branch) for grant in platform(backend).grants):
+            continue
+        if (found := _read(backend.secrets, name, row.version)) and found.host == host:
+            return found
     if (token := backend.settings.github_token) and host == _github_host(backend):
         return Found("GITHUB_TOKEN", token.get_secret_value(), host)
     return None
 
 
-def _candidates(backend: Backend, agent_id: str | None, owner: str, url: str, branch: str) -> Iterator[str]:
-    if agent_id:
-        yield of_agent(agent_id)
-    yield of_owner(owner)
-    if any(grant.covers(owner, url, branch) for grant in platform(backend).grants):
-        yield PLATFORM
+@lru_cache(maxsize=1024)
+def _read(secrets: Secrets, name: str, version: str) -> Found | None:
+    """`version` is the marker's, so a credential that was replaced is never served from this cache."""
+    stored = json.loads(text) if (text := secrets.get(name)) else None
+    return Found(name, stored["token"], stored["host"]) if stored else None
+
+
+def _marker_key(name: str) -> Key:
+    return Key(f"credential#{name}", "credential")
 
 
 def _github_host(backend: Backend) -> str:

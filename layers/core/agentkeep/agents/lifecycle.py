@@ -42,7 +42,7 @@ def purge(backend: Backend, agent_id: str) -> float | None:
     while keys := [each.key for each in islice(backend.objects.scan(registry.prefix_of(agent_id)), 1000)]:
         backend.objects.delete(keys)
         erased += len(keys)
-    credentials.forget_agent(backend, agent_id)
+    credentials.forget(backend, credentials.of_agent(agent_id))
     if size := storage.of_agents(backend, [agent_id])[agent_id]:
         backend.table.transact(*storage.counted(agent_id, -size))
     backend.table.transact(Delete(storage.agent_counter(agent_id)))

@@ -92,7 +92,7 @@ def set_platform(call: Call, body: PlatformChange) -> PlatformView:
     if body.pat:
         credentials.store(backend, credentials.PLATFORM, body.pat, body.host)
     elif "pat" in given:
-        backend.secrets.delete(credentials.PLATFORM)
+        credentials.forget(backend, credentials.PLATFORM)
     if body.webhook_secret:
         backend.secrets.put(credentials.WEBHOOK_SECRET, body.webhook_secret)
     elif "webhook_secret" in given:
@@ -115,5 +115,5 @@ def _store(call: Call, name: str, body: NewCredential) -> CredentialView:
 
 
 def _remove(call: Call, name: str) -> CredentialView:
-    call.backend.secrets.delete(name)
+    credentials.forget(call.backend, name)
     return CredentialView(host=None)
