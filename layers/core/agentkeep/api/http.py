@@ -16,7 +16,10 @@ PROBLEM = "application/problem+json"
 
 @dataclass(frozen=True)
 class Request:
-    """`path` is still percent-encoded, and header names are lower case. `root` is API Gateway's stage prefix."""
+    """`path` is still percent-encoded, and header names are lower case.
+
+    `root` is API Gateway's stage prefix. It gives `/stage` and `/stage/` the same `path`; `bare_root` marks the first.
+    """
 
     method: str
     path: str
@@ -24,6 +27,7 @@ class Request:
     headers: Mapping[str, str] = field(default_factory=dict, repr=False)
     body: bytes = field(default=b"", repr=False)
     root: str = ""
+    bare_root: bool = False
 
 
 @dataclass(frozen=True)

@@ -17,6 +17,8 @@ from agentkeep.client import config
 
 app = typer.Typer()
 
+LINK_SECONDS = 12 * 3600
+
 
 @app.command()
 def serve(
@@ -27,7 +29,8 @@ def serve(
 ) -> None:
     """Run the service on this machine, until it is interrupted.
 
-    AGENTKEEP_TOKEN, if set, is accepted as an admin's token. Otherwise one is made and printed.
+    AGENTKEEP_TOKEN, if set, is accepted as an admin's token and never printed: the link to the console then holds a
+    new one that lasts 12 hours. Otherwise a lasting one is made and printed.
 
     Example: agentkeep serve --port 8471
     """
@@ -40,7 +43,7 @@ def serve(
     home, given = config.home(os.environ), os.environ.get("AGENTKEEP_TOKEN", "").strip() or None
     with closing(Service(open_backend(backend, home, os.environ, given), host, port)) as service:
         made = None if given else service.new_admin_token()
-        console = f"{service.url}/#token={quote(made)}" if made else f"{service.url}/"
+        console = f"{service.url}/#token={quote(made or service.new_admin_token(expires_in=LINK_SECONDS))}"
         exports = f"export AGENTKEEP_URL={service.url}" + (f"\nexport AGENTKEEP_TOKEN={made}" if made else "")
         note(f"agentkeep is serving at {service.url}, with its data in {home if backend == 'local' else 'AWS'}.")
         note(f"Console: {console}")

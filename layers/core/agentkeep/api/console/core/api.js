@@ -1,0 +1,111 @@
+// The service's public routes, and the token that opens them. The token travels in a header and nowhere else.
+
+const ROOT = new URL("../../../", import.meta.url); // this file is ROOT/console/VERSION/core/api.js
+const TOKEN_KEY = `agentkeep token ${ROOT.pathname}`;
+const TIMEOUT_MS = 60_000;
+const WRITE_ATTEMPTS = 3;
+const PAUSE_MS = 1000;
+const UNREACHABLE = "The service cannot be reached. Check your connection, and that agentkeep is running.";
+
+/** An RFC 9457 problem document. Its `status` is 0 when nothing answered. */
+export class Problem extends Error {
+  constructor(document) {
+    super(document.detail);
+    Object.assign(this, document);
+  }
+}
+
+export const token = {
+  get: () => sessionStorage.getItem(TOKEN_KEY),
+  set: (value) => sessionStorage.setItem(TOKEN_KEY, value),
+  clear: () => sessionStorage.removeItem(TOKEN_KEY),
+};
+
+export const agentPath = (name) => `api/agents/${encodeURIComponent(name)}`;
+
+/** The local service's presigned URLs start with a slash, which stands for its own root. */
+export const presigned = (url) => new URL(url.replace(/^\//, ""), ROOT).href;
+
+export const get = async (path, query) => (await request("GET", path, { query })).json();
+
+export const getBlob = async (path, query) => (await request("GET", path, { query })).blob();
+
+/** The rows under `field` of the first `pages` pages, and whether more follow. */
+export async function getPages(path, query, field, pages = Infinity) {
+  const rows = [];
+  let cursor;
+  for (let page = 0; page < pages && cursor !== null; page++) {
+    const answer = await get(path, { ...query, cursor });
+    rows.push(...answer[field]);
+    cursor = answer.next ?? null;
+  }
+  return { rows, more: cursor !== null };
+}
+
+/** A write, to its end. One idempotency key covers its attempts, so a lost answer never makes it happen twice. */
+export async function send(method, path, body, query) {
+  const key = crypto.getRandomValues(new Uint32Array(4)).join("-");
+  const options = { query, body: JSON.stringify(body), headers: { "Idempotency-Key": key } };
+  if (body) options.headers["Content-Type"] = "application/json";
+  const response = await persistently(() => request(method, path, options));
+  const answer = await response.json();
+  return response.status === 202 ? outcome(answer.id) : answer;
+}
+
+/** Wait for long work, and give its result or throw its error. */
+export async function outcome(id) {
+  for (;;) {
+    const operation = await persistently(() => get(`api/operations/${id}`));
+    if (operation.status === "succeeded") return operation.result;
+    if (operation.status === "failed") throw new Problem(operation.error);
+    await pause(PAUSE_MS);
+  }
+}
+
+/** PUT a file to a presigned URL. Unlike fetch, XMLHttpRequest reports how much has been sent. */
+export function upload({ url, headers }, file, onProgress) {
+  return new Promise((resolve, reject) => {
+    const transfer = new XMLHttpRequest();
+    transfer.open("PUT", presigned(url));
+    for (const [name, value] of Object.entries(headers)) transfer.setRequestHeader(name, value);
+    transfer.upload.onprogress = (event) => onProgress(event.loaded);
+    transfer.onloadend = () => {
+      if (transfer.status === 200) return resolve();
+      const cause = transfer.status ? `was refused (HTTP ${transfer.status})` : "was cut off";
+      reject(new Problem({ status: transfer.status, detail: `The upload ${cause}. Try again.` }));
+    };
+    transfer.send(file);
+  });
+}
+
+async function request(method, path, { query = {}, body, headers }) {
+  const url = new URL(path, ROOT);
+  url.search = new URLSearchParams(Object.entries(query).filter(([, value]) => value !== undefined && value !== null));
+  const response = await fetch(url, {
+    method,
+    body,
+    headers: { ...headers, Authorization: `Bearer ${token.get()}` },
+    signal: AbortSignal.timeout(TIMEOUT_MS),
+  }).catch(() => {
+    throw new Problem({ status: 0, detail: UNREACHABLE });
+  });
+  if (response.ok) return response;
+  if (response.status === 401) dispatchEvent(new Event("tokenrefused"));
+  const said = await response.json().catch(() => ({})); // a gateway's own errors are no problem documents
+  const detail = `The service answered HTTP ${response.status}. Try again in a moment.`;
+  throw new Problem({ detail, ...said, status: response.status });
+}
+
+async function persistently(call) {
+  for (let attempt = 1; ; attempt++) {
+    try {
+      return await call();
+    } catch (error) {
+      const passing = error.code ? error.code === "in_progress" : [0, 429, 502, 503, 504].includes(error.status);
+      if (!passing || attempt === WRITE_ATTEMPTS) throw error;
+      await pause(PAUSE_MS * attempt);
+    }
+  }
+}
+
+const pause = (ms) => new Promise((resolve) => setTimeout(resolve, ms));

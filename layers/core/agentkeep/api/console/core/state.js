@@ -1,0 +1,109 @@
+// What views read while they are drawn: answers that keep themselves fresh, and what the user is in the middle of.
+// A view asks for what it needs each time. Whatever no view asked for is no longer fetched.
+
+import { get, getPages } from "./api.js";
+import { here } from "./location.js";
+
+const REFRESH_SECONDS = 5;
+const REST_FACTOR = 4; // a slow answer, such as a fleet of thousands, is asked for less often
+
+const watched = new Map();
+const remembered = new Map();
+let draw;
+
+export function start(drawPage) {
+  draw = drawPage;
+  setInterval(loadWhatIsDue, 500);
+  redraw();
+}
+
+export function redraw() {
+  for (const entry of watched.values()) entry.wanted = false;
+  draw();
+  for (const [key, entry] of watched) if (!entry.wanted) watched.delete(key);
+}
+
+/**
+ * `{ data, error }` of `fetcher`. After a failure, `data` is still the last good answer.
+ * It is fetched again every `seconds`, and at once when `version` changes.
+ */
+export function watch(key, fetcher, { seconds = REFRESH_SECONDS, version } = {}) {
+  const entry = watched.get(key) ?? { retry: () => load(entry) };
+  const outdated = !watched.has(key) || entry.version !== version;
+  watched.set(key, Object.assign(entry, { fetcher, seconds, version, wanted: true }));
+  if (outdated) load(entry);
+  return entry;
+}
+
+export const ONCE = { seconds: Infinity };
+
+export const read = (path, query, options) => watch(JSON.stringify([path, query]), () => get(path, query), options);
+
+/** A list that comes in pages. Its data is `{ rows, more }`, and `extend` asks for one page more. */
+export function readList(path, query, field, options = {}) {
+  const key = JSON.stringify([path, query]);
+  const shown = remember(key, { pages: 1 });
+  const version = `${options.version} ${shown.pages}`;
+  const entry = watch(key, () => getPages(path, query, field, shown.pages), { ...options, version });
+  return Object.assign(entry, { extend: () => change(shown, { pages: shown.pages + 1 }) });
+}
+
+/** Fetch again all that can change. */
+export const refresh = () => Promise.all([...watched.values()].filter((each) => each.seconds < Infinity).map(load));
+
+/** State that lasts while the user stays on this page. */
+export function remember(name, initial) {
+  const key = `${here().path.join("/")} ${name}`;
+  if (!remembered.has(key)) remembered.set(key, initial);
+  return remembered.get(key);
+}
+
+export function change(state, fields) {
+  Object.assign(state, fields);
+  redraw();
+}
+
+/** Something that the user sets off: `{ busy, error, result, run(work, busy) }`. It runs once at a time. */
+export function action(name) {
+  const state = remember(name, {
+    async run(work, busy = true) {
+      if (state.busy) return;
+      change(state, { busy, error: null, result: null });
+      const ended = await work().then(
+        (result) => ({ result }),
+        (error) => ({ error }),
+      );
+      await refresh();
+      change(state, { ...ended, busy: false });
+    },
+  });
+  return state;
+}
+
+/** Work that is still running is kept, so that its progress and outcome are there on return. */
+export function leavePage() {
+  for (const [key, state] of remembered) if (!state.busy) remembered.delete(key);
+}
+
+export function forgetEverything() {
+  watched.clear();
+  remembered.clear();
+}
+
+function loadWhatIsDue() {
+  if (document.hidden) return;
+  for (const entry of watched.values()) if (entry.dueAt <= Date.now()) load(entry);
+}
+
+async function load(entry) {
+  const startedAt = Date.now();
+  entry.dueAt = Infinity;
+  const attempt = (entry.attempt = entry.fetcher().then(
+    (data) => ({ data, error: null }),
+    (error) => ({ error }),
+  ));
+  const ended = await attempt;
+  if (entry.attempt !== attempt) return; // a later request overtook this one
+  const rest = Math.max(entry.seconds * 1000, ended.error ? 0 : (Date.now() - startedAt) * REST_FACTOR);
+  change(entry, { ...ended, dueAt: Date.now() + rest });
+}

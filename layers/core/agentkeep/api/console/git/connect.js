@@ -1,0 +1,88 @@
+// Giving an unbound agent a repository.
+
+import { agentPath, send } from "../core/api.js";
+import { h } from "../core/dom.js";
+import { isOwner } from "../core/session.js";
+import { change, remember } from "../core/state.js";
+import { Button, Choice, Field, Form, Option } from "../ui/controls.js";
+import { Empty, Failure, toast } from "../ui/feedback.js";
+import { Badge, Body, Card } from "../ui/layout.js";
+
+const WAYS = [
+  ["existing", "Use an existing one", "On GitHub, or any allowed git host."],
+  ["new", "Create a new one", "On GitHub, with the workspace as its first commit."],
+];
+const MODES = [
+  ["working-branch", "Working branch", "The agent commits to a branch of its own, and merges what people push."],
+  ["source", "Source", "The agent only pulls, and needs no write access."],
+];
+
+export function Connect(agent, git) {
+  if (!isOwner()) return h("div.card", Empty("No repository is connected", `Ask ${agent.owner} to connect one.`));
+  const form = remember("connect", { way: "existing", mode: "working-branch" });
+  const creating = form.way === "new";
+
+  async function connect(fields) {
+    if (fields.pat) await send("PUT", `${agentPath(agent.name)}/github-pat`, { pat: fields.pat.trim() });
+    return creating ? create(git, fields) : bind(git, fields);
+  }
+
+  return Card(
+    "Connect a repository",
+    {
+      note: "Version this agent's instructions, skills and work, and let people's commits reach it.",
+      actions: Badge(git.state),
+    },
+    Body(
+      Form(
+        (fields) => git.work.run(() => connect(fields)),
+        Choice("Where to start", "way", WAYS, form.way, (way) => change(form, { way })),
+        creating ? NewFields(agent) : ExistingFields(form),
+        Field("GitHub access token", "pat", {
+          type: "password",
+          hint: "Optional if one is stored. It is saved for this agent.",
+        }),
+        Failure("The repository was not connected", git.work.error),
+        h(
+          "div.actions",
+          Button(creating ? "Create repository" : "Connect", null, { kind: "primary", busy: git.work.busy }),
+        ),
+      ),
+    ),
+  );
+}
+
+const ExistingFields = (form) => [
+  Field("Repository", "repo", { required: true, placeholder: "owner/name, or a URL" }),
+  Choice("Mode", "mode", MODES, form.mode, (mode) => change(form, { mode })),
+  Field("Source branch", "source_branch", { hint: "Optional. Without one, the default branch is used." }),
+];
+
+const NewFields = (agent) => [
+  Field("Owner", "repo_owner", { required: true, hint: "A GitHub user or organisation." }),
+  Field("Name", "repo_name", { required: true, placeholder: agent.name }),
+  Field("Description", "description"),
+  Option("Make it public", "public", {
+    type: "checkbox",
+    name: "public",
+    hint: "Anyone could read what the agent commits.",
+  }),
+];
+
+async function bind(git, { repo, mode, source_branch }) {
+  await send("PUT", git.path, { repo: repo.trim(), mode, source_branch: source_branch.trim() || undefined });
+  toast(`Connected. Press ${mode === "source" ? "Pull" : "Sync"} to bring them in step now.`);
+}
+
+async function create(git, fields) {
+  const result = await send("POST", `${git.path}/initialize`, {
+    repo_owner: fields.repo_owner.trim(),
+    repo_name: fields.repo_name.trim(),
+    description: fields.description || undefined,
+    private: !fields.public,
+  });
+  toast(
+    result.created ? "Created the repository, and synced." : "That repository was already there. Connected and synced.",
+  );
+  return result;
+}

@@ -1,0 +1,72 @@
+// A memory's files: listed, searched and read.
+
+import { h } from "../core/dom.js";
+import { adjust, here, linkHere } from "../core/location.js";
+import { change, read, remember } from "../core/state.js";
+import { FileText } from "../ui/code.js";
+import { More, SearchBox } from "../ui/controls.js";
+import { Empty, Loaded } from "../ui/feedback.js";
+import { size } from "../ui/format.js";
+import { Card, Picker, Split } from "../ui/layout.js";
+
+const PAGE_SIZE = 200;
+const TYPING_MS = 300;
+let typing;
+
+export function Files(memory) {
+  const { q, file } = here().query;
+  const listing = read(`${memory.path}/files`, {}, memory.freshness);
+  return Card(
+    "Files",
+    { actions: Search(q) },
+    Loaded(listing, "the files", ({ files }) => {
+      if (!files.length) return Empty("This memory has no files", "They appear here when the agent saves some.");
+      const open = (files.find(({ path }) => path === file) ?? files[0]).path;
+      return Split(q ? Matches(memory, q) : Listing(files, open), File(memory, open, q));
+    }),
+  );
+}
+
+function Search(q = "") {
+  const box = remember("search", { draft: null });
+  function oninput({ target }) {
+    box.draft = target.value;
+    clearTimeout(typing);
+    typing = setTimeout(() => {
+      box.draft = null;
+      if (target.isConnected) adjust({ q: target.value });
+    }, TYPING_MS);
+  }
+  return SearchBox("Search memory", { value: box.draft ?? q, maxlength: 1000, oninput });
+}
+
+function Listing(files, open) {
+  const shown = remember("files", { count: PAGE_SIZE });
+  const items = files.slice(0, shown.count).map(({ path, size: bytes }) => {
+    return { key: path, href: linkHere({ file: path }), current: path === open, title: path, detail: size(bytes) };
+  });
+  const extend = () => change(shown, { count: shown.count + PAGE_SIZE });
+  return [Picker("Files", items), More({ data: { more: files.length > shown.count }, extend })];
+}
+
+function Matches(memory, q) {
+  return Loaded(read(`${memory.path}/search`, { q }, memory.freshness), "the matches", ({ matches, truncated }) => {
+    if (!matches.length) return Empty("Nothing matches", "Search looks for your exact words, in any case.");
+    const items = matches.map(({ path, line, text }) => {
+      return { key: `${line} ${path}`, href: linkHere({ file: path }), title: text, detail: `${path}, line ${line}` };
+    });
+    return [Picker("Matches", items), truncated && h("p.more.hint", "There are more. Add a word to narrow it down.")];
+  });
+}
+
+function File(memory, path, q) {
+  const marked = (line) => (q && line.toLowerCase().includes(q.toLowerCase()) ? "marked" : null);
+  return h(
+    "div",
+    { key: path },
+    h("header", h("h3.path", path), h("a", { href: linkHere({ only: path, commit: "" }) }, "Show its history")),
+    Loaded(read(`${memory.path}/file`, { path }, memory.freshness), "the file", ({ text }) =>
+      FileText(path, text, marked),
+    ),
+  );
+}

@@ -1,0 +1,82 @@
+// A memory's commits, what each changed, and undoing one.
+
+import { send } from "../core/api.js";
+import { h } from "../core/dom.js";
+import { adjust, here, linkHere } from "../core/location.js";
+import { mayWork } from "../core/session.js";
+import { ONCE, read, readList } from "../core/state.js";
+import { Diff } from "../ui/code.js";
+import { Button, More } from "../ui/controls.js";
+import { ask } from "../ui/dialog.js";
+import { Empty, Loaded, toast } from "../ui/feedback.js";
+import { ShortId, subject, When } from "../ui/format.js";
+import { Card, Picker, Split, Tag } from "../ui/layout.js";
+
+export function History(memory) {
+  const { only, commit: chosen } = here().query;
+  const log = readList(`${memory.path}/log`, { path: only }, "commits", memory.freshness);
+  const widen = only && Button("Show all commits", () => adjust({ only: "" }), { kind: "quiet" });
+  return Card(
+    "History",
+    { note: only && `Commits that changed ${only}`, actions: widen },
+    Loaded(log, "the history", ({ rows }) => {
+      if (!rows.length) return Empty("No commits yet", "Each save becomes a commit that you can read and undo here.");
+      const open = rows.find(({ id }) => id === chosen) ?? rows[0];
+      return Split(
+        [
+          Picker(
+            "Commits",
+            rows.map((commit) => item(commit, open)),
+          ),
+          More(log),
+        ],
+        Commit(memory, open),
+      );
+    }),
+  );
+}
+
+function item(commit, open) {
+  return {
+    key: commit.id,
+    href: linkHere({ commit: commit.id }),
+    current: commit === open,
+    title: subject(commit.message),
+    detail: [ShortId(commit.id), " · ", When(commit.created_at), !commit.pushed && Tag("unpushed", "yellow")],
+  };
+}
+
+function Commit(memory, commit) {
+  const [title, ...rest] = commit.message.split("\n");
+  const by = [commit.agent ?? commit.author, commit.run && ` in run ${commit.run}`, " · ", When(commit.created_at)];
+  const body = rest.join("\n").trim();
+  return h(
+    "div",
+    { key: commit.id },
+    h(
+      "header",
+      h("div", h("h3", title), h("p.hint", by), body && h("p.reason.hint", body)),
+      mayWork() && Button("Revert", () => askToRevert(memory, commit)),
+    ),
+    Loaded(read(`${memory.path}/diff`, { commit: commit.id }, ONCE), "the changes", ({ diff }) =>
+      diff ? Diff(diff) : Empty("This commit changed none of the memory's files"),
+    ),
+  );
+}
+
+function askToRevert(memory, commit) {
+  ask({
+    title: "Revert this commit?",
+    body: [
+      h("p.quote", ShortId(commit.id), " ", subject(commit.message)),
+      h("p", "A new commit undoes it. Later changes are kept, and so is the history."),
+    ],
+    verb: "Revert",
+    async work() {
+      const { changed, skipped } = await send("POST", `${memory.path}/revert`, { commit: commit.id });
+      const left = skipped.length ? ` Left as they were, by the memory's rules: ${skipped.join(", ")}` : "";
+      toast((changed ? `Reverted ${commit.id.slice(0, 7)}.` : "Nothing changed.") + left);
+      adjust({ commit: "" });
+    },
+  });
+}

@@ -1,0 +1,85 @@
+// One agent: its heading, and the tabs that the role may see.
+
+import { agentPath, send } from "../core/api.js";
+import { h } from "../core/dom.js";
+import { agentLink, link } from "../core/location.js";
+import { isOwner, mayWork } from "../core/session.js";
+import { action, ONCE, read, watch } from "../core/state.js";
+import { Button } from "../ui/controls.js";
+import { Empty, Failure, Loaded, toast } from "../ui/feedback.js";
+import { size, When } from "../ui/format.js";
+import { Tag } from "../ui/layout.js";
+
+// A tab's code is fetched when it is first opened: on Lambda, every file is an invocation.
+const TABS = [
+  { id: "git", label: "Git", load: () => import("../git/tab.js") },
+  { id: "memory", label: "Memory", load: () => import("../memory/tab.js") },
+  { id: "workspace", label: "Workspace", load: () => import("../workspace/tab.js"), allowed: mayWork },
+  { id: "conversations", label: "Conversations", load: () => import("../conversations/tab.js"), allowed: mayWork },
+  { id: "schedules", label: "Schedules", load: () => import("../schedules/tab.js") },
+];
+
+export function AgentPage(name, tabId) {
+  const agent = read(agentPath(name));
+  const missing = h("div.card", Empty("There is no such agent", "It was deleted or renamed, or is someone else's."));
+  return [
+    h("nav.crumbs", { "aria-label": "Breadcrumb" }, h("a", { href: link([]) }, "Fleet"), h("span", name)),
+    agent.error?.status === 404 ? missing : Loaded(agent, "the agent", (data) => [Heading(data), Tabs(data, tabId)]),
+  ];
+}
+
+function Heading(agent) {
+  const lifecycle = action("lifecycle");
+  const running = agent.status === "running";
+  async function toggle() {
+    await send("POST", `${agentPath(agent.name)}/${running ? "suspend" : "resume"}`);
+    toast(running ? `Suspended ${agent.name}. Everything that it stored is kept.` : `Resumed ${agent.name}.`);
+  }
+  const button = Button(running ? "Suspend" : "Resume", () => lifecycle.run(toggle), { busy: lifecycle.busy });
+  const about = [
+    `Owned by ${agent.owner} · active `,
+    When(agent.last_active_at),
+    ` · ${size(agent.storage_bytes)} stored`,
+  ];
+  return [
+    h(
+      "div.heading",
+      h("div", h("div.actions", h("h1", agent.name), Tag(agent.status, !running && "yellow")), h("p.hint", about)),
+      (running ? isOwner() : mayWork()) && button,
+    ),
+    Failure("The agent's status did not change", lifecycle.error),
+  ];
+}
+
+function Tabs(agent, tabId) {
+  const tabs = TABS.filter(({ allowed }) => allowed?.() ?? true);
+  const open = tabs.find(({ id }) => id === tabId) ?? tabs[0];
+  const Tab = ({ id, label }) => {
+    const state = { "aria-selected": id === open.id, "aria-controls": "panel", tabindex: id === open.id ? 0 : -1 };
+    return h("a", { role: "tab", id: `tab-${id}`, href: agentLink(agent.name, id), ...state }, label);
+  };
+  const code = watch(`tab ${open.id}`, open.load, ONCE);
+  const reload = h(
+    "div.actions",
+    Button("Reload", () => location.reload()),
+  );
+  const outdated = code.error && new Error("The console was upgraded, or the service cannot be reached.");
+  return [
+    h("div.tabs", { role: "tablist", "aria-label": "Agent", onkeydown: moveBetweenTabs }, tabs.map(Tab)),
+    h(
+      "div.stack",
+      { key: open.id, id: "panel", role: "tabpanel", "aria-labelledby": `tab-${open.id}` },
+      Failure("Could not load this tab", outdated, reload) || Loaded(code, "this tab", ({ Panel }) => Panel(agent)),
+    ),
+  ];
+}
+
+function moveBetweenTabs(event) {
+  const tabs = [...event.currentTarget.children];
+  const at = tabs.indexOf(event.target);
+  const to = { ArrowLeft: at - 1, ArrowRight: (at + 1) % tabs.length, Home: 0, End: -1 }[event.key];
+  if (to === undefined || event.altKey || event.metaKey) return;
+  event.preventDefault();
+  tabs.at(to).focus();
+  tabs.at(to).click();
+}

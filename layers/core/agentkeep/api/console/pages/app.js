@@ -1,0 +1,56 @@
+// The entry point: the frame around every page, and which page that is.
+
+import { token } from "../core/api.js";
+import { h, patch } from "../core/dom.js";
+import { here, link, takeToken } from "../core/location.js";
+import { session, signIn, signOut } from "../core/session.js";
+import { leavePage, redraw, start } from "../core/state.js";
+import { Button } from "../ui/controls.js";
+import { Tag } from "../ui/layout.js";
+import { AgentPage } from "./agent.js";
+import { FleetPage } from "./fleet.js";
+import { SignInPage } from "./sign-in.js";
+
+let shownPath = here().path;
+
+function App() {
+  if (!session.identity) return SignInPage();
+  const [section, name, tab] = here().path;
+  const page = section === "agents" && name ? AgentPage(name, tab) : FleetPage();
+  return [TopBar(session.identity), h("main.page", { key: name, tabindex: -1 }, page)];
+}
+
+function TopBar({ name, role }) {
+  return h(
+    "header.top",
+    h("a.brand", { href: link([]) }, "agentkeep"),
+    h("span.who", h("span", name), role !== name && Tag(role)),
+    Button("Sign out", () => signOut(), { kind: "quiet" }),
+  );
+}
+
+function draw() {
+  patch(document.getElementById("app"), App());
+  const [, name] = here().path;
+  document.title = `${session.identity ? (name ?? "Fleet") : "Sign in"} · agentkeep`;
+}
+
+function navigated() {
+  const linked = takeToken();
+  if (linked) return signIn(linked);
+  const [before, now] = [shownPath, here().path];
+  shownPath = now;
+  if (before.join() !== now.join()) leavePage();
+  redraw();
+  if (before[1] !== now[1]) {
+    document.querySelector("dialog")?.close();
+    document.querySelector("main").focus({ preventScroll: true });
+    scrollTo(0, 0);
+  }
+}
+
+const known = takeToken() || token.get();
+addEventListener("hashchange", navigated);
+start(draw);
+if (known) signIn(known);
+else document.querySelector("input").focus();

@@ -1,0 +1,115 @@
+import pytest
+from playwright.sync_api import expect
+
+from agentkeep.agents import registry
+from agentkeep.agents.receipts import Receipt
+
+pytestmark = pytest.mark.local_only
+
+
+def synced(api, host, name):
+    agent = api.agent(name)
+    agent.put("/git", {"repo": host.create(f"acme/{name}", {"a.md": "A\n"}).url, "auto_sync": False}).ok()
+    agent.post("/git/sync", {}).ok()
+    return agent
+
+
+def break_sync(agent, host):
+    host.fail(503)
+    assert agent.post("/git/pull").status >= 500
+    host.heal()
+
+
+def names(tab):
+    return tab.rows("Agents").locator("td:first-child a")
+
+
+def test_the_fleet_is_worst_first_and_can_be_filtered_and_searched(tab, api, host):
+    synced(api, host, "alder")
+    api.agent("birch")
+    synced(api, host, "cedar").put("/files", b"Draft", path="draft.md").ok()
+    break_sync(synced(api, host, "dogwood"), host)
+    page = tab.open()
+
+    expect(names(tab)).to_have_text(["dogwood", "cedar", "birch", "alder"])
+    expect(tab.rows("Agents").locator("td:nth-child(2)")).to_have_text(["red", "yellow", "gray", "green"])
+    expect(tab.rows("Agents").nth(1)).to_contain_text("1 file uncommitted")
+
+    page.get_by_role("button", name="yellow").click()
+    expect(names(tab)).to_have_text(["cedar"])
+    page.get_by_role("searchbox", name="Search agents").fill("BIR")
+    expect(page.get_by_text("No agent matches")).to_be_visible()
+    page.get_by_role("button", name="yellow").click()
+    page.reload()
+    expect(names(tab)).to_have_text(["birch"])
+
+
+def test_the_worst_agent_comes_first_from_the_last_page_of_a_large_fleet(tab, api, host, backend):
+    for number in range(1010):  # the service lists a thousand at a time
+        registry.create(backend, Receipt(backend), owner="admin", name=f"agent-{number:04}")
+    break_sync(synced(api, host, "zelkova"), host)
+    page = tab.open()
+
+    expect(names(tab).first).to_have_text("zelkova")
+    expect(page.get_by_text("1–50 of 1,011")).to_be_visible()
+    tab.button("Next").click()
+    expect(names(tab).first).to_have_text("agent-0049")
+    page.get_by_role("searchbox").fill("agent-1009")
+    expect(names(tab)).to_have_text(["agent-1009"])
+
+
+def test_it_refreshes_itself_and_leaves_focus_and_scrolling_alone(tab, api, host):
+    for number in range(30):
+        api.agent(f"agent-{number:02}")
+    last = synced(api, host, "zelkova")
+    page = tab.open()
+    names(tab).filter(has_text="agent-20").focus()
+    top = names(tab).filter(has_text="agent-20").bounding_box()["y"]
+    assert page.evaluate("scrollY") > 0
+
+    break_sync(last, host)
+    expect(names(tab).first).to_have_text("zelkova")
+    expect(page.get_by_role("link", name="agent-20")).to_be_focused()
+    assert page.get_by_role("link", name="agent-20").bounding_box()["y"] == pytest.approx(top, abs=80)
+
+
+def test_a_refresh_leaves_a_half_filled_form_alone(tab, api):
+    agent = api.agent()
+    page = tab.open("agents/scout")
+    field = page.get_by_label("Repository", exact=True)
+    field.press_sequentially("acme/ntes")
+    for _ in "tes":
+        field.press("ArrowLeft")
+
+    agent.post("/suspend").ok()
+    expect(tab.button("Resume")).to_be_visible()
+    page.keyboard.type("o")
+    expect(field).to_have_value("acme/notes")
+
+
+def test_an_outage_is_said_and_never_looks_like_an_empty_fleet(tab, api):
+    api.agent()
+    page = tab.open()
+    tab.expects("net::")
+    expect(names(tab)).to_have_text(["scout"])
+
+    page.context.set_offline(True)
+    expect(page.get_by_role("alert")).to_contain_text("may be out of date")
+    expect(names(tab)).to_have_text(["scout"])
+    page.context.set_offline(False)
+    expect(page.get_by_role("alert")).to_be_hidden()
+
+
+def test_an_agent_is_created_once_though_the_first_answer_is_lost(tab, api):
+    page = tab.open()
+    tab.expects(400, "net::")
+    tab.button("New agent").click()
+    page.get_by_label("Name").fill("no spaces")
+    tab.confirm("Create")
+    expect(page.get_by_role("dialog").get_by_role("alert")).to_contain_text("name")
+
+    page.route("**/api/agents", lambda route: (route.fetch(), route.abort()), times=1)
+    page.get_by_label("Name").fill("scout")
+    tab.confirm("Create")
+    expect(page.get_by_role("heading", name="scout")).to_be_visible()
+    assert [agent["name"] for agent in api.get("/api/agents").ok()["agents"]] == ["scout"]

@@ -1,0 +1,189 @@
+import re
+
+import pytest
+from playwright.sync_api import expect
+
+from tests.support.github import FakeGitHub
+from tests.support.work import settle
+
+pytestmark = pytest.mark.local_only
+
+FREEZE = "Freeze schedules if sync is failing"
+
+
+@pytest.fixture
+def repo(host):
+    return host.create(files={"plan.md": "Base\n", "style.md": "Base\n"})
+
+
+@pytest.fixture
+def agent(api, repo):
+    made = api.agent()
+    made.put("/git", {"repo": repo.url, "auto_sync": False}).ok()
+    made.post("/git/sync", {}).ok()
+    return made
+
+
+def clash(agent, repo):
+    repo.commit("main", {"plan.md": "Their plan\n", "style.md": "Their style\n"})
+    agent.put("/files", b"Our plan\n", path="plan.md").ok()
+    agent.put("/files", b"Our style\n", path="style.md").ok()
+
+
+def texts(agent):
+    return [agent.get("/files", path=path).body for path in ("plan.md", "style.md")]
+
+
+def state(tab):
+    return tab.card("Status").locator(".badge")
+
+
+def test_a_repository_is_connected_synced_and_pulled(tab, api, repo):
+    agent = api.agent()
+    page = tab.open("agents/scout")
+    tab.expects(422)
+
+    page.get_by_label("Repository", exact=True).fill("not a repository")
+    tab.button("Connect").click()
+    expect(page.get_by_role("alert")).to_contain_text("was not connected")
+    page.get_by_label("Repository", exact=True).fill(repo.url)
+    tab.button("Connect").click()
+    expect(state(tab)).to_have_text("gray")
+
+    page.get_by_role("switch", name="Auto-sync").uncheck()
+    tab.button("Sync").click()
+    expect(state(tab)).to_have_text("green")
+    agent.put("/files", b"Mine\n", path="report.md").ok()
+    expect(state(tab)).to_have_text("yellow")
+    expect(tab.card("Uncommitted files")).to_contain_text("report.md")
+
+    repo.commit("main", {"plan.md": "Revised\n"}, message="Revise the plan")
+    tab.button("Pull").click()
+    expect(tab.card("Log")).to_contain_text("Revise the plan")
+    assert texts(agent)[0] == b"Revised\n"
+    tab.button("Sync").click()
+    expect(state(tab)).to_have_text("green")
+    assert repo.files(agent.get("/git").ok()["branch"])["report.md"] == b"Mine\n"
+
+
+def test_source_mode_offers_only_pull(tab, api, repo):
+    api.agent()
+    page = tab.open("agents/scout")
+
+    page.get_by_label("Repository", exact=True).fill(repo.url)
+    page.get_by_role("radio", name="Source").check()
+    tab.button("Connect").click()
+    tab.button("Pull").click()
+    expect(state(tab)).to_have_text("green")
+    expect(tab.button("Sync")).to_have_count(0)
+    assert repo.branches() == ["main"]
+
+
+class TestOnGitHub:
+    @pytest.fixture
+    def hub(self, host):
+        with FakeGitHub(host) as running:
+            yield running
+
+    @pytest.fixture
+    def extra_settings(self, hub):
+        return hub.settings
+
+    def test_a_private_repository_is_created(self, tab, api, hub):
+        hub.add_user("acme", pat := "pat-of-acme")
+        tab.tokens.add(pat)
+        api.agent().put("/files", b"Be kind.\n", path="CLAUDE.md").ok()
+        page = tab.open("agents/scout")
+
+        page.get_by_label("Create a new one").check()
+        page.get_by_label("Owner").fill("acme")
+        page.get_by_label("Name").fill("scout")
+        page.get_by_label("GitHub access token").fill(pat)
+        tab.button("Create repository").click()
+        expect(state(tab)).to_have_text("green")
+        assert hub.repo_settings("acme/scout").private
+
+
+def test_a_conflict_shows_both_sides_and_takes_a_choice_per_file(tab, agent, repo):
+    clash(agent, repo)
+    page = tab.open("agents/scout")
+    tab.expects(409)
+
+    tab.button("Sync").click()
+    expect(state(tab)).to_have_text("red")
+    plan, style = (page.get_by_role("group", name=path, exact=True) for path in ("plan.md", "style.md"))
+    expect(plan.get_by_role("group", name="Ours")).to_have_text("Our plan")
+    expect(plan.get_by_role("group", name="Theirs")).to_have_text("Their plan")
+
+    plan.get_by_role("radio", name="Ours").check()
+    expect(tab.button("Resolve")).to_be_disabled()
+    style.get_by_role("radio", name="Theirs").check()
+    tab.button("Resolve").click()
+    expect(state(tab)).to_have_text("green")
+    assert texts(agent) == [b"Our plan\n", b"Their style\n"]
+
+
+def test_a_choice_about_commits_that_have_moved_is_asked_again(tab, agent, repo):
+    clash(agent, repo)
+    agent.post("/git/sync", {}).refused(409)
+    page = tab.open("agents/scout")
+    tab.expects(409)
+
+    page.get_by_role("radio", name="Take theirs").check()
+    repo.commit("main", {"plan.md": "Their newer plan\n"})
+    tab.button("Resolve").click()
+    expect(page.get_by_text("Their newer plan")).to_be_visible()
+    expect(tab.button("Resolve")).to_be_disabled()
+    assert texts(agent) == [b"Our plan\n", b"Our style\n"]
+
+    page.get_by_role("radio", name="Take theirs").check()
+    tab.button("Resolve").click()
+    expect(state(tab)).to_have_text("green")
+    assert texts(agent) == [b"Their newer plan\n", b"Their style\n"]
+
+
+def test_unrelated_histories_explain_each_choice(tab, agent, repo):
+    repo.commit("main", {"plan.md": "From scratch\n", "new.md": "New\n"}, orphan=True)
+    agent.post("/git/sync", {}).refused(409)
+    page = tab.open("agents/scout")
+    tab.expects(409)
+
+    expect(tab.card("Unrelated histories")).to_contain_text("no commit in common")
+    theirs = page.get_by_role("radio", name="Take theirs")
+    expect(theirs).to_have_accessible_description(
+        "Where both have a file, the repository's version replaces the agent's. Files that only one side has are kept."
+    )
+    theirs.check()
+    tab.button("Resolve").click()
+    expect(state(tab)).to_have_text("green")
+    assert texts(agent) == [b"From scratch\n", b"Base\n"]
+
+
+def test_the_freeze_skips_runs_while_sync_is_red(tab, agent, repo, backend, clock):
+    agent.post("/schedules", {"name": "hourly", "cron": "0 * * * *"}).ok()
+    clash(agent, repo)
+    agent.post("/git/sync", {}).refused(409)
+    page = tab.open("agents/scout")
+
+    def an_hour_later_with_the_freeze(on):
+        page.get_by_role("tab", name="Git").click()
+        page.get_by_role("switch", name=FREEZE).set_checked(on)
+        expect(page.get_by_text("Schedules are frozen", exact=True)).to_be_visible(visible=on)
+        clock.advance(3600)
+        settle(backend)
+        page.get_by_role("tab", name="Schedules").click()
+        return tab.rows("Runs").first
+
+    expect(an_hour_later_with_the_freeze(on=True)).to_contain_text(re.compile("skipped.*frozen"))
+    expect(an_hour_later_with_the_freeze(on=False)).to_contain_text("dispatched")
+    expect(tab.rows("Schedules")).to_contain_text("0 * * * *")
+
+
+def test_a_switch_goes_back_when_the_service_cannot_be_reached(tab, agent):
+    page = tab.open("agents/scout")
+    tab.expects("net::")
+    page.route("**/git", lambda route: route.abort())
+
+    page.get_by_role("switch", name=FREEZE).press("Space")
+    expect(page.get_by_role("alert")).to_contain_text("cannot be reached")
+    expect(page.get_by_role("switch", name=FREEZE)).not_to_be_checked()

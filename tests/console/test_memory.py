@@ -1,0 +1,85 @@
+import pytest
+from playwright.sync_api import expect
+
+from tests.support.memories import Memory, wire
+
+pytestmark = pytest.mark.local_only
+
+
+@pytest.fixture
+def repo(host):
+    return host.create()
+
+
+@pytest.fixture
+def memory(api, repo):
+    made = Memory(api, repo.url, max_file_count=4)
+    made.save({"notes.md": "Tea is at four.\n", "plan.md": "Ship it.\n"}, message="Start").ok()
+    return made
+
+
+def test_a_commit_is_shown_as_a_coloured_diff_and_reverted(tab, memory):
+    memory.save({"notes.md": "Tea is at five.\n"}, message="Move tea").ok()
+    memory.save({"plan.md": "Ship it today.\n"}, message="Hurry").ok()
+    page = tab.open("agents/scout/memory")
+    history = tab.card("History")
+
+    history.get_by_role("link", name="Move tea").click()
+    added, removed = history.get_by_role("insertion"), history.get_by_role("deletion")
+    expect(added).to_have_text("+Tea is at five.")
+    expect(removed).to_have_text("-Tea is at four.")
+    assert len({line.evaluate("(line) => getComputedStyle(line).color") for line in (added, removed, history)}) == 3
+
+    tab.button("Revert").click()
+    tab.confirm("Revert")
+    expect(page.get_by_role("group", name="notes.md", exact=True)).to_have_text("Tea is at four.")
+    assert memory.texts() == {"notes.md": "Tea is at four.\n", "plan.md": "Ship it today.\n"}
+
+
+def test_search_finds_a_line_and_opens_its_file(tab, memory):
+    page = tab.open("agents/scout/memory")
+
+    page.get_by_role("searchbox", name="Search memory").press_sequentially("SHIP")
+    page.get_by_role("link", name="plan.md, line 1").click()
+    expect(page.get_by_role("group", name="plan.md", exact=True)).to_have_text("Ship it.")
+    page.get_by_role("searchbox").fill("coffee")
+    expect(page.get_by_text("Nothing matches")).to_be_visible()
+
+
+def test_the_limits_follow_what_is_saved(tab, memory):
+    tab.open("agents/scout/memory")
+    expect(tab.card("Limits")).to_contain_text("2 of 4 (50%)")
+
+    memory.save({"more.md": "x" * 5120}).ok()
+    expect(tab.card("Limits")).to_contain_text("3 of 4 (75%)")
+    expect(tab.card("Limits")).to_contain_text("5 KiB of")
+    expect(tab.page.get_by_role("meter", name="File count")).to_have_attribute("aria-valuenow", "3")
+
+
+def test_a_rejected_push_is_explained_and_pushed_again(tab, memory, repo):
+    repo.reject("Not on Fridays")
+    memory.save({"notes.md": "Tea is off.\n"}).ok()
+    page = tab.open()
+    expect(tab.rows("Agents")).to_contain_text("rejected")
+
+    page.get_by_role("link", name="1 commit").click()
+    expect(tab.card("Push status")).to_contain_text("Not on Fridays")
+    repo.accept()
+    tab.button("Push now").click()
+    expect(tab.card("Push status")).to_contain_text("Every save has reached the repository")
+    assert repo.head(memory.status()["branch"]) == memory.head()
+
+
+def test_a_held_change_says_why_it_fails_and_is_saved_once_it_fits(tab, memory):
+    files = wire({f"{name}.md": name for name in "abc"})
+    held = {"memory": "default", "base": memory.head(), "files": files, "reason": "Too many files"}
+    memory.agent.put("/held/held-change", held).ok()
+    page = tab.open("agents/scout/memory")
+    tab.expects(422)
+
+    tab.button("Retry").click()
+    expect(page.get_by_role("alert")).to_contain_text("max-file-count")
+    memory.configure(max_file_count=5)
+    tab.button("Retry").click()
+    expect(tab.card("Held changes")).to_be_hidden()
+    assert memory.texts()["c.md"] == "c"

@@ -1,0 +1,87 @@
+import os
+import re
+
+import pytest
+from playwright.sync_api import expect
+
+from tests.support.archives import files_of, members_of, tar_of
+
+pytestmark = pytest.mark.local_only
+
+
+def choose_archive(tab, content):
+    file = {"name": "data.tar", "mimeType": "application/x-tar", "buffer": content}
+    tab.page.get_by_label("Archive to import").set_input_files(file)
+
+
+def test_data_is_exported_from_one_agent_and_imported_into_another(tab, api, backend):
+    content = os.urandom(5_000_000)  # more than fits through Lambda
+    api.agent().post("/data/import", tar_of({"data/state.db": content})).ok()
+    api.agent("heir")
+    page = tab.open("agents/scout/workspace")
+
+    with page.expect_download() as download:
+        tab.button("Export").click()
+    expect(page.get_by_text("Exported 1 file (4.8 MiB)")).to_be_visible()
+    assert members_of(download.value.path().read_bytes())["data/state.db"] == content
+
+    tab.open("agents/heir/workspace")
+    page.get_by_label("Archive to import").set_input_files(download.value.path())
+    waiting = []
+    page.route("**/api/operations/*", lambda route: waiting.append(route), times=1)
+    with page.expect_request("**/api/operations/*"):
+        tab.button("Import").click()
+    expect(page.get_by_role("progressbar", name="Checking and restoring")).to_be_visible()
+    waiting[0].continue_()
+    expect(page.get_by_text("Imported 1 file")).to_be_visible()
+    expect(tab.rows("Snapshots")).to_have_count(1)
+    assert files_of(backend, "heir") == {"data/state.db": content}
+
+
+def test_an_import_names_what_it_refused_skipped_and_removed(tab, api, backend):
+    api.agent().put("/files", b"old", path="data/old.txt").ok()
+    page = tab.open("agents/scout/workspace")
+
+    choose_archive(tab, b"This is a letter." * 100)
+    tab.button("Import").click()
+    expect(page.get_by_role("alert")).to_contain_text("tar")
+
+    choose_archive(tab, tar_of({"data/new.txt": b"new", "stray.txt": b"stray"}))
+    page.get_by_label("Remove what the archive lacks").check()
+    tab.button("Import").click()
+    tab.confirm("Replace")
+    expect(page.get_by_text(re.compile("^stray.txt: "))).to_be_visible()
+    expect(page.get_by_text("Removed (1)")).to_be_visible()
+    assert files_of(backend) == {"data/new.txt": b"new"}
+
+
+def test_files_are_read_and_downloaded_from_any_snapshot(tab, api):
+    agent = api.agent()
+    for text in (b"First draft", b"Second draft"):
+        agent.put("/files", text, path="work & play/a#1?.md").ok()
+    page = tab.open("agents/scout/workspace")
+    expect(page.get_by_role("img", name="Storage over time")).to_be_visible()
+
+    def read():
+        page.get_by_role("link", name="work & play/").click()
+        page.get_by_role("link", name="a#1?.md").click()
+        return page.get_by_role("group", name="work & play/a#1?.md")
+
+    expect(read()).to_have_text("Second draft")
+    tab.rows("Snapshots").last.get_by_role("link").click()
+    expect(read()).to_have_text("First draft")
+    with page.expect_download() as download:
+        tab.button("Download").click()
+    assert download.value.path().read_bytes() == b"First draft"
+
+
+def test_an_agent_is_suspended_and_resumed(tab, api):
+    agent = api.agent()
+    tab.open("agents/scout/workspace")
+
+    tab.button("Suspend").click()
+    expect(tab.button("Export")).to_be_disabled()
+    assert agent.get("").ok()["status"] == "suspended"
+    tab.button("Resume").click()
+    expect(tab.button("Export")).to_be_enabled()
+    assert agent.get("").ok()["status"] == "running"
