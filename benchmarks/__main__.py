@@ -7,7 +7,7 @@ import tempfile
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
-from benchmarks import memory, startup, tick, workspace
+from benchmarks import cost, memory, startup, tick, workspace
 from benchmarks.measure import HEADINGS, Row, print_headings, print_row
 
 TIMED: dict[str, Callable[[Path, bool], Iterator[Row]]] = {
@@ -19,22 +19,33 @@ TIMED: dict[str, Callable[[Path, bool], Iterator[Row]]] = {
     "import": startup.importing,
     "tick": tick.ticking,
 }
+NAMES = [*TIMED, "cost"]
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
-    parser.add_argument("names", nargs="*", metavar="NAME", help=f"any of {', '.join(TIMED)}; by default all")
+    parser.add_argument("names", nargs="*", metavar="NAME", help=f"any of {', '.join(NAMES)}; by default all")
     parser.add_argument("--quick", action="store_true", help="leave out the runs at ten times the size")
     arguments = parser.parse_args()
-    if unknown := set(arguments.names) - {*TIMED}:
+    names = arguments.names or NAMES
+    if unknown := set(names) - set(NAMES):
         parser.error(f"there is no benchmark named {', '.join(sorted(unknown))}")
     os.environ.update(AWS_EC2_METADATA_DISABLED="true", SAM_CLI_TELEMETRY="0")
     print(f"{os.cpu_count()} cores, {platform.machine()}, Python {platform.python_version()}\n")
-    print_headings(HEADINGS)
-    for name in arguments.names or TIMED:
-        with tempfile.TemporaryDirectory(prefix="agentkeep-bench-") as folder:
+    if timed := [name for name in names if name in TIMED]:
+        print_headings(HEADINGS)
+    for name in timed:
+        with _scratch() as folder:
             for row in TIMED[name](Path(folder), not arguments.quick):
                 print_row(row.cells)
+    if "cost" in names:
+        print()
+        with _scratch() as folder:
+            cost.print_costs(Path(folder))
+
+
+def _scratch() -> tempfile.TemporaryDirectory[str]:
+    return tempfile.TemporaryDirectory(prefix="agentkeep-bench-")
 
 
 main()
