@@ -33,7 +33,7 @@ def stored_page(packs, kind, rows):
     return ref
 
 
-@pytest.mark.parametrize("size", [0, 1, 524_288, 524_289, 1_048_577, 3_000_000])
+@pytest.mark.parametrize("size", [0, 1, 524_288, 524_289, 4_194_305, 9_000_000])
 def test_a_file_reads_back_however_it_was_streamed(packs, size):
     data = random.Random(size).randbytes(size)
     packer = packs.packer()

@@ -144,3 +144,12 @@ def test_the_commands_work_with_no_service_running(embedded, here, there):
     assert "Left as it is (it has changes that are not saved): a" in refused.stderr
     assert "odd\\x1b" in run("diff").stdout
     assert "Every hash matches: 1 snapshot" in run("verify").stdout
+
+
+@local_only
+def test_a_later_save_leaves_out_the_mounts_of_a_run(command, client, workspace, host, here):
+    client.agent("scout").change(repo=host.create().url)
+    script = 'echo remembered > "$AGENTKEEP_MEMORY_DIR/memory.md"; echo worked > here/work; exit 3'
+    command("run", "--agent", "scout", "--mount-root", here, "--workspace", here, "--", "sh", "-c", script, exits=3)
+    saved = workspace.save(here)
+    assert (saved.changed, saved.excluded, names(workspace)) == (False, ["repo-memory-default"], ["work"])

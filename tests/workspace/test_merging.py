@@ -2,7 +2,8 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from agentkeep.client.workspace.state import State
+from agentkeep.client.workspace.remote import Lease
+from agentkeep.errors import Unavailable
 from tests.support.folders import texts, write
 
 local_only = pytest.mark.local_only
@@ -87,12 +88,22 @@ def test_a_change_of_mode_merges_with_a_change_of_content(workspace, here):
 
 
 @local_only
-def test_a_save_whose_record_was_lost_is_not_applied_twice(workspace, here, monkeypatch):
+@pytest.mark.parametrize("landed", [True, False])
+def test_the_save_after_one_that_got_no_answer_stores_what_the_folder_has(workspace, here, latest, monkeypatch, landed):
+    commit = Lease.commit
+
+    def unanswered(*arguments, **options):
+        if landed:
+            commit(*arguments, **options)
+        raise Unavailable("The line was cut.")
+
     with monkeypatch.context() as patched:
-        patched.setattr(State, "write", lambda self: None)
-        workspace.save(write(here, {"notes.md": LINES + "six\n", "b": None}))
-    again = workspace.save(here)
-    assert (again.changed, again.notes()) == (False, [])
+        patched.setattr(Lease, "commit", unanswered)
+        with pytest.raises(Unavailable):
+            workspace.save(write(here, {"notes.md": LINES + "six\n", "b": "changed", "c": None, "new": "1"}))
+    saved = workspace.save(write(here, {"notes.md": LINES + "six\nseven\n", "b": "b", "new": None}))
+    assert (saved.notes(), latest()) == ([], texts(here))
+    assert latest() == {"notes.md": LINES + "six\nseven\n", "b": "b", "d/a": "a"}
 
 
 def test_folders_that_save_at_once_all_land(workspace, tmp_path, latest):

@@ -12,14 +12,14 @@ from itertools import chain, islice, takewhile
 from agentkeep.errors import Corrupt, TooLarge
 from agentkeep.packs.blobs import Ref, damaged, decode_page, encode_page, parse_ref
 from agentkeep.packs.entries import MAX_FILE_BYTES, Entry, clamp_time
-from agentkeep.packs.packer import Packer
+from agentkeep.packs.packer import Blob, Packer
 from agentkeep.packs.reader import NOTHING, Reader
 
 WHOLE_FILE_BYTES = 512 << 10
 """A file up to this size is one chunk: fetching a list for it would cost more than sharing its parts could save."""
 _MIN_CHUNK_BYTES, _USUAL_CHUNK_BYTES, _MAX_CHUNK_BYTES = 16 << 10, 64 << 10, 128 << 10
 _LISTS_AT_ONCE = 256
-_CUT_AT_BYTES = 1 << 20
+_CUT_AT_BYTES = 4 << 20
 _MAX_LIST_CHUNKS = 1024
 
 
@@ -28,17 +28,17 @@ def write_file(packer: Packer, pieces: Iterable[bytes], mode: int, mtime_ns: int
     whole, size = hashlib.sha256(), 0
     lists: list[Ref] = []
     refs: list[Ref] = []
-    for chunk in _cut(pieces):
-        size += len(chunk)
+    for batch in _cut(pieces):
+        for chunk in batch:
+            whole.update(chunk)
+            size += len(chunk)
         if size > MAX_FILE_BYTES:
-            raise TooLarge(
-                f"A file in a workspace may have at most {MAX_FILE_BYTES:,} bytes. Split it or leave it out."
-            )
-        if refs and (refs[-1].sha256.endswith("00") or len(refs) == _MAX_LIST_CHUNKS):
-            lists.append(packer.add(encode_page("chunks", refs)))
-            refs = []
-        whole.update(chunk)
-        refs.append(packer.add(chunk))
+            raise TooLarge(f"A file in a workspace may have {MAX_FILE_BYTES:,} bytes. Split it, or leave it out.")
+        for ref in packer.add_all(batch):
+            if refs and (refs[-1].sha256.endswith("00") or len(refs) == _MAX_LIST_CHUNKS):
+                lists.append(packer.add(encode_page("chunks", refs)))
+                refs = []
+            refs.append(ref)
     if lists or len(refs) > 1:
         refs = [packer.add(encode_page("chunks", refs))]
     if lists:
@@ -46,8 +46,8 @@ def write_file(packer: Packer, pieces: Iterable[bytes], mode: int, mtime_ns: int
     return Entry("file", mode & 0o7777, clamp_time(mtime_ns), size, whole.hexdigest(), refs[0] if refs else None)
 
 
-def _cut(pieces: Iterable[bytes]) -> Iterator[bytes | memoryview]:
-    waiting: list[bytes | memoryview] = []
+def _cut(pieces: Iterable[bytes]) -> Iterator[Sequence[Blob]]:
+    waiting: list[Blob] = []
     size, whole = 0, True
     for piece in pieces:
         waiting.append(piece)
@@ -55,12 +55,12 @@ def _cut(pieces: Iterable[bytes]) -> Iterator[bytes | memoryview]:
         if size >= _CUT_AT_BYTES:
             # The last chunk ends where the buffer does, not where its content says, so it is cut again.
             *chunks, rest = _chunks_of(b"".join(waiting))
-            yield from chunks
+            yield chunks
             waiting, size, whole = [rest], len(rest), False
     if size > WHOLE_FILE_BYTES or not whole:
-        yield from _chunks_of(b"".join(waiting))
+        yield _chunks_of(b"".join(waiting))
     elif size:
-        yield b"".join(waiting)
+        yield [b"".join(waiting)]
 
 
 def _chunks_of(data: bytes) -> list[memoryview]:

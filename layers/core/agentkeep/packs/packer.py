@@ -1,17 +1,21 @@
 """Writing blobs: each distinct one once, compressed, into packs that are sent while the next fills."""
 
+import os
+import threading
 from collections import deque
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from itertools import islice
 
 from agentkeep.errors import TooLarge
 from agentkeep.packs.blobs import MAX_BLOB_BYTES, MAX_PACK_BLOBS, PACK_BYTES, PACK_HEADER, Ref, digest, pack_id
 
+Blob = bytes | memoryview
 Send = Callable[[int, bytes], Callable[[], object]]
 """Given each pack's number and bytes, in order, it returns the upload, which then runs in another thread."""
 
 _IN_FLIGHT = 3
+_MAX_CORES = 4
 _MAX_KNOWN = 200_000
 """Hashes remembered: 15 GB of chunks in about 60 MB. Past that, a blob may be stored twice."""
 
@@ -20,11 +24,10 @@ class Packer:
     """A reference is good once `flush` has returned. `close` must be called in any case."""
 
     def __init__(self, lease: str, send: Send) -> None:
-        import zstandard
-
         self._lease = lease
         self._send = send
-        self._compressor = zstandard.ZstdCompressor(level=3)
+        self._thread = threading.local()
+        self._cores = ThreadPoolExecutor(min(os.cpu_count() or 1, _MAX_CORES))
         self._known: dict[str, Ref] = {}
         self._pool = ThreadPoolExecutor(_IN_FLIGHT)
         self._uploads: deque[Future[object]] = deque()
@@ -37,14 +40,30 @@ class Packer:
             self._known.clear()
         self._known.update((ref.sha256, ref) for ref in islice(refs, _MAX_KNOWN))
 
-    def add(self, data: bytes | memoryview) -> Ref:
-        sha256 = digest(data)
-        if ref := self._known.get(sha256):
-            return ref
+    def add(self, data: Blob) -> Ref:
         if len(data) > MAX_BLOB_BYTES:
             raise TooLarge("A folder has too many entries to list. Spread them over several folders.")
-        frame = self._compressor.compress(data)
-        ref = Ref(sha256, len(data), self._pack, len(self._buffer), len(frame))
+        return self._place(*self._prepare(data))
+
+    def add_all(self, chunks: Sequence[Blob]) -> list[Ref]:
+        """As `add`, with the hashing and compressing spread over the cores."""
+        prepared = self._cores.map(self._prepare, chunks) if len(chunks) > 1 else map(self._prepare, chunks)
+        return [self._place(*each) for each in prepared]
+
+    def _prepare(self, data: Blob) -> tuple[str, int, bytes]:
+        sha256 = digest(data)
+        if sha256 in self._known:
+            return sha256, len(data), b""
+        if not hasattr(self._thread, "compressor"):
+            import zstandard
+
+            self._thread.compressor = zstandard.ZstdCompressor(level=3)
+        return sha256, len(data), self._thread.compressor.compress(data)
+
+    def _place(self, sha256: str, size: int, frame: bytes) -> Ref:
+        if ref := self._known.get(sha256):
+            return ref
+        ref = Ref(sha256, size, self._pack, len(self._buffer), len(frame))
         if len(self._known) < _MAX_KNOWN:
             self._known[sha256] = ref
         self._buffer += frame
@@ -59,6 +78,7 @@ class Packer:
         self._wait(0)
 
     def close(self) -> None:
+        self._cores.shutdown(cancel_futures=True)
         self._pool.shutdown(cancel_futures=True)
 
     def _begin(self, number: int) -> None:

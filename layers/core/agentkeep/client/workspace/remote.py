@@ -75,10 +75,6 @@ class Lease:
         self.ended = answer["created"]
         return answer
 
-    def release(self) -> None:
-        with suppress(AgentkeepError):  # it lapses by itself
-            self._transport.json("DELETE", self._path)
-
     def _post(self, verb: str, data: dict[str, Any]) -> dict[str, Any]:
         answer: dict[str, Any] = self._transport.json("POST", f"{self._path}/{verb}", data)
         return answer
@@ -107,7 +103,11 @@ class Remote:
             yield lease
         finally:
             if not lease.ended:
-                lease.release()
+                with suppress(AgentkeepError):  # it lapses by itself
+                    self.end_lease(lease.id)
+
+    def end_lease(self, lease_id: str) -> None:
+        self._transport.json("DELETE", f"{self._path}/leases/{lease_id}")
 
     def _checked(self, answer: dict[str, Any]) -> dict[str, Any]:
         if answer["agent_id"] != self.agent_id:

@@ -7,7 +7,7 @@ from contextlib import closing
 from dataclasses import asdict, dataclass
 from typing import Any, Literal
 
-from agentkeep.client.workspace import reading
+from agentkeep.client.workspace import pending, reading
 from agentkeep.client.workspace.remote import Lease
 from agentkeep.client.workspace.reports import Saved
 from agentkeep.client.workspace.scan import Found, Scan, scan
@@ -65,6 +65,7 @@ class Save:
         for path in unread.keys() & self._now.keys():
             self._state.note(path, self._now[path])
         self._state.write()
+        pending.clear(self._state)
         return self.report
 
     def _ignore_rules(self) -> Callable[[str, bool], bool]:
@@ -82,12 +83,12 @@ class Save:
 
     def _recall(self, scanned: Scan) -> dict[str, Found]:
         """Note what is known without reading, and return the files that must be read."""
-        unread = {}
+        unread: dict[str, Found] = {}
         for path, found in scanned.found.items():
             entry = self._state.recall(path, found)
-            if entry and not (entry.kind == "file" and self._differs(Change(path, self._state.base.get(path), entry))):
+            if entry and (entry.kind != "file" or not self._differs(self._state.base.get(path), entry)):
                 self._now[path] = Found(entry, found.stamp)
-            elif self._session.folder.may_read(path):
+            elif unread or self._session.folder.may_read(path):  # unreadable files alone are not worth a lease
                 unread[path] = found
             else:
                 self.report.failed[path] = os.strerror(errno.EACCES)
@@ -96,8 +97,8 @@ class Save:
     def _changes(self, scanned: Scan) -> list[Change]:
         """What cannot be seen is not deleted. What is ignored leaves the workspace only when the rules change."""
         base = self._state.base
-        changes = [Change(path, base.get(path), now.entry) for path, now in self._now.items()]
-        changes = [change for change in changes if self._differs(change)]
+        differing = (path for path, now in self._now.items() if self._differs(base.get(path), now.entry))
+        changes = [Change(path, base.get(path), self._now[path].entry) for path in differing]
         unseen = {*self._session.excluded, *scanned.skipped, *scanned.failed}
         unseen.update(side for sides in scanned.sides.values() for side in sides)
         if not any(change.path.rpartition("/")[2] == IGNORE_FILE for change in changes):
@@ -105,9 +106,10 @@ class Save:
         gone = (path for path in base.keys() - scanned.found.keys() if unseen.isdisjoint([path, *parents(path)]))
         return changes + [Change(path, base[path], None) for path in gone]
 
-    def _differs(self, change: Change) -> bool:
-        is_file = change.after is not None and change.after.kind == "file"
-        return (is_file and self._options.repair) or not same(change.before, change.after)
+    def _differs(self, before: Entry | None, after: Entry) -> bool:
+        if self._options.repair and after.kind == "file":
+            return True
+        return before is not after and not same(before, after)
 
     def _folder_times(self) -> list[Change]:
         """A folder's time is no reason for a snapshot, but goes along with one."""
@@ -163,8 +165,10 @@ class Save:
     def _commit(self, lease: Lease, packer: Packer, changes: list[Change]) -> dict[str, Any]:
         if len(changes) > _SHARED_PACK_CHANGES:
             packer.seal()  # the list is dead once it is read, so a long one gets a pack that clean-up can drop whole
-        listed = content.write_file(packer, encode_changes(changes), 0, 0)
+        rows = list(encode_changes(changes))
+        listed = content.write_file(packer, rows, 0, 0)
         packer.flush()
+        pending.note(self._state, lease.id, rows)
         return lease.commit(listed, base=self._state.snapshot, **asdict(self._options))
 
     def _record(self, changes: list[Change], answer: dict[str, Any]) -> None:

@@ -6,6 +6,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
+from agentkeep.client.workspace import pending
 from agentkeep.client.workspace.folder import Folder
 from agentkeep.client.workspace.remote import Remote
 from agentkeep.client.workspace.reports import Progress
@@ -39,6 +40,7 @@ def session(
             )
         excluded = frozenset(each for each in within if each.partition("/")[0] != "..")
         with locked_state(home, remote.agent_id, folder) as state:
+            pending.settle(remote, state)
             yield Session(remote, folder, state, excluded, progress)
 
 

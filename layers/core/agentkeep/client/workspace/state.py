@@ -6,6 +6,7 @@ import json
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -33,7 +34,7 @@ class State:
     base: dict[str, Entry] = field(default_factory=dict)
     stored: dict[str, Found] = field(default_factory=dict)
 
-    @property
+    @cached_property
     def scratch(self) -> Path:
         return self.directory / "database"
 
@@ -70,15 +71,15 @@ class State:
         with suppress(FileNotFoundError, ValueError, TypeError, AttributeError):
             version, identity, snapshot, rows, apart = json.loads((self.directory / "state.json").read_bytes())
             if (version, identity) == (_FORMAT, self.identity):
-                stored = {path: Found(_entry(*entry), tuple(stamp)) for path, (entry, stamp) in rows.items()}
+                stored = {path: Found(_entry(entry), tuple(stamp)) for path, (entry, stamp) in rows.items()}
                 base = {path: found.entry for path, found in stored.items() if path not in apart}
-                base |= {path: _entry(*entry) for path, entry in apart.items() if entry}
+                base |= {path: _entry(entry) for path, entry in apart.items() if entry}
                 self.snapshot, self.base, self.stored = snapshot, base, stored
 
 
-def _entry(*row: Any) -> Entry:
+def _entry(row: list[Any]) -> Entry:
     kind, mode, mtime_ns, size, sha256, ref, target, files = row
-    return Entry(kind, mode, mtime_ns, size, sha256, ref and Ref(*ref), target, files)
+    return Entry._make((kind, mode, mtime_ns, size, sha256, ref and Ref._make(ref), target, files))
 
 
 @contextmanager

@@ -1,0 +1,50 @@
+"""A save whose answer never came. It may have landed, and then the next save must be measured from it.
+
+Otherwise undoing the change would look like no change, and adding to it like a conflict.
+"""
+
+import json
+from collections.abc import Iterable
+from contextlib import suppress
+from pathlib import Path
+
+from agentkeep.client.disk import write_atomically
+from agentkeep.client.workspace.remote import Remote
+from agentkeep.client.workspace.scan import Found
+from agentkeep.client.workspace.state import State
+from agentkeep.packs.changes import decode_changes
+from agentkeep.packs.entries import same
+
+
+def note(state: State, lease_id: str, rows: Iterable[bytes]) -> None:
+    """Call this before the commit is sent, and `clear` once its outcome is in the state."""
+    write_atomically(_path(state), json.dumps([state.identity, lease_id]).encode() + b"\n" + b"".join(rows))
+
+
+def clear(state: State) -> None:
+    _path(state).unlink(missing_ok=True)
+
+
+def settle(remote: Remote, state: State) -> None:
+    """Wherever the workspace now has what that save sent, the two agreed, whoever wrote it."""
+    if not _path(state).exists():
+        return
+    header, _, rows = _path(state).read_bytes().partition(b"\n")
+    with suppress(ValueError):  # damaged, which leaves the older base: that can keep too much, never too little
+        (identity, lease_id), changes = json.loads(header), decode_changes([rows])
+        if identity == state.identity:
+            remote.end_lease(lease_id)  # so that the commit cannot land after we have looked
+            with remote.lease() as lease:
+                latest = lease.entries(state.directory)
+            for path, _, after in changes:
+                there = latest.get(path)
+                if same(there, after):
+                    state.agree(path, Found(there) if there else None)
+                    state.snapshot = state.snapshot or lease.snapshot
+            state.write()
+            remote.head = lease.snapshot
+    clear(state)
+
+
+def _path(state: State) -> Path:
+    return state.directory / "pending"
