@@ -7,7 +7,7 @@ import tempfile
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
-from benchmarks import cost, memory, startup, tick, workspace
+from benchmarks import cost, memory, portability, startup, tick, workspace
 from benchmarks.measure import HEADINGS, Row, print_headings, print_row
 
 TIMED: dict[str, Callable[[Path, bool], Iterator[Row]]] = {
@@ -16,6 +16,7 @@ TIMED: dict[str, Callable[[Path, bool], Iterator[Row]]] = {
     "writers": memory.many_writers,
     "history": memory.long_history,
     "workspace": workspace.snapshots,
+    "data": portability.moving,
     "import": startup.importing,
     "tick": tick.ticking,
 }

@@ -9,6 +9,7 @@ import typer
 
 from agentkeep import connect
 from agentkeep.cli import options
+from agentkeep.cli.allocator import share_one_arena
 from agentkeep.cli.output import note, plural, show, size
 from agentkeep.cli.progress import Update, transfer
 from agentkeep.client.data import Imported, Mode, Progress
@@ -33,6 +34,7 @@ def export(
     piped = file == "-"
     if piped and (as_json or sys.stdout.isatty()):
         raise Invalid("With -, the tar goes to standard output. Pipe it somewhere, without --json, or name a file.")
+    share_one_arena()
     with connect() as client, _stages() as progress:
         data = client.agent(agent).data
         if piped:
@@ -62,6 +64,7 @@ def import_(
     """
     if file == "-" and sys.stdin.isatty():
         raise Invalid("With -, the tar is read from standard input. Pipe it in, or name a file.")
+    share_one_arena()
     with connect() as client, _stages() as progress:
         data = client.agent(agent).data
         if file == "-":

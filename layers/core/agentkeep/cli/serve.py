@@ -12,6 +12,7 @@ from urllib.parse import quote
 import typer
 
 from agentkeep.cli import options
+from agentkeep.cli.allocator import share_one_arena
 from agentkeep.cli.output import note, show
 from agentkeep.client import config
 
@@ -36,6 +37,7 @@ def serve(
     """
     from agentkeep.local.service import Service, open_backend
 
+    share_one_arena()
     logging.basicConfig(level=logging.WARNING, format="%(asctime)s %(levelname)s %(message)s", force=True)
     stopping = threading.Event()
     for number in (signal.SIGINT, signal.SIGTERM):

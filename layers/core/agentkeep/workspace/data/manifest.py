@@ -20,7 +20,7 @@ class Listed(NamedTuple):
     """Other tools leave out the size or the hash."""
 
     path: str
-    size: int | None
+    size: float | None
     sha256: str | None
 
 
@@ -100,7 +100,7 @@ def _listed(row: Any) -> Listed:
     match {"path": row} if isinstance(row, str) else row:
         case {"path": str(path), **rest}:
             size, sha256 = rest.get("size"), rest.get("sha256") or None
-            if isinstance(size, int | None) and isinstance(sha256, str | None):
+            if isinstance(size, int | float | None) and isinstance(sha256, str | None):
                 return Listed(path.removeprefix("./").removesuffix("/"), size, sha256 and sha256.lower())
     raise corrupt(f"an entry of `files` in its {NAME} is not a path with a size and a SHA-256")
 
