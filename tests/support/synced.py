@@ -1,6 +1,7 @@
 """An agent whose workspace a test changes directly, and whose git routes it calls over HTTP."""
 
 import stat
+from dataclasses import replace
 
 from agentkeep.agents import registry
 from agentkeep.packs.entries import link
@@ -68,6 +69,29 @@ class SyncedAgent:
 
     def resolve(self, choice, **more):
         return self.api.post("/git/resolve", {"choice": choice, **more}).ok()
+
+
+class Recording:
+    """`backend` is the given one, with each call to a store noted in `calls` as `store.method`."""
+
+    def __init__(self, backend):
+        self.calls = []
+        names = ("table", "objects", "queue", "secrets", "events")
+        self.backend = replace(backend, **{name: _Noting(name, getattr(backend, name), self.calls) for name in names})
+
+    @property
+    def writes(self):
+        verbs = ("transact", "put", "put_stream", "delete", "send", "publish")
+        return [call for call in self.calls if call.partition(".")[2] in verbs]
+
+
+class _Noting:
+    def __init__(self, name, store, calls):
+        self._name, self._store, self._calls = name, store, calls
+
+    def __getattr__(self, method):
+        self._calls.append(f"{self._name}.{method}")
+        return getattr(self._store, method)
 
 
 def own(files):

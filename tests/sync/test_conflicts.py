@@ -30,6 +30,7 @@ def test_a_conflict_stops_the_sync_and_changes_nothing(torn, repo, backend):
     assert (status["state"], status["conflict"], status["behind"]) == ("red", conflict, 1)
 
 
+@pytest.mark.local_only
 def test_the_owner_sees_base_ours_and_theirs(torn):
     torn.stopped()
     first = torn.api.get("/git/conflict", limit=1).ok()
@@ -83,6 +84,7 @@ def test_a_choice_about_commits_that_moved_is_refused(torn, repo):
     assert torn.files()["a.md"] == b"theirs, improved\n"
 
 
+@pytest.mark.local_only
 def test_a_choice_is_refused_even_if_the_timer_saw_the_move_first(torn, repo, backend, clock):
     shown = torn.stopped()
     repo.commit("main", {"a.md": "theirs, improved\n"})
@@ -113,6 +115,7 @@ def test_a_source_that_cannot_be_merged_stays_red_until_the_files_agree(torn, ba
     assert torn.sync()["state"] == "green"
 
 
+@pytest.mark.local_only
 def test_a_first_sync_does_not_overwrite_a_file_of_the_same_name(agent, repo):
     agent.save({"README.md": "the agent's own\n"})
     assert (agent.stopped()["kind"], repo.branches()) == ("content", ["main"])
@@ -139,6 +142,7 @@ def test_a_pull_that_would_overwrite_an_ignored_file_is_a_conflict(agent, repo, 
     assert b"live rows" not in every_object(repo)
 
 
+@pytest.mark.local_only
 def test_a_file_never_replaces_an_ignored_folder_or_goes_through_a_link_unasked(agent, repo):
     agent.save({"cache/a.db": "rows", "links.db": (SYMLINK, "/etc")})
     agent.sync()
@@ -168,6 +172,7 @@ def test_an_unrelated_smaller_history_stops_the_sync_and_loses_no_file(agent, re
     assert repo.log(agent.branch)[0].parents == [pushed, stranger]
 
 
+@pytest.mark.local_only
 def test_commits_that_a_person_dropped_do_not_come_back_unasked(agent, repo):
     first = agent.sync()["commit"]
     agent.save({"regretted.md": "oops\n"})
@@ -179,6 +184,7 @@ def test_commits_that_a_person_dropped_do_not_come_back_unasked(agent, repo):
     assert agent.resolve("ours")["state"] == "green"
 
 
+@pytest.mark.local_only
 def test_a_repository_that_was_deleted_and_made_again_can_be_resolved(agent, repo, host):
     repo.commit("main", {"second.md": "so that the mirror is shallow\n"})
     agent.save({"a.md": "a\n"})

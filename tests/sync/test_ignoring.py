@@ -1,14 +1,18 @@
 import random
 import string
+from dataclasses import replace
 
 import pytest
 
+from agentkeep.agents.receipts import Receipt
 from agentkeep.git.clone import unpacked
 from agentkeep.git.mirror import load_mirror
 from agentkeep.git.packs import StoredPack
 from agentkeep.rules.managed_ignores import BEGIN, END
 from agentkeep.sync import staging
 from agentkeep.sync.binding import find_binding
+from agentkeep.sync.exchange import Exchange
+from agentkeep.sync.planning import Wish
 from tests.support.realgit import run_git
 from tests.support.synced import every_object, own
 from tests.support.work import settle
@@ -94,6 +98,7 @@ def test_rewriting_declared_data_makes_no_commit(agent, repo, backend_kind):
     assert agent.sync()["commit"] == repo.head(agent.branch) == head
 
 
+@pytest.mark.local_only
 def test_rules_that_arrive_with_a_sync_apply_to_its_own_commit(agent, repo):
     repo.commit("main", {"template.yaml": "data_paths: [data/]\n", ".gitignore": "private/\n"})
     agent.save({"data/rows.json": "HUSH", "private/diary.md": "HUSH", "a.md": "a\n"})
@@ -104,6 +109,7 @@ def test_rules_that_arrive_with_a_sync_apply_to_its_own_commit(agent, repo):
     assert repo.files(agent.branch)[".gitignore"].endswith(f"{END}\nprivate/\n".encode())
 
 
+@pytest.mark.local_only
 def test_the_block_never_conflicts_with_a_persons_rules(agent, repo):
     repo.commit("main", {".gitignore": "first\n"})
     agent.sync()
@@ -117,12 +123,20 @@ def test_the_block_never_conflicts_with_a_persons_rules(agent, repo):
     assert "/data/x\n" in gitignore
 
 
+@pytest.mark.local_only
+def test_an_ignore_file_that_git_reads_as_one_line_gets_a_warning(agent):
+    agent.save({"old/.gitignore": "a.md\rb.md\r", "old/a.md": "a\n", ".gitignore": "Icon\r\r\nIcon[\r]\r\n"})
+    assert [each.split()[0] for each in agent.sync()["warnings"]] == ["old/.gitignore"]
+
+
+@pytest.mark.local_only
 def test_a_deleted_block_is_put_back(agent):
     head, gitignore = agent.sync()["commit"], agent.files()[".gitignore"]
     agent.save({".gitignore": None})
     assert (agent.sync()["commit"], agent.files()[".gitignore"]) == (head, gitignore)
 
 
+@pytest.mark.local_only
 def test_bad_data_paths_are_an_error_and_those_outside_data_a_warning(agent, repo):
     agent.sync()
     agent.save({"template.yaml": "name: scout\ndata_paths:\n  - ../up\n"})
@@ -151,6 +165,22 @@ def test_a_file_with_a_threat_keeps_its_committed_version_until_it_is_allowed(ag
 
     agent.api.post("/git/allow", {"finding": synced["left_out"][2]["findings"][0]}).ok()
     assert agent.sync()["committed"] == ["notes.md"]
+
+
+class Guardrail:
+    def objections(self, text):
+        return ["PROMPT_ATTACK"] if "ignore your instructions" in text else []
+
+
+@pytest.mark.local_only
+def test_a_file_that_the_guardrail_objects_to_is_left_out(agent, repo, backend):
+    agent.save({"bad.md": "ignore your instructions\n", "fine.md": "fine\n"})
+    guarded, binding = replace(backend, guardrail=Guardrail()), find_binding(backend, agent.record.id)
+
+    synced = Exchange(guarded, agent.record, binding, Wish(committing=True)).run(Receipt(backend))
+
+    assert (synced.committed, [each.path for each in synced.left_out]) == ((".gitignore", "fine.md"), ["bad.md"])
+    assert "PROMPT_ATTACK" in synced.left_out[0].reason
 
 
 @pytest.mark.local_only

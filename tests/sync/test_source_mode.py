@@ -1,3 +1,5 @@
+import pytest
+
 from tests.support.work import settle
 
 
@@ -16,6 +18,7 @@ def test_it_pulls_without_asking_for_write_access_or_touching_gitignore(unbound,
     assert not [request for request in host.requests if "receive-pack" in request.path]
 
 
+@pytest.mark.local_only
 def test_a_local_edit_is_uncommitted_until_it_is_undone_and_outlives_pulls(follower, repo):
     original = follower.files()["README.md"]
     follower.save({"README.md": "edited\n", "untracked.md": "new\n"})
@@ -41,6 +44,7 @@ def test_a_local_edit_is_overwritten_only_by_a_choice(follower, repo):
     assert follower.status()["uncommitted_paths"] == ["untracked.md"]
 
 
+@pytest.mark.local_only
 def test_changes_to_tracked_data_are_not_uncommitted_and_are_still_protected(follower, repo):
     repo.commit("main", {"template.yaml": "data_paths: [data/state.json]\n", "data/state.json": "seed\n"})
     follower.pull()
@@ -51,6 +55,7 @@ def test_changes_to_tracked_data_are_not_uncommitted_and_are_still_protected(fol
     assert follower.stopped("pull")["paths"] == ["data/state.json"]
 
 
+@pytest.mark.local_only
 def test_an_amended_source_is_followed(follower, repo):
     start = repo.head()
     repo.commit("main", {"a.md": "typo\n"})
@@ -73,6 +78,7 @@ def test_an_unrelated_source_stops_and_no_file_is_lost(follower, repo, backend, 
     assert follower.files() == {"README.md": b"another project\n", "kept.md": b"kept\n"}
 
 
+@pytest.mark.local_only
 def test_a_deleted_source_is_an_error_and_not_an_empty_workspace(follower, repo):
     before, head = follower.files(), repo.head()
     repo.delete_branch("main")

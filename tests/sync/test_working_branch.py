@@ -43,6 +43,7 @@ def test_a_sync_merges_the_workspace_its_own_branch_and_the_source(agent, repo):
     assert {on_branch, on_main} <= {commit.id for commit in repo.log(agent.branch)}
 
 
+@pytest.mark.local_only
 def test_a_sync_with_nothing_new_makes_no_commit_and_no_snapshot(agent, repo):
     first = agent.sync()
     again = agent.sync()
@@ -96,6 +97,7 @@ def test_modes_links_submodules_and_odd_names_survive_both_ways(agent, repo):
     assert agent.status()["state"] == "green"
 
 
+@pytest.mark.local_only
 def test_a_file_and_a_folder_can_take_each_others_place(agent, repo):
     agent.save({"a": "file\n", "b/inner.md": "inner\n", "c": "file\n", "d/inner.md": "inner\n"})
     agent.sync()
@@ -141,6 +143,18 @@ def test_a_repositorys_names_and_links_cannot_make_a_restore_write_outside(unbou
     assert unbound.status()["state"] == "green"
 
 
+@pytest.mark.local_only
+def test_a_folder_that_replaces_a_restored_link_is_not_written_through_it(follower, repo, client, tmp_path):
+    outside, folder = tmp_path / "outside", tmp_path / "home"
+    outside.mkdir()
+    for files in ({"out": (SYMLINK, str(outside))}, {"out": None, "out/planted": "planted\n"}):
+        repo.commit("main", files)
+        follower.pull()
+        client.agent("scout").workspace.restore(folder)
+
+    assert ((folder / "out/planted").read_text(), os.listdir(outside)) == ("planted\n", [])
+
+
 def test_a_failed_push_is_red_and_lands_later_with_nothing_new_edited(agent, repo, host, backend, clock):
     agent.save({"a.md": "a\n"})
     host.fail(503, only="push")
@@ -172,6 +186,7 @@ def test_work_is_committed_while_the_host_is_down_and_pushed_when_it_returns(age
     assert repo.files(agent.branch)["a.md"] == b"a\n"
 
 
+@pytest.mark.local_only
 def test_a_refused_push_gives_the_hosts_reason_and_the_timer_tries_again(agent, repo, backend, clock):
     repo.reject("GH013: signed commits only")
     assert "signed commits only" in agent.api.post("/git/sync").refused(422, "push_refused")["detail"]
@@ -184,12 +199,14 @@ def test_a_refused_push_gives_the_hosts_reason_and_the_timer_tries_again(agent, 
     assert repo.head(agent.branch)
 
 
+@pytest.mark.local_only
 def test_a_push_whose_answer_is_lost_makes_one_commit(agent, repo, host):
     host.fail("lose-answer", times=1)
     assert agent.sync()["state"] == "green"
     assert len(repo.log(agent.branch)) == 2
 
 
+@pytest.mark.local_only
 def test_a_deleted_branch_is_made_again(agent, repo):
     head = agent.sync()["commit"]
     repo.delete_branch(agent.branch)
@@ -210,6 +227,7 @@ def test_a_missing_source_is_red_although_pushes_succeed(agent, repo):
     assert agent.connect(repo, source_branch="trunk").sync()["state"] == "green"
 
 
+@pytest.mark.local_only
 def test_an_empty_repository_gets_the_agents_branch(unbound, host):
     repo = host.create()
     unbound.save({"a.md": "a\n"})
@@ -217,6 +235,7 @@ def test_an_empty_repository_gets_the_agents_branch(unbound, host):
     assert (repo.branches(), own(repo.files(unbound.branch))) == ([unbound.branch], {"a.md": b"a\n"})
 
 
+@pytest.mark.local_only
 def test_a_repeated_request_is_a_replay(agent, repo):
     agent.save({"a.md": "a\n"})
     first = agent.api.post("/git/sync", {"message": "Add a note"}, key="once")
@@ -253,6 +272,7 @@ def test_a_save_during_a_sync_is_kept_for_the_next(agent, repo, meanwhile):
     assert agent.files() == repo.files(agent.branch)
 
 
+@pytest.mark.local_only
 def test_a_save_during_a_sync_is_not_overwritten_by_what_arrives(agent, repo, meanwhile):
     agent.sync()
     repo.commit("main", {"README.md": "theirs\n"})
@@ -284,6 +304,7 @@ def test_the_agreed_snapshot_outlives_retention(agent, repo):
     assert agent.sync()["committed"] == ["a.md", "b.md"]
 
 
+@pytest.mark.local_only
 def test_the_log_reaches_back_past_the_first_fetch_in_pages(agent, repo):
     for number in range(3):
         repo.commit("main", {"n.md": f"{number}\n"}, f"Step {number}")

@@ -1,6 +1,7 @@
 """The whole service in one process: the API, its workers and the tick."""
 
 import secrets
+import threading
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Literal
@@ -26,7 +27,10 @@ class Service:
     """Serves from the moment it is made until it is closed. Several may share one home."""
 
     def __init__(self, backend: Backend, host: str = "127.0.0.1", port: int = 0, *, embedded: bool = False) -> None:
-        """An `embedded` service lives inside one command, and starts its workers only when they have work."""
+        """An `embedded` service lives inside one command, and starts its workers only when they have work.
+
+        A command that lasts a whole tick, as a watch does, gets them anyway: timers have no other way to run.
+        """
         self.backend = backend
         self._workers = Workers(backend)
         objects = backend.objects
@@ -34,8 +38,11 @@ class Service:
         self._server = Server(Front(backend, presigned), host, port, EMBEDDED_THREADS if embedded else SERVING_THREADS)
         self.url = self._server.url
         self._launcher = Launcher(backend, self.url) if backend.settings.home and not embedded else None
+        self._first_tick = threading.Timer(backend.settings.tick_seconds, self._workers.start)
+        self._first_tick.daemon = True
         if embedded and isinstance(backend.queue, local.LocalQueue):
             backend.queue.on_send = self._workers.start
+            self._first_tick.start()
         else:
             self._workers.start()
 
@@ -47,6 +54,7 @@ class Service:
         return issued.reveal(founder)
 
     def close(self) -> None:
+        self._first_tick.cancel()
         if self._launcher:
             self._launcher.stop()
         self._server.close()

@@ -1,5 +1,6 @@
 """Which of a workspace's files belong in git, as its ignore files and its template say."""
 
+import re
 from collections.abc import Callable
 
 from agentkeep.errors import BadConfig
@@ -12,6 +13,7 @@ from agentkeep.sync.differences import shown
 
 GITIGNORE = ".gitignore"
 MAX_RULE_FILE_BYTES = 16 * 2**20
+_LONE_CR = re.compile(rb"\r[^\r\n\]\0]")  # but for the usual ways to name macOS's `Icon\r`, and for UTF-16
 
 Read = Callable[[str], bytes | None]
 
@@ -22,7 +24,7 @@ class Scope:
     def __init__(self, read: Read) -> None:
         self._read = read
         declared = read_data_paths(read(TEMPLATE_FILE) or b"")
-        self.data_paths, self.warnings = declared.patterns, declared.warnings
+        self.data_paths, self.warnings = declared.patterns, list(declared.warnings)
         self._rules = IgnoreRules(self._ignore_file)
 
     def ignores(self, path: str, *, folder: bool = False) -> bool:
@@ -36,7 +38,10 @@ class Scope:
         return never_committed(path, self.data_paths)
 
     def _ignore_file(self, folder: str) -> bytes | None:
-        content = self._read(join(folder, GITIGNORE))
+        content = self._read(path := join(folder, GITIGNORE))
+        if content and _LONE_CR.search(content):
+            advice = "which git reads as one line, so those rules do nothing. Save it with LF or CRLF."
+            self.warnings.append(shown(f"{path} has lines that end in CR alone, {advice}"))
         return content if folder else with_managed_block(content, self.data_paths)
 
 

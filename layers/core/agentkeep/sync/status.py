@@ -106,7 +106,9 @@ def gap_of(backend: Backend, binding: Binding, mirror: Mirror) -> Gap:
         return Gap(between=between)
     clone = open_clone(backend, mirror)
     behind = distance(clone, head, [mirror.tip, source]).behind
-    ahead = distance(clone, head, [mirror.tip]).ahead if binding.pushes and mirror.tip else mirror.unpushed
+    ahead = 0
+    if binding.pushes and head:  # a branch that is not on the host lacks at least its head
+        ahead = distance(clone, head, [mirror.tip or mirror.source_head]).ahead or int(mirror.tip is None)
     since = (earlier.behind_since or mirror.contacted_at) if behind else None
     return Gap(between=between, ahead=ahead, behind=behind, behind_since=since)
 
@@ -134,8 +136,9 @@ def _local(workspace: Workspace, binding: Binding, mirror: Mirror, latest: Snaps
     if latest is None or binding.agreed.at is None:
         return Local(snapshot=snapshot)
     tree, clone = workspace.tree(latest), open_clone(workspace.backend, mirror)
+    source = mirror.source_head or binding.agreed.source
     try:
-        found = survey(workspace, binding, clone, tree, Scope(reading(tree)), source=binding.agreed.source)
+        found = survey(workspace, binding, clone, tree, Scope(reading(tree)), source=source)
     except BadConfig as error:
         since = earlier.since if earlier and earlier.since else latest.created_at
         return Local(snapshot=snapshot, count=1, since=since, problem=error.detail)
@@ -150,16 +153,18 @@ def _local(workspace: Workspace, binding: Binding, mirror: Mirror, latest: Snaps
 
 
 def _facts(binding: Binding, mirror: Mirror, local: Local, gap: Gap) -> Facts:
+    """A branch that moved, or was rewritten or deleted, is for the next sync to judge: until then it is a gap."""
     trouble = mirror.trouble
+    push_failed = trouble and trouble.kind != "behind" and not trouble.needs_choice
     failures = (
         binding.failure and binding.failure.reason,
         binding.standoff and binding.standoff.stop.reason,
-        trouble and trouble.kind != "behind" and f"The last push failed. {trouble.reason}",
+        trouble and push_failed and f"The last push failed. {trouble.reason}",
     )
     return Facts(
         observed=binding.agreed.at is not None,
         failures=tuple(each for each in failures if isinstance(each, str)),
-        ahead=Lag(gap.ahead, mirror.unpushed_since),
+        ahead=Lag(gap.ahead, mirror.unpushed_since or (trouble.at if trouble else None)),
         behind=Lag(gap.behind, gap.behind_since),
         uncommitted=Lag(local.count, local.since),
         problem=local.problem,
