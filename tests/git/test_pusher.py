@@ -223,11 +223,12 @@ def test_branches_travel_together_by_credential_and_a_bad_one_stops_only_its_own
         name = mirror.identity.branch.removeprefix("memory/")[:-2]
         return Credential(name, name, host_of(repo.url))
 
-    assert push_repository(branch.backend, branch.key.repository.digest, credential_for) is None
+    again = push_repository(branch.backend, branch.key.repository.digest, credential_for)
 
     assert sorted(map(token_in, host.requests)) == ["bad", "good"]
     assert repo.branches() == ["main", "memory/good-1", "memory/good-2", "memory/good-3"]
     assert branches[1].mirror.trouble.kind == "denied"
+    assert again == branches[1].mirror.trouble.at + 3600
 
 
 def test_github_gets_a_burst_and_then_six_pushes_a_minute():

@@ -12,6 +12,9 @@ from agentkeep.stores.records import Record, Value
 from agentkeep.stores.table import Key
 from agentkeep.stores.work import Job
 
+DENIED_RETRY_SECONDS = 3600
+"""A host in trouble denies good credentials too, and an agent's last save has no later one to set its push off."""
+
 _LONGEST_QUIET = 0.75
 _LONGEST_HOLD = 4.0
 
@@ -69,7 +72,7 @@ class Syncing(Value):
 class Trouble(Value):
     """Why the branch is not being pushed. `reason` is a sentence for people, free of credentials.
 
-    Without `next_attempt` no timer retries: a save or `request_push` does, unless the trouble `needs_choice`.
+    Without `next_attempt` it is not expected to pass. A save or `request_push` retries, unless it `needs_choice`.
     `tip` is where a rewritten branch stands now.
     """
 
@@ -83,6 +86,12 @@ class Trouble(Value):
     @property
     def needs_choice(self) -> bool:
         return self.kind in ("rewritten", "deleted")
+
+    @property
+    def retry_at(self) -> float | None:
+        if self.next_attempt is None and self.kind == "denied":
+            return self.at + DENIED_RETRY_SECONDS
+        return self.next_attempt
 
 
 class Overridden(Value):
@@ -143,7 +152,7 @@ class Mirror(Record):
         if self.unpushed_since is None:
             return None
         if self.trouble:
-            return self.trouble.next_attempt
+            return self.trouble.retry_at
         if self.crowd < 2 or self.saved_at is None:
             return 0
         lull = self.saved_at + min(0.1 * self.crowd, _LONGEST_QUIET)
