@@ -5,10 +5,10 @@ import logging
 import random
 from contextlib import suppress
 
-from agentkeep.errors import AgentkeepError
+from agentkeep.errors import AgentkeepError, Unavailable
 from agentkeep.jobs.registry import JOBS
 from agentkeep.stores.backend import Backend
-from agentkeep.stores.table import ConditionFailed
+from agentkeep.stores.table import ConditionFailed, Key
 from agentkeep.stores.work import Due, job_key, wake
 
 log = logging.getLogger(__name__)
@@ -24,7 +24,15 @@ def run(backend: Backend, message: str) -> None:
     Anything else is a crash: it propagates, and the message comes again.
     """
     named = json.loads(message)
-    due = Due.get(backend.table, job_key(named["kind"], named["subject"]))
+    try:
+        _run_if_due(backend, job_key(named["kind"], named["subject"]))
+    except Unavailable as error:
+        # The job is still due. To fail the message would block its group, and in a long outage dead-letter it.
+        log.warning("The %s job for %s waits for the next tick. %s", named["kind"], named["subject"], error.detail)
+
+
+def _run_if_due(backend: Backend, key: Key) -> None:
+    due = Due.get(backend.table, key)
     if due is None or due.at > backend.clock.now() + CLOCK_SKEW_SECONDS:
         return
     following = _attempt(backend, due)
