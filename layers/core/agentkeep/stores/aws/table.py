@@ -74,13 +74,14 @@ class DynamoTable:
         needed = [write for write in writes if not (isinstance(write, Check) and write.expect == ANY)]
         if not needed:
             return
+        actions, resent = [items.to_action(write, encoded, self._clock.now()) for write in needed], False
         for _ in self._attempts():
-            actions = [items.to_action(write, encoded, self._clock.now()) for write in needed]
             with outages("DynamoDB"):
                 try:
                     self._send(actions)
                 except ClientError as error:
-                    if not _landed(error, actions):
+                    resent = resent or bool(error.response["ResponseMetadata"].get("RetryAttempts"))
+                    if not _landed(error, actions, resent):
                         continue
             return
 
@@ -140,14 +141,15 @@ class DynamoTable:
             if number:
                 self._clock.sleep(random.uniform(0, min(0.02 * 2**number, 1)))
             yield number
-        raise Unavailable("DynamoDB is too busy. Nothing was written; try again.", retry_after=1)
+        raise Unavailable("DynamoDB is too busy. Try again.", retry_after=1)
 
 
-def _landed(error: ClientError, actions: Sequence[Action]) -> bool:
+def _landed(error: ClientError, actions: Sequence[Action], resent: bool) -> bool:
     """True if the write took effect in spite of `error`, False if it is worth another try. Anything else raises.
 
     When an answer is lost, boto3 sends the request again, and the second try trips over the first. A transaction's
-    request token covers that. A single write has none, so the version on the row has to tell.
+    request token covers that. A single write has none, so the version on the row has to tell. `resent` says that
+    boto3 did so in this turn or an earlier one: the second try may have met a conflict, and left it to a third.
     """
     answer: Mapping[str, Any] = error.response
     reasons = answer.get("CancellationReasons") or [{"Code": error_code(error), "Item": answer.get("Item", {})}]
@@ -160,7 +162,7 @@ def _landed(error: ClientError, actions: Sequence[Action]) -> bool:
         if any(reason.get("Code") in _BUSY for reason in reasons):
             return False
         raise error
-    if answer["ResponseMetadata"].get("RetryAttempts"):
+    if resent:
         if any(action.version and action.version == items.version_of(found) for action, found in refused):
             return True
         if error.operation_name != "TransactWriteItems":
