@@ -1,0 +1,154 @@
+"""The service's side of `agentkeep doctor`: it tries each thing that it depends on."""
+
+import secrets
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
+from typing import Literal
+
+from agentkeep.agents import credentials
+from agentkeep.agents.registry import Agent
+from agentkeep.errors import AgentkeepError, Corrupt, Unavailable
+from agentkeep.git.mirror import MirrorKey, load_mirror
+from agentkeep.git.remote import open_remote
+from agentkeep.git.repository import Credential
+from agentkeep.memory import pushes
+from agentkeep.memory.memory import locate
+from agentkeep.rules.config import MemoryConfig
+from agentkeep.stores import heartbeat
+from agentkeep.stores.backend import Backend, Guardrail
+from agentkeep.stores.events import Event
+from agentkeep.stores.objects import SCRATCH
+from agentkeep.stores.records import Value
+from agentkeep.stores.table import ABSENT, DUE_SHARDS, Key, Put
+from agentkeep.stores.work import Due, Job
+from agentkeep.sync.binding import Binding, find_binding
+
+PROBE_KEY = f"{SCRATCH}doctor/probe"
+MISSED_TICKS = 3
+OVERDUE_SECONDS = 1200  # longer than any one job may run
+_GIT_SECONDS = 10
+_PARALLEL_PROBES = 8
+
+Probe = Callable[[], str]
+"""Says what it saw, or raises what is wrong."""
+
+
+class Finding(Value):
+    name: str
+    status: Literal["ok", "failed"]
+    detail: str
+
+
+def of_service(backend: Backend) -> list[Finding]:
+    steps = {"table": _table, "objects": _objects, "queues": _queues, "secrets": _secrets, "events": _events}
+    steps |= {"tick": _tick, "workers": _workers}
+    probes: list[tuple[str, Probe]] = [(name, partial(step, backend)) for name, step in steps.items()]
+    if backend.guardrail:
+        probes.append(("guardrail", partial(_guardrail, backend.guardrail)))
+    return _run(probes)
+
+
+def of_agent(backend: Backend, agent: Agent) -> list[Finding]:
+    probes: list[tuple[str, Probe]] = [
+        (f"memory {config.id}", partial(_memory, backend, agent, config)) for config in agent.memories
+    ]
+    if binding := find_binding(backend, agent.id):
+        probes.append(("git sync", partial(_sync, backend, binding)))
+    return _run(probes)
+
+
+def _run(probes: Sequence[tuple[str, Probe]]) -> list[Finding]:
+    """Side by side, so that a few things that hang still fit in one request."""
+
+    def finding(named: tuple[str, Probe]) -> Finding:
+        name, probe = named
+        try:
+            return Finding(name=name, status="ok", detail=probe())
+        except AgentkeepError as error:
+            return Finding(name=name, status="failed", detail=error.detail)
+
+    with ThreadPoolExecutor(_PARALLEL_PROBES) as pool:
+        return list(pool.map(finding, probes))
+
+
+def _table(backend: Backend) -> str:
+    put = Put(Key("doctor", secrets.token_hex(8)), {"format": 1}, ABSENT, expires_at=backend.clock.now() + 600)
+    backend.table.transact(put)
+    if backend.table.get(put.key) is None:
+        raise Corrupt("A row that was just written cannot be read back.")
+    return "A row was written and read back."
+
+
+def _objects(backend: Backend) -> str:
+    backend.objects.put(PROBE_KEY, b"probe")
+    if backend.objects.get(PROBE_KEY) != b"probe":
+        raise Corrupt("An object that was just written reads back differently.")
+    return "An object was written and read back."
+
+
+def _queues(backend: Backend) -> str:
+    """The job has no record, so its workers do nothing with the messages."""
+    backend.queue.send([Job("doctor", "", queue, "doctor").message() for queue in ("pusher", "worker")])
+    return "Each queue took a message."
+
+
+def _secrets(backend: Backend) -> str:
+    backend.secrets.get(credentials.PLATFORM)
+    return "Credentials can be looked up."
+
+
+def _events(backend: Backend) -> str:
+    backend.events.publish([Event("doctor.probe", {})])
+    return "The bus took an event."
+
+
+def _guardrail(guardrail: Guardrail) -> str:
+    guardrail.objections("agentkeep doctor")
+    return "The guardrail gave a verdict."
+
+
+def _tick(backend: Backend) -> str:
+    last = heartbeat.Heartbeat.get(backend.table, heartbeat.KEY)
+    advice = "Nothing is retried or scheduled without it. Look for its errors in the service's log."
+    if last is None:
+        raise Unavailable(f"The tick has never run; a new deployment needs a minute. {advice}")
+    age = max(backend.clock.now() - last.at, 0)
+    if age > MISSED_TICKS * max(backend.settings.tick_seconds, 60):
+        raise Unavailable(f"The tick last ran {age:,.0f} seconds ago. {advice}")
+    return f"It ran {age:,.0f} seconds ago."
+
+
+def _workers(backend: Backend) -> str:
+    now = backend.clock.now()
+    for shard in range(DUE_SHARDS):
+        if row := next(backend.table.due(shard, now - OVERDUE_SECONDS), None):
+            due = Due.from_row(row)
+            raise Unavailable(
+                f"A {due.job.kind} job has been due for {(now - due.at) / 60:,.0f} minutes. "
+                f"Look for crashes of the {due.job.queue} in the service's log."
+            )
+    return "No job is overdue."
+
+
+def _memory(backend: Backend, agent: Agent, config: MemoryConfig) -> str:
+    memory = locate(backend.settings, agent, config)
+    if memory.in_home:
+        return f"It is kept on this machine, in {memory.key.repository}."
+    reached = _reach(backend, memory.key, memory.credential(backend), writes=True)
+    if reason := pushes.state_of(memory, load_mirror(backend, memory.key)).reason:
+        raise Unavailable(f"{reached} But its last push failed: {reason}")
+    return reached
+
+
+def _sync(backend: Backend, binding: Binding) -> str:
+    return _reach(backend, binding.mirror_key, binding.credential(backend), writes=binding.pushes)
+
+
+def _reach(backend: Backend, key: MirrorKey, credential: Credential | None, *, writes: bool) -> str:
+    remote = open_remote(key.repository, credential, backend.settings, _GIT_SECONDS)
+    remote.list_branches([key.branch])
+    if writes:
+        remote.check_writable()
+    means = f"with the credential {credential.name}" if credential else "without a credential"
+    return f"{key.repository} can be {'read and written' if writes else 'read'} {means}."
