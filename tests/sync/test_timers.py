@@ -114,15 +114,17 @@ def test_the_timer_stops_while_suspended_and_resuming_pulls(follower, repo, host
 
 
 @pytest.mark.local_only
-def test_a_rate_limit_is_waited_out(follower, host, after):
+def test_a_rate_limit_is_waited_out_whatever_is_saved(unbound, repo, host, after):
+    unbound.connect(repo, auto_sync=True).sync()
     host.fail(429, headers={"Retry-After": "3000"})
     after(901)
     host.requests.clear()
+    unbound.save({"a.md": "a\n"})
     after(2000)
-    assert (host.requests, follower.status()["state"]) == ([], "red")
+    assert (host.requests, unbound.status()["state"]) == ([], "red")
     host.heal()
     after(1001)
-    assert follower.status()["state"] == "green"
+    assert (unbound.status()["state"], "a.md" in repo.files(unbound.branch)) == ("green", True)
 
 
 @pytest.fixture

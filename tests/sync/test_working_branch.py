@@ -2,7 +2,9 @@ import os
 
 import pytest
 
-from agentkeep.sync import planning
+from agentkeep.agents.receipts import Receipt
+from agentkeep.errors import Unavailable
+from agentkeep.sync import exchange, planning, syncs
 from tests.support.hostedrepo import EXECUTABLE, REGULAR, SUBMODULE, SYMLINK
 from tests.support.realgit import run_git
 from tests.support.synced import own
@@ -244,6 +246,22 @@ def test_a_repeated_request_is_a_replay(agent, repo):
 
     assert (second.ok(), second.headers["X-Idempotent-Replay"]) == (first.ok(), "true")
     assert repo.log(agent.branch)[0].message == "Add a note\n\nAgent: scout"
+
+
+@pytest.mark.local_only
+def test_a_sync_that_is_cut_short_after_landing_ends_green_with_one_commit(agent, repo, backend, monkeypatch):
+    def fail_once(*_):
+        monkeypatch.undo()
+        raise Unavailable("The table is down.")
+
+    agent.save({"a.md": "a\n"})
+    monkeypatch.setattr(exchange, "request_push", fail_once)
+    with pytest.raises(Unavailable):
+        syncs.sync(backend, agent.record, {"message": None}, Receipt(backend, "operation"))
+
+    synced = syncs.sync(backend, agent.record, {"message": None}, Receipt(backend, "operation"))
+
+    assert (synced.committed, synced.state, len(repo.log(agent.branch))) == ((".gitignore", "a.md"), "green", 2)
 
 
 @pytest.fixture

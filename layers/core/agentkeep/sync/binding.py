@@ -61,8 +61,11 @@ class Gap(Value):
 
 
 class Failure(Value):
+    """An `outage` has its own retry, with backoff, which a new snapshot must not bring forward."""
+
     reason: str
     attempts: int
+    outage: bool = False
 
 
 class Stop(Value):

@@ -125,7 +125,8 @@ class Exchange:
     def _failure(self, error: AgentkeepError) -> Failure:
         earlier = self._binding.failure
         reason = f"The last {'sync' if self._wish.committing else 'pull'} failed. {shown(error.detail)}"
-        return Failure(reason=reason[:_MAX_REASON_CHARACTERS], attempts=earlier.attempts + 1 if earlier else 1)
+        attempts, outage = earlier.attempts + 1 if earlier else 1, isinstance(error, HostUnreachable)
+        return Failure(reason=reason[:_MAX_REASON_CHARACTERS], attempts=attempts, outage=outage)
 
     def _record(self, error: AgentkeepError) -> None:
         facts: dict[str, object]

@@ -51,7 +51,7 @@ def _record_standing(backend: Backend, agent_id: str) -> float | None:
     local, health = standing.local, standing.health
     writes = announcing.announce(agent, binding, health, now)
     has_news = local.snapshot != binding.reviewed and (local.count or binding.standoff or binding.agreed.at is None)
-    if has_news and binding.pushes and binding.auto_sync:
+    if has_news and binding.pushes and binding.auto_sync and not (binding.failure and binding.failure.outage):
         writes += timing.poll_by(backend, binding, now + backend.settings.sync_delay_seconds)
     after = binding.changed(local=local, gap=standing.gap, reviewed=local.snapshot, announced=health.state)
     if after != binding:

@@ -47,16 +47,14 @@ def _deliver(backend: Backend, agent: Agent, binding: Binding, wish: Wish, recei
     """The operation stays pending through the push, so the effect has a receipt of its own, which a retry replays."""
     assert receipt.key, "an operation's receipt has a key"
     try:
-        exchange = Exchange(backend, agent, binding, wish)
-        synced, _ = receipts.once(
-            backend, receipts.claim_id("sync", receipt.key), receipt.key, "", Synced, exchange.run
-        )
+        claim, exchange = receipts.claim_id("sync", receipt.key), Exchange(backend, agent, binding, wish)
+        synced, replayed = receipts.once(backend, claim, receipt.key, "", Synced, exchange.run)
+        if replayed:  # the attempt that landed was cut short, and may have recorded that as a failure
+            synced = _once_more(backend, agent, wish, synced)
         synced, trouble = _pushed(backend, binding, synced)
         for _ in range(_ROUNDS):
-            if not (trouble and (trouble.kind == "behind" or trouble.needs_choice)):
-                break
-            again = Exchange(backend, agent, require_binding(backend, agent), Wish(wish.committing))
-            synced, trouble = _pushed(backend, binding, _followed_by(synced, again.run(Receipt(backend))))
+            if trouble and (trouble.kind == "behind" or trouble.needs_choice):  # someone pushed since our look
+                synced, trouble = _pushed(backend, binding, _once_more(backend, agent, wish, synced))
     except HostUnreachable as error:
         _retry_soon(backend, binding, error)
         raise
@@ -75,8 +73,9 @@ def _pushed(backend: Backend, binding: Binding, synced: Synced) -> tuple[Synced,
     return synced, load_mirror(backend, binding.mirror_key).trouble
 
 
-def _followed_by(first: Synced, second: Synced) -> Synced:
-    """Somebody pushed between our look and our push, so it took two rounds."""
+def _once_more(backend: Backend, agent: Agent, wish: Wish, first: Synced) -> Synced:
+    """Another round, without the choice, which is spent. The result names what both rounds did."""
+    second = Exchange(backend, agent, require_binding(backend, agent), Wish(wish.committing)).run(Receipt(backend))
     lists = ("committed", "pulled", "untracked", "warnings")
     joined = {name: tuple(dict.fromkeys(getattr(first, name) + getattr(second, name))) for name in lists}
     return second.changed(**joined, earlier_snapshot=first.earlier_snapshot or second.earlier_snapshot)
