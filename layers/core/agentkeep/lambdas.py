@@ -11,6 +11,7 @@ from aws_lambda_powertools.metrics import EphemeralMetrics, MetricUnit
 from agentkeep.stores import aws
 from agentkeep.stores.backend import Backend
 from agentkeep.stores.clock import Clock
+from agentkeep.stores.queue import QueueName
 from agentkeep.stores.settings import Settings
 
 T = TypeVar("T")
@@ -30,6 +31,23 @@ def lambda_handler(handle: Callable[[Backend, Event], T]) -> Callable[[Event, An
         return handle(backend(), event)
 
     return handler
+
+
+def queue_handler(queue: QueueName, handle: Callable[[Backend, Event], Event]) -> Callable[[Event, Any], Event]:
+    """A Lambda handler for one queue. `handle` answers with the messages that failed.
+
+    Left alone, each of those would block its group for the queue's whole visibility timeout, on every delivery.
+    """
+
+    def handle_and_release(backend: Backend, event: Event) -> Event:
+        assert isinstance(backend.queue, aws.SqsQueue)
+        answer = handle(backend, event)
+        receipts = {record["messageId"]: record["receiptHandle"] for record in event["Records"]}
+        for failure in answer["batchItemFailures"]:
+            backend.queue.release(queue, receipts[failure["itemIdentifier"]])
+        return answer
+
+    return lambda_handler(handle_and_release)
 
 
 def publish(gauges: Mapping[str, float]) -> None:

@@ -24,6 +24,9 @@ MAX_INLINE_BYTES = 4_000_000  # a larger body does not fit through Lambda
 _BLIND_RETRIES = 5  # for a failure that gives no `Retry-After`: about three seconds in all
 _OPERATION_SECONDS = 3600
 
+# API Gateway passes bytes unchanged only if these two match its binary types. Without them it may send base64.
+_USUAL_HEADERS = {"Accept": "*/*", "Content-Type": "application/octet-stream", "User-Agent": f"agentkeep/{VERSION}"}
+
 
 @dataclass(frozen=True)
 class Answer:
@@ -84,7 +87,7 @@ class Transport:
         key: str | None = None,
     ) -> Answer:
         """Make a request of the API, or raise the error that it answers. `key` is the idempotency key."""
-        sent = {"Authorization": f"Bearer {self.token}", "User-Agent": f"agentkeep/{VERSION}", **(headers or {})}
+        sent = {"Authorization": f"Bearer {self.token}", **_USUAL_HEADERS, **(headers or {})}
         if method != "GET":
             sent["Idempotency-Key"] = key or os.urandom(16).hex()
         if body and len(body) > MAX_INLINE_BYTES:

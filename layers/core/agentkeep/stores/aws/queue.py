@@ -16,6 +16,7 @@ from agentkeep.stores.wakeup import Wakeup
 
 _POLL_SECONDS = 1
 _HOLD_SECONDS = 15
+_RELEASE_SECONDS = 1
 
 
 class SqsQueue:
@@ -61,6 +62,10 @@ class SqsQueue:
         """Make the receivers that are waiting now yield None."""
         for wakeup in self._wakeups.values():
             wakeup.interrupt()
+
+    def release(self, queue: QueueName, receipt_handle: str) -> None:
+        """Have a message that Lambda received, and that failed, delivered again in a moment."""
+        self._hide({"QueueUrl": self._urls[queue], "ReceiptHandle": receipt_handle}, _RELEASE_SECONDS)
 
     def _take(self, queue: QueueName) -> Mapping[str, Any] | None:
         """A short poll, because a long one cannot be interrupted."""

@@ -1,0 +1,88 @@
+"""Each sample in events/, through its function's real handler, on the `aws` backend."""
+
+import json
+import logging
+import os
+import runpy
+from pathlib import Path
+from types import SimpleNamespace
+
+import pytest
+
+from agentkeep.stores.aws import Clients
+from agentkeep.stores.settings import Settings
+from agentkeep.stores.work import Job
+from tests.support.backends import aws_backend
+
+ROOT = Path(__file__).parents[2]
+
+
+def sample(function):
+    return json.loads((ROOT / "events" / f"{function}.json").read_text())
+
+
+def invoke(function, event=None):
+    handler = runpy.run_path(ROOT / "functions" / function / "app.py")["handler"]
+    return handler(event or sample(function), SimpleNamespace(aws_request_id="invocation-1"))
+
+
+@pytest.fixture
+def backend(clock, monkeypatch):
+    """The handlers set the package's logger up for Lambda, which no other test must inherit."""
+    logger = logging.getLogger("agentkeep")
+    monkeypatch.setattr(logger, "__dict__", vars(logger) | {"handlers": [], "filters": [], "_cache": {}})
+    with aws_backend(Settings(), clock) as aws:
+        for name, value in aws.environ.items():
+            monkeypatch.setenv(name, value)
+        yield aws.backend
+
+
+def test_every_function_has_a_sample():
+    assert {path.stem for path in ROOT.glob("events/*")} == {
+        path.parent.name for path in ROOT.glob("functions/*/app.py")
+    }
+
+
+def test_a_request_is_answered_and_logged_under_its_id(backend, capsys):
+    answer = invoke("api")
+    assert (answer["statusCode"], json.loads(answer["body"])["status"]) == (200, "ok")
+    logged = json.loads(capsys.readouterr().out)
+    assert logged["correlation_id"] == answer["headers"]["X-Request-Id"] == sample("api")["requestContext"]["requestId"]
+
+
+@pytest.mark.parametrize("function", ["pusher", "worker"])
+def test_a_message_runs_the_job_that_it_names(backend, function):
+    job = Job(**json.loads(sample(function)["Records"][0]["body"]), queue=function, group="sample")
+    backend.table.transact(job.due(1))
+    assert invoke(function) == {"batchItemFailures": []}
+    assert backend.table.get(job.key) is None
+
+
+def test_a_job_that_crashes_does_not_block_its_group_for_the_visibility_timeout(backend):
+    job = Job("unknown to this release", "subject", "worker", "group")
+    backend.table.transact(job.due(1))
+    backend.queue.send([job.message()])
+    url = os.environ["AGENTKEEP_WORKER_QUEUE_URL"]
+    [taken] = Clients(os.environ).sqs.receive_message(QueueUrl=url, VisibilityTimeout=900)["Messages"]
+    record = sample("worker")["Records"][0] | {"receiptHandle": taken["ReceiptHandle"], "body": taken["Body"]}
+    assert invoke("worker", {"Records": [record]}) == {"batchItemFailures": [{"itemIdentifier": record["messageId"]}]}
+    with backend.queue.receive("worker", 30) as message:
+        assert message == job.message()
+
+
+def test_the_tick_wakes_what_is_due_and_prints_its_metrics(backend, capsys):
+    job = Job("purge", "gone", "worker", "gone")
+    backend.table.transact(job.due(1))
+    invoke("tick")
+    with backend.queue.receive("worker", 0) as message:
+        assert message == job.message()
+    metrics = json.loads(capsys.readouterr().out)
+    [declared] = metrics["_aws"]["CloudWatchMetrics"]
+    assert (declared["Namespace"], declared["Dimensions"], metrics["JobsDue"]) == ("agentkeep", [["service"]], [1])
+
+
+def test_an_upload_that_no_import_waits_for_is_removed(backend):
+    key = sample("uploads")["Records"][0]["s3"]["object"]["key"]
+    backend.objects.put(key, b"late")
+    invoke("uploads")
+    assert backend.objects.stat(key) is None
