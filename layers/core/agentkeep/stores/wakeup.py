@@ -9,11 +9,15 @@ T = TypeVar("T")
 
 
 class Wakeup:
+    """For the receivers of one queue. They look one at a time, and what one has just found empty the others leave."""
+
     def __init__(self, poll_seconds: float) -> None:
         self._poll_seconds = poll_seconds
         self._changed = threading.Condition()
         self._rings = 0
         self._interrupts = 0
+        self._looking = threading.Lock()
+        self._empty_at_ring, self._empty_until = -1, 0.0
 
     def ring(self) -> None:
         """There may be something to take now."""
@@ -35,10 +39,19 @@ class Wakeup:
             rings = self._rings
             if self._interrupts != interrupts:
                 return None
-            if (taken := take()) is not None:
+            if (taken := self._look(take) if timeout else take()) is not None:
                 return taken
             if (left := deadline - time.monotonic()) <= 0:
                 return None
             with self._changed:
                 if self._rings == rings:
                     self._changed.wait(min(left, self._poll_seconds))
+
+    def _look(self, take: Callable[[], T | None]) -> T | None:
+        with self._looking:
+            rings, now = self._rings, time.monotonic()
+            if rings == self._empty_at_ring and now < self._empty_until:
+                return None
+            if (taken := take()) is None:
+                self._empty_at_ring, self._empty_until = rings, now + self._poll_seconds
+            return taken

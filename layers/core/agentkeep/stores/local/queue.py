@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import astuple
 from pathlib import Path
+from typing import get_args
 
 from agentkeep.stores.checks import check_message, to_json
 from agentkeep.stores.clock import Clock
@@ -27,7 +28,7 @@ class LocalQueue:
         self._database = database
         self._locks = locks
         self._clock = clock
-        self._wakeup = Wakeup(_POLL_SECONDS)
+        self._wakeups = {queue: Wakeup(_POLL_SECONDS) for queue in get_args(QueueName)}
         self.on_send: Callable[[], None] | None = None
 
     def send(self, messages: Sequence[Message]) -> None:
@@ -41,7 +42,8 @@ class LocalQueue:
                 if connection.execute(sql, (queue, group_id)).fetchone() != (text, 0):
                     sql = "INSERT INTO messages (queue, group_id, message) VALUES (?, ?, ?)"
                     connection.execute(sql, (queue, group_id, text))
-        self._wakeup.ring()
+        for queue in {message.queue for message in messages}:
+            self._wakeups[queue].ring()
         if self.on_send:
             self.on_send()
 
@@ -49,7 +51,7 @@ class LocalQueue:
     def receive(self, queue: QueueName, timeout: float) -> Iterator[Message | None]:
         """The next message, or None after `timeout` seconds. It is delivered again if the block does not end well."""
         with ExitStack() as held:
-            taken = self._wakeup.wait_for(lambda: self._take(queue, held), timeout)
+            taken = self._wakeups[queue].wait_for(lambda: self._take(queue, held), timeout)
             if taken is None:
                 yield None
                 return
@@ -60,7 +62,8 @@ class LocalQueue:
 
     def interrupt(self) -> None:
         """Make the receivers that are waiting now yield None."""
-        self._wakeup.interrupt()
+        for wakeup in self._wakeups.values():
+            wakeup.interrupt()
 
     def dead_letters(self) -> list[Message]:
         """The messages that were given up on in the last two weeks."""
@@ -78,7 +81,7 @@ class LocalQueue:
                 if attempt.enter_context(_try_lock(self._locks / f"{queue}-{group_id}")) and (
                     taken := self._deliver(queue, group_id)
                 ):
-                    held.callback(self._wakeup.ring)  # runs last: the group's next message is free by then
+                    held.callback(self._wakeups[queue].ring)  # runs last: the group's next message is free by then
                     held.push(attempt.pop_all())
                     return taken
         return None
