@@ -38,8 +38,11 @@ def test_a_file_with_a_secret_is_left_out_and_can_follow_later(memory, backend, 
     assert memory.agent.get(f"/held/{ID}").ok()["files"] == wire({"log.jsonl": "1\n"})
 
     assert memory.agent.post(f"/held/{ID}/retry").ok()["held"]["state"] == "held"
+    assert memory.agent.get(f"/held/{ID}").ok()["saved"] == ["log.jsonl"]
     corrected = {"files": wire({"log.jsonl": "1\n", "key.md": "removed\n"})}
-    assert memory.agent.post(f"/held/{ID}/retry", corrected, wait="push").ok()["held"]["state"] == "saved"
+    retried = memory.agent.post(f"/held/{ID}/retry", corrected, wait="push").ok()
+    assert retried["held"]["state"] == "saved"
+    assert "log.jsonl" in retried["warnings"][0]
     assert stored() == {"log.jsonl": "1\n", "key.md": "removed\n"}
 
 

@@ -111,6 +111,7 @@ class HeldInfo(TypedDict):
 
 class HeldWithFiles(HeldInfo):
     files: dict[str, bytes | None]
+    saved: list[str]  # by a retry that left other files held
 
 
 class Retried(Saved):
@@ -194,6 +195,10 @@ class Memory:
     def status(self) -> Status:
         """What is not pushed yet, and why."""
         return cast(Status, self._get("/status"))
+
+    def await_push(self, commit: str | None = None) -> Push:
+        """Give the push of a commit, by default the newest, a bounded time. One that was refused is not tried again."""
+        return cast(Push, self._get("/push", commit=commit, wait="push"))
 
     def push(self) -> Status:
         """Try once more to push."""

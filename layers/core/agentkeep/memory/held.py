@@ -1,7 +1,7 @@
 """Changes that could not be saved, kept by the service because the container that made them will vanish."""
 
 import secrets
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from contextlib import suppress
 from datetime import datetime
 from typing import Literal, TypeVar
@@ -79,7 +79,10 @@ class Content(Value):
 
 
 class Detail(Summary):
+    """`saved` are the paths that a retry saved while others stayed held. They must not be saved again."""
+
     files: dict[str, File | None]
+    saved: Sequence[str]
 
 
 class Retried(Saved):
@@ -126,7 +129,8 @@ def pending(backend: Backend, agent: Agent) -> list[Summary]:
 
 def detail(backend: Backend, agent: Agent, held_id: str) -> Detail:
     held = _get(backend, agent, held_id)
-    return Detail(**dict(held.summary), files=_content(backend, held).files)
+    content = _content(backend, held)
+    return Detail(**dict(held.summary), files=content.files, saved=content.saved)
 
 
 def retry(backend: Backend, receipt: Receipt, agent: Agent, held_id: str, corrected: Contents | None) -> Retried:
@@ -151,7 +155,8 @@ def retry(backend: Backend, receipt: Receipt, agent: Agent, held_id: str, correc
                 if left.files or left.omitted
                 else _settled(backend, held, "saved")
             )
-            retried = Retried.model_validate({**saved.model_dump(by_alias=True), "held": after.summary})
+            warnings = [*saved.warnings, *_not_saved_again(offered.keys() & content.saved)]
+            retried = Retried(**saved.changed(warnings=warnings).model_dump(by_alias=True), held=after.summary)
             return _replace(backend, receipt, agent, held, after, retried, *writes)
 
         memory = memories.find(backend.settings, agent, held.memory)
@@ -163,10 +168,19 @@ def retry(backend: Backend, receipt: Receipt, agent: Agent, held_id: str, correc
 def discard(backend: Backend, receipt: Receipt, agent: Agent, held_id: str) -> Summary:
     def attempt() -> Summary:
         held = _get(backend, agent, held_id)
+        if held.state != "held":
+            return held.summary
         after = _settled(backend, held, "discarded")
-        return _replace(backend, receipt, agent, held, after, after.summary) if held.state == "held" else held.summary
+        if saved := _content(backend, held).saved:  # the mount that made the change may yet ask
+            after = _with_content(backend, agent, after, Content(files={}, saved=saved))
+        return _replace(backend, receipt, agent, held, after, after.summary)
 
     return retrying(backend.clock, attempt)
+
+
+def _not_saved_again(paths: Collection[str]) -> list[str]:
+    named = ", ".join(_listed(paths))
+    return [f"An earlier retry saved these files, so any correction to them was left out: {named}"] if paths else []
 
 
 def _replace(backend: Backend, receipt: Receipt, agent: Agent, old: Held, new: Held, result: V, *writes: Write) -> V:

@@ -16,7 +16,6 @@ from agentkeep.client.mounts.state import Outgoing, State
 from agentkeep.errors import AgentkeepError, Conflict, Invalid, NotFound, Refused, RulesBroken, TooLarge, Violation
 
 _NEVER_LANDED = (Refused, TooLarge, Invalid)
-_OMITTED_LISTED = 100  # the service names no more than this
 
 
 @contextmanager
@@ -154,12 +153,9 @@ class Saver:
             held = self._agent.held.get(earlier.id)
         except NotFound:
             return {}
-        if held["state"] != "held":
-            return earlier.files if held["state"] == "saved" else {}
-        if len(held["omitted"]) >= _OMITTED_LISTED or not set(held["omitted"]) <= earlier.files.keys():
-            return {}  # the list is cut short or masked, so a file that is missing from it may be unsaved
-        unsaved = {*held["files"], *held["omitted"]}
-        return {path: content for path, content in earlier.files.items() if path not in unsaved}
+        if held["state"] == "saved":
+            return earlier.files
+        return {path: earlier.files[path] for path in held["saved"] if path in earlier.files}
 
     def _supersede(self, earlier: Outgoing) -> None:
         """The folder's present changes take the place of those that were held from it."""
