@@ -4,7 +4,7 @@ import secrets
 
 import pytest
 
-from tests.support.githost import token_in
+from tests.support.githost import GitHost, token_in
 from tests.support.github import FakeGitHub
 from tests.support.memories import Memory
 
@@ -85,3 +85,25 @@ def test_a_public_repository_is_a_warning_and_github_is_asked_once(api, hub, tok
     assert public.get().ok()["warnings"] == public.applied["warnings"]
     assert private.get().ok()["warnings"] == []
     assert len(hub.requests) == 2
+
+
+def test_the_advice_for_a_host_that_is_not_github_stores_a_credential_that_is_sent_there(api, host):
+    with GitHost(host.root / "other") as other:
+        other.require_token(token := secrets.token_hex(12))
+        memory = Memory(api, other.create().url)
+        advised = memory.get().refused(424, "git_host_denied")["detail"].rpartition(" --host ")[2]
+
+        api.put("/api/github-pat", {"pat": token, "host": advised}).ok()
+        assert memory.get().ok()["files"] == {}
+
+
+def test_an_agent_is_deleted_only_once_the_push_that_needs_its_credential_had_its_time(api, hub, host, tokens):
+    hub.create("acme/notes", private=True)
+    memory = Memory(api, "acme/notes")
+    memory.agent.put("/github-pat", {"pat": tokens["agent"]}).ok()
+    memory.get().ok()
+    host.fail(503, times=1, only="push")
+    commit = memory.send({"a.md": "last words"}, None).ok()["commit"]
+
+    memory.agent.delete("").ok()
+    assert host.repo("acme/notes").head("memory/default") == commit

@@ -4,6 +4,9 @@ from pathlib import Path
 
 import pytest
 
+from agentkeep.client.mounts.commands import await_push
+from agentkeep.client.mounts.outcome import Outcome
+
 local_only = pytest.mark.local_only
 
 
@@ -83,6 +86,23 @@ def test_saving_the_corrected_mount_takes_the_place_of_what_was_held(runs, secre
 
 
 @local_only
+@pytest.mark.parametrize("rest", ["has a masked name", "was discarded"])
+def test_a_row_that_a_partial_retry_saved_is_not_saved_again_from_the_mount(runs, client, secret, rest):
+    name = secret if rest == "has a masked name" else "a.md"
+    runs(f'echo 1 >> log.jsonl; echo "$SECRET" > {name}', exits=65, SECRET=secret)
+    held = client.agent("scout").held
+    [change] = held.list()
+    held.retry(change["id"])
+    if rest == "was discarded":
+        held.discard(change["id"])
+    (runs.mount / name).unlink()
+    (runs.mount / "log.jsonl").write_text("1\n2\n")
+
+    runs.command("memory", "save", runs.mount)
+    assert runs.stored() == {"log.jsonl": "1\n2\n"}
+
+
+@local_only
 def test_a_mount_whose_changes_were_retried_does_not_save_them_again(runs):
     runs("echo 1 >> log.jsonl; false", exits=1)
     runs.command("memory", "held", "retry")
@@ -102,3 +122,14 @@ def test_discarding_removes_both_copies_and_needs_an_id_or_all(runs, api):
     runs.command("memory", "held", "discard", held["id"])
     assert not Path(held["folder"]).exists()
     assert api.get("/api/agents/scout/held").ok()["held"] == []
+
+
+@local_only
+def test_waiting_for_the_push_of_a_retry_does_not_ask_a_host_that_refused_it_again(client, memory, repo, host):
+    repo.reject("GH013: no plans in here")
+    client.agent("scout").held.put("change-0001", {"a.md": "plan"}, memory="default", base=None, reason="It failed.")
+    saved = client.agent("scout").held.retry("change-0001", wait=True)
+    outcome = Outcome("scout", "default", None, saved["commit"], saved)
+
+    await_push(client, outcome, waited=False)
+    assert (outcome.error.code, len(host.pushes)) == ("push_rejected", 1)

@@ -74,6 +74,10 @@ def store(backend: Backend, name: str, token: str, host: str | None) -> str:
     return host
 
 
+def exists(backend: Backend, name: str) -> bool:
+    return backend.table.get(_marker_key(name)) is not None
+
+
 def forget(backend: Backend, name: str) -> None:
     backend.table.transact(Delete(_marker_key(name)))
     backend.secrets.delete(name)

@@ -94,7 +94,8 @@ class Transport:
             fix = "Check the name, and that the stored credential has access"
             if not self._secrets:
                 fix = f"No credential for {self.repository.host} was sent. Check the name, or store one"
-            return HostDenied(f"The git host of {self.repository} {answered}. {fix}: agentkeep credential set")
+            command = "agentkeep credential set" + ("" if self.repository.github else f" --host {self.repository.host}")
+            return HostDenied(f"The git host of {self.repository} {answered}. {fix}: {command}")
         if 300 <= status < 400:
             target = self.quote(response.headers.get("Location", "").partition("?")[0].encode())[:_QUOTED_BYTES]
             return HostDenied(

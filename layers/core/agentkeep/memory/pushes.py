@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from datetime import datetime
 from typing import Literal
 
+from agentkeep.agents import credentials
 from agentkeep.agents.receipts import Receipt
 from agentkeep.agents.registry import Agent
 from agentkeep.errors import Conflict, Invalid
@@ -12,7 +13,7 @@ from agentkeep.git.advance import Advance, request_push
 from agentkeep.git.lease import exclusively
 from agentkeep.git.mirror import Mirror, load_mirror, open_clone
 from agentkeep.git.refresh import observe
-from agentkeep.git.waiting import await_push
+from agentkeep.git.waiting import await_push, is_pushed
 from agentkeep.memory.files import Contents
 from agentkeep.memory.memory import Memory, reachable
 from agentkeep.memory.proposal import admit, propose
@@ -70,6 +71,13 @@ def state_of(memory: Memory, mirror: Mirror) -> PushState:
     return PushState(state="rejected", reason=f"{trouble.reason}\n{retry}\n{replace}")
 
 
+def state_at(backend: Backend, memory: Memory, commit: str | None) -> tuple[bool, PushState]:
+    """Whether `commit` is on the host, whatever has been saved since; and if not, how the memory's push stands."""
+    mirror = load_mirror(backend, memory.key)
+    pushed = commit is not None and is_pushed(backend, mirror, commit)
+    return pushed, PushState(state="pushed") if pushed else state_of(memory, mirror)
+
+
 def standing(memory: Memory, mirror: Mirror) -> Standing:
     return Standing(
         **dict(state_of(memory, mirror)),
@@ -99,6 +107,17 @@ def wait(backend: Backend, memory: Memory, commit: str | None = None) -> bool:
     """Whether `commit`, by default the newest, reaches the host within a bounded time."""
     commit = commit or load_mirror(backend, memory.key).head
     return commit is None or await_push(backend, memory.key, commit, WAIT_SECONDS)
+
+
+def finish_before_deletion(backend: Backend, agent: Agent) -> None:
+    """An agent's own credential is erased with it, so what only that can push gets a bounded time first."""
+    if not credentials.exists(backend, credentials.of_agent(agent.id)):
+        return
+    deadline = backend.clock.now() + WAIT_SECONDS
+    for memory in reachable(backend.settings, agent):
+        mirror = load_mirror(backend, memory.key)
+        if mirror.head and mirror.unpushed:
+            await_push(backend, memory.key, mirror.head, deadline - backend.clock.now())
 
 
 def resolve(backend: Backend, receipt: Receipt, memory: Memory, choice: Choice, corrections: Contents) -> Chosen:

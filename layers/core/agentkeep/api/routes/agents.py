@@ -12,7 +12,7 @@ from agentkeep.api.paging import Cursor, Limit
 from agentkeep.api.routing import AGENT, AGENT_PATH, OWNER, VIEWER, Call, Router
 from agentkeep.errors import Invalid
 from agentkeep.git.repository import parse_repository
-from agentkeep.memory import cautions
+from agentkeep.memory import cautions, pushes
 from agentkeep.rules.config import MemoryConfig
 from agentkeep.stores.backend import Backend
 from agentkeep.stores.clock import moment
@@ -135,6 +135,7 @@ def change_agent(call: Call, body: AgentChange) -> Changed:
 @router.route("DELETE", AGENT_PATH, OWNER, finish=described)
 def delete_agent(call: Call) -> Changed:
     """Delete an agent with its workspace and conversations. Its memory stays in git, and is still pushed."""
+    pushes.finish_before_deletion(call.backend, call.agent)
     return registry.delete(call.backend, call.receipt, call.agent)
 
 

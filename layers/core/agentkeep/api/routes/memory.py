@@ -8,9 +8,8 @@ from agentkeep.api.paging import Cursor, Limit
 from agentkeep.api.routes.agents import visible_page
 from agentkeep.api.routing import AGENT, AGENT_PATH, OWNER, VIEWER, Call, Router
 from agentkeep.git.mirror import load_mirror
-from agentkeep.git.waiting import is_pushed
+from agentkeep.memory import branch, pushes, saving, screening
 from agentkeep.memory import memory as memories
-from agentkeep.memory import pushes, saving, screening
 from agentkeep.memory.checkout import Checkout, checkout
 from agentkeep.memory.files import SentFiles, decoded
 from agentkeep.memory.memory import Memory
@@ -69,11 +68,10 @@ def memory_of(call: Call, memory_id: str) -> Memory:
 def with_push(call: Call, saved: Saved) -> dict[str, Any]:
     """A save's result with how its push stands now, after waiting if that was asked."""
     backend, memory = call.backend, memory_of(call, saved.memory)
-    if "wait" in call.request.query and saved.commit and not saved.dry_run:
-        pushes.wait(backend, memory, saved.commit)
-    mirror = load_mirror(backend, memory.key)
-    pushed = not saved.dry_run and saved.commit is not None and is_pushed(backend, mirror, saved.commit)
-    state = pushes.PushState(state="pushed") if pushed else pushes.state_of(memory, mirror)
+    commit = None if saved.dry_run else saved.commit
+    if commit and "wait" in call.request.query:
+        pushes.wait(backend, memory, commit)
+    pushed, state = pushes.state_at(backend, memory, commit)
     return {**saved.model_dump(by_alias=True), "pushed": pushed, "push": state}
 
 
@@ -127,6 +125,16 @@ def list_fleet_memories(call: Call, cursor: Cursor = None, limit: Limit = 1000) 
     """Show how the pushes of every visible agent stand. `limit` counts agents."""
     agents, following = visible_page(call, cursor, limit)
     return StandingList(memories=pushes.standings(call.backend, agents), next=following)
+
+
+@router.route("GET", f"{MEMORY_PATH}/push", VIEWER)
+def get_memory_push(call: Call, memory_id: str, commit: CommitId | None = None, wait: Wait = None) -> pushes.PushState:
+    """Say whether a commit, by default the newest, is pushed. A push that was refused is not tried again."""
+    backend, memory = call.backend, memory_of(call, memory_id)
+    branch.holding(backend, memory, load_mirror(backend, memory.key), commit)
+    if wait:
+        pushes.wait(backend, memory, commit)
+    return pushes.state_at(backend, memory, commit)[1]
 
 
 @router.route("POST", f"{MEMORY_PATH}/push", AGENT, finish=_status_after_push)

@@ -113,11 +113,18 @@ def save_mounts(
 
 
 def await_push(client: Client, outcome: Outcome, *, waited: bool) -> None:
-    """Give the push its bounded time, unless the save itself has `waited`."""
-    answer = outcome.saved
+    """Give the push its bounded time, unless the save itself has `waited`.
+
+    A new commit brings its own attempt, so a host that refused it is not asked twice. Otherwise older ones get one.
+    """
+    memory, saved = client.agent(outcome.agent).memory(outcome.memory), outcome.saved
     try:
-        if answer is None or not (waited or answer["pushed"]):
-            answer = client.agent(outcome.agent).memory(outcome.memory).save({}, base=outcome.commit, wait=True)
-        outcome.account_for_push(answer["push"], embedded=client.embedded)
+        if saved and (waited or saved["pushed"]):
+            push = saved["push"]
+        elif saved and saved["changed"]:
+            push = memory.await_push(saved["commit"])
+        else:
+            push = memory.save({}, base=outcome.commit, wait=True)["push"]
+        outcome.account_for_push(push, embedded=client.embedded)
     except AgentkeepError as error:
         outcome.error = error
