@@ -13,6 +13,7 @@ def test_the_log_reaches_back_before_the_mirror_began_in_pages_and_by_path(memor
     assert [commit["id"] for commit in first["commits"] + second["commits"]] == [saved, *reversed(by_hand)]
     assert [(commit["agent"], commit["pushed"]) for commit in first["commits"][:2]] == [("scout", True), (None, True)]
     assert second["next"] is None
+    memory.get("/log", cursor=repo.head("main")).refused(400)
     assert [commit["id"] for commit in memory.get("/log", path="a.md").ok()["commits"]] == [saved, by_hand[0]]
     assert [commit["id"] for commit in memory.get("/log", path="d").ok()["commits"]] == [by_hand[1]]
 
@@ -30,6 +31,16 @@ def test_show_and_diff_work_on_any_commit(memory, repo):
     assert memory.get("/files").ok()["files"] == [{"path": "a.md", "size": 8}, {"path": "new.md", "size": 2}]
     memory.get("/file", path="gone.md").refused(404, "file_not_found")
     memory.get("/diff", commit=repo.head("main")).refused(404, "commit_not_found")
+
+
+@pytest.mark.local_only
+def test_ancestors_are_named_as_in_git_also_before_the_mirror_began(memory, repo):
+    newest = [repo.commit(BRANCH, {f"{BRANCH}/a.md": f"{number}\n"}) for number in range(3)][-1]
+
+    for suffix in ("~0", "^", "~", "~2", "^^", "~1^"):
+        for start in ("HEAD", newest[:7]):
+            assert memory.get("/files", commit=start + suffix).ok()["commit"] == repo.git("rev-parse", newest + suffix)
+    memory.get("/files", commit="HEAD~9").refused(404, "commit_not_found")
 
 
 @pytest.mark.local_only

@@ -24,6 +24,7 @@ from agentkeep.stores.records import Value
 MAX_COMMITS = 10_000
 """How far back the log reaches. Older commits are on the git host."""
 _ABBREVIATION = re.compile(r"[0-9a-f]{4,40}")
+_ANCESTOR = re.compile(r"(?P<start>.+)(?:\^|~(?P<steps>[0-9]{0,4}))")
 
 
 class LoggedCommit(Value):
@@ -65,9 +66,15 @@ class History:
         self.clone = open_clone(backend, self.mirror)
 
     def commit_named(self, name: str | None) -> str | None:
-        """The commit whose id starts with `name`; the newest if there is no name."""
+        """The commit whose id starts with `name`; the newest if there is no name. `~N` and `^` are as in git."""
         if name in (None, "HEAD"):
             return self.mirror.head
+        if name and (ancestor := _ANCESTOR.fullmatch(name)):
+            commit = self.commit_named(ancestor["start"])
+            for _ in range(int(ancestor["steps"] or 1)):
+                commit = self.parent(commit)
+            if commit:
+                return commit
         if name and _ABBREVIATION.fullmatch(prefix := name.lower()):
             found = self._starting_with(prefix) or (self.deepen() and self._starting_with(prefix)) or set()
             if len(found) > 1:
@@ -118,6 +125,8 @@ def log(backend: Backend, memory: Memory, *, path: str | None, cursor: str | Non
     if len(found) <= limit:
         with suppress(HostUnreachable):  # the oldest commit shown then names a parent that is not listed
             found = page() if past.deepen() else found
+    if cursor and not found:
+        raise Invalid("The cursor is no commit of this log, which may have been replaced. Start again without it.")
     return Log(
         commits=described(past.clone, past.mirror, found[:limit]), next=found[limit].oid if found[limit:] else None
     )
