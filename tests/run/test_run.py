@@ -2,6 +2,7 @@
 
 import json
 import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -47,6 +48,21 @@ def test_the_command_gets_an_agent_token_that_ends_with_the_run(runs, service):
 
     assert (listing, showing) == ("2", "0")
     assert Api(service.url, token).get("/api/agents/scout").status == 401
+
+
+@local_only
+def test_a_run_finds_the_chat_thread_that_the_last_one_wrote(runs):
+    chat = f"{sys.executable} -c 'import agentkeep; chat = agentkeep.connect().agent(\"scout\").chat; %s'"
+    runs(chat % 'chat.append([{"said": 1}])')
+
+    assert runs(chat % "print(chat.context())").stdout == "[{'said': 1}]\n"
+
+
+@local_only
+def test_a_run_that_names_another_repository_says_where_the_earlier_memory_is(runs, repo, host):
+    assert "stays in" not in runs("echo 1 > a.md").stderr
+
+    assert f"stays in {repo.url}" in runs("test ! -e a.md", "--repo", host.create("acme/other").url).stderr
 
 
 @local_only

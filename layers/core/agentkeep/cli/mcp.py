@@ -9,6 +9,7 @@ from agentkeep import connect
 from agentkeep.cli import options
 from agentkeep.cli.output import note
 from agentkeep.client.mcp import relay
+from agentkeep.client.run.configure import configure
 from agentkeep.errors import Invalid
 
 app = typer.Typer()
@@ -29,10 +30,9 @@ def mcp(
     """
     if repo and not agent:
         raise Invalid("--repo is where an agent's memory goes. Name the agent with --agent.")
-    named = options.repository(repo)
     with connect() as client:
-        if agent and client.agent(agent).ensure(repo=named)["repo"] != named and named:
-            client.agent(agent).change(repo=named)
+        if agent:
+            configure(client.agent(agent), None, options.repository(repo), None, note)
         if sys.stdin.isatty():
             note("This speaks MCP on standard input, and is meant to be started by an MCP client. Ctrl-D ends it.")
         relay(client.transport, sys.stdin.buffer, sys.stdout.buffer, agent=agent)

@@ -20,7 +20,8 @@ def configure(
 ) -> AgentInfo:
     info = agent.ensure(repo=repo, profile=profile)
     if repo and _plain(repo) != _plain(info["repo"] or ""):
-        info = _change(agent, "repo", repo)
+        before, info = info["repo"] or "the service's own repository", _change(agent, "repo", repo)
+        notify(f'Agent "{agent.name}" now keeps its memory in {repo}. What it saved before stays in {before}.')
     if file is None:
         return _change(agent, "profile", profile) if profile and profile != info["profile"] else info
     profile = profile or info["profile"]

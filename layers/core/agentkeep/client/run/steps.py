@@ -22,6 +22,8 @@ from agentkeep.errors import AgentkeepError, Forbidden
 from agentkeep.rules.config import MemoryConfig
 
 TOKEN_SECONDS = 7 * 86_400
+TOKEN_NAME = "run"
+"""The same for every run, since a token's name picks its default chat thread and scopes its idempotency keys."""
 
 
 @dataclass(frozen=True)
@@ -78,7 +80,7 @@ def run(client: Client, plan: Plan, environ: Mapping[str, str], notify: Notify) 
         for mount in mounts:
             mount.create()
             held_open.enter_context(mount.claimed())
-        token = held_open.enter_context(_agent_token(client, plan, run_id, notify))
+        token = held_open.enter_context(_agent_token(client, plan, notify))
         if info["status"] == "suspended":
             agent.resume()
         _recall_held(client, info, notify)
@@ -117,10 +119,10 @@ def _new_run_id() -> str:
 
 
 @contextmanager
-def _agent_token(client: Client, plan: Plan, run_id: str, notify: Notify) -> Iterator[str]:
+def _agent_token(client: Client, plan: Plan, notify: Notify) -> Iterator[str]:
     """A token that can reach this agent alone. A caller whose own token is no more than that passes it on."""
     try:
-        made = client.tokens.create("agent", f"run {run_id}", agent=plan.agent, expires_in=plan.token_seconds)
+        made = client.tokens.create("agent", TOKEN_NAME, agent=plan.agent, expires_in=plan.token_seconds)
     except Forbidden:
         made = None
     if made is None:
