@@ -36,7 +36,7 @@ def test_text_merges_as_in_git(git_merge, seed):
         theirs = edited(rng, rng.choice([base, base, base, ours]))
         clean, favoured = git_merge(base, ours, theirs), git_merge(base, ours, theirs, "--ours")
         merged = merge_file("a.md", base, ours, theirs)
-        assert merged.content == merge_lines(base, ours, theirs, "ours") == favoured
+        assert merged.content == favoured
         assert merge_cleanly(base, ours, theirs) == (None if clean is None else Merged(clean))
         if clean is not None:
             assert not merged.overridden
@@ -44,14 +44,6 @@ def test_text_merges_as_in_git(git_merge, seed):
             assert merged.overridden
         conflicts += clean is None
     assert 10 < conflicts < 65
-
-
-@pytest.mark.parametrize(
-    ("base", "ours", "theirs"),
-    [(b"a\n", b"a\nb\n", b"a\nc\n"), (b"a\n", b"a\nb", b"a\nc"), (b"", b"x\nb\n", b"x\nc\n"), (b"a\n", b"", b"b\n")],
-)
-def test_a_union_keeps_both_sides_as_in_git(git_merge, base, ours, theirs):
-    assert merge_lines(base, ours, theirs, "union") == git_merge(base, ours, theirs, "--union")
 
 
 def test_a_note_that_quotes_conflict_markers_is_no_conflict():

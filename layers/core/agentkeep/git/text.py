@@ -12,7 +12,7 @@ import stat
 import threading
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Literal, Protocol, overload
+from typing import TYPE_CHECKING, Protocol
 
 from agentkeep.git.renames import find_renames
 
@@ -102,20 +102,13 @@ def regions(base: bytes, ours: bytes, theirs: bytes) -> Iterator[Region]:
     yield Region(lines[done:], lines[done:], lines[done:])
 
 
-@overload
-def merge_lines(base: bytes, ours: bytes, theirs: bytes, favour: Literal["ours", "union"]) -> bytes: ...
-@overload
-def merge_lines(base: bytes, ours: bytes, theirs: bytes, favour: None = None) -> bytes | None: ...
-def merge_lines(base: bytes, ours: bytes, theirs: bytes, favour: str | None = None) -> bytes | None:
-    """Merge three texts, never writing markers. A conflict gives None, or our lines, or ours followed by theirs."""
+def merge_lines(base: bytes, ours: bytes, theirs: bytes) -> bytes | None:
+    """Merge three texts, never writing markers. A conflict gives None."""
     merged: list[bytes] = []
     for region in regions(base, ours, theirs):
-        if not region.conflicts or favour == "ours":
-            merged += region.favouring_ours
-        elif favour == "union":
-            merged += _union(region)
-        else:
+        if region.conflicts:
             return None
+        merged += region.favouring_ours
     return b"".join(merged)
 
 
@@ -178,15 +171,6 @@ def _edited(base: list[bytes], spans: Sequence[tuple[int, int]], edits: Sequence
             lines += base[done : edit.start] + edit.lines
             done = edit.end
         yield lines + base[done:end]
-
-
-def _union(region: Region) -> list[bytes]:
-    lines, done = [], 0
-    for edit in line_edits(region.ours, region.theirs):
-        lines += region.ours[done : edit.end] + edit.lines
-        done = edit.end
-    *inner, last = lines + region.ours[done:]
-    return [*(line.removesuffix(b"\n") + b"\n" for line in inner), last]
 
 
 def _title(old_path: str, new_path: str) -> bytes:
