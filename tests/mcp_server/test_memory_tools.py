@@ -4,7 +4,11 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
+from agentkeep.agents.receipts import Receipt
+from agentkeep.api.mcp.endpoint import Reply
 from agentkeep.api.mcp.memory_tools import MAX_READ_CHARACTERS
+from agentkeep.errors import Unavailable
+from agentkeep.memory import contents
 from tests.support.mcp import Tools, rpc
 from tests.support.memories import workflow
 
@@ -32,6 +36,31 @@ def test_appends_at_the_same_moment_are_all_kept(api, agent):
     with ThreadPoolExecutor(12) as pool:
         assert not any(pool.map(append, range(12)))
     assert sorted(agent.memory().read("notes.md").decode().splitlines()) == sorted(f"note {n % 10}" for n in range(12))
+
+
+def test_appends_whose_message_failed_after_they_were_saved_are_not_repeated(api, agent, monkeypatch):
+    arguments = {"agent_name": "scout", "path": "notes.md", "content": "note"}
+    batch, commit = [rpc("tools/call", name="append_memory", arguments=arguments)] * 2, Receipt.commit
+
+    def losing_the_reply(receipt, result, *writes):
+        if isinstance(result, Reply):
+            raise Unavailable("The table is down.")
+        return commit(receipt, result, *writes)
+
+    with monkeypatch.context() as patch:
+        patch.setattr(Receipt, "commit", losing_the_reply)
+        api.post("/mcp", batch, key="once").refused(503)
+
+    assert [each["result"]["isError"] for each in api.post("/mcp", batch, key="once").ok()] == [False, False]
+    assert agent.memory().read("notes.md") == b"note\nnote\n"
+
+
+@pytest.mark.local_only
+def test_a_new_file_does_not_read_the_rest_of_the_memory(tools, agent, monkeypatch):
+    agent.memory().save({"large.md": "x" * 2000}, base=None)
+    monkeypatch.setattr(contents, "MAX_READ_BYTES", 1000)
+
+    assert tools.ok("write_memory", path="new.md", content="small")["committed"]
 
 
 def test_a_write_over_what_someone_changed_meanwhile_is_refused(tools, agent):

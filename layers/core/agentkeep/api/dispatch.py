@@ -69,7 +69,8 @@ def _run(route: Route, call: Call, path_values: dict[str, str]) -> Response:
             assert isinstance(value, Value)
             return value
 
-        result, replayed = receipts.once(call.backend, claim_id, key, _fingerprint(call.request), route.result, work)
+        fingerprint = call.request.fingerprint or _fingerprint(call.request)
+        result, replayed = receipts.once(call.backend, claim_id, key, fingerprint, route.result, work)
     else:
         result = route.function(call, **arguments)
     if route.finish:

@@ -19,6 +19,7 @@ class Request:
     """`path` is still percent-encoded, and header names are lower case.
 
     `root` is API Gateway's stage prefix. It gives `/stage` and `/stage/` the same `path`; `bare_root` marks the first.
+    `fingerprint` is set for a step of a larger request, which is the same step on a retry even if its body differs.
     """
 
     method: str
@@ -28,6 +29,7 @@ class Request:
     body: bytes = field(default=b"", repr=False)
     root: str = ""
     bare_root: bool = False
+    fingerprint: str | None = None
 
 
 @dataclass(frozen=True)

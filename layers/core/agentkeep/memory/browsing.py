@@ -64,6 +64,7 @@ def show_file(backend: Backend, memory: Memory, path: str, commit: str | None) -
             f'Memory "{memory.config.id}" has no file {shown(path)}. Paths are relative to the mount; list them with: '
             "agentkeep memory show",
             code="file_not_found",
+            commit=commit,
         )
     return ShownFile(path=path, size=len(content), commit=commit, **encode(content))
 

@@ -27,9 +27,10 @@ class Outcome(Value):
 
 @dataclass(frozen=True)
 class File:
-    """`shown` is the route's answer, and is empty if there is no such file."""
+    """`shown` is the route's answer, and is empty if there is no such file at `commit`."""
 
     path: str
+    commit: str | None
     shown: Json
 
     def require(self) -> None:
@@ -52,11 +53,12 @@ class OpenMemory:
 
     def read(self, path: str) -> File:
         try:
-            return File(path, self.gateway.json("GET", f"{self.route}/file", path=path))
+            found = self.gateway.json("GET", f"{self.route}/file", path=path)
         except NotFound as error:
             if error.code != "file_not_found":
                 raise
-            return File(path, {})
+            return File(path, error.extra["commit"], {})  # a null base would bring the whole memory back with the save
+        return File(path, found["commit"], found)
 
     def replace(self, path: str, text: str | None, base: str | None, message: str | None) -> Outcome:
         if base is None:
@@ -76,7 +78,7 @@ class OpenMemory:
         while clock.now() < deadline:
             with _TURNS[hash((self.route, path)) % len(_TURNS)]:
                 file = self.read(path)
-                if outcome := self._save(path, change(file), file.shown.get("commit"), message):
+                if outcome := self._save(path, change(file), file.commit, message):
                     return outcome
             clock.sleep(random.uniform(0, pause := min(pause * 2, 2)))
         raise Unavailable(f"Others keep changing {shown(path)}. Nothing was saved; try again.", code="busy")
@@ -85,7 +87,7 @@ class OpenMemory:
         files = {path: None if text is None else {"text": text}}
         change = {"base": base, "files": files, "message": message, "if_unchanged": True}
         try:
-            saved = self.gateway.json("POST", f"{self.route}/commits", change)
+            saved = self.gateway.post_once(f"{self.route}/commits", change)
         except Conflict as error:
             if error.code != "stale_base":
                 raise

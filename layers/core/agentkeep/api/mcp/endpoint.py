@@ -2,19 +2,20 @@
 
 import json
 from collections.abc import Sequence
+from dataclasses import replace
 
 from agentkeep.api.http import JSON, Request, Response
 from agentkeep.api.mcp import protocol
 from agentkeep.api.mcp.gateway import Gateway
 from agentkeep.api.mcp.protocol import INVALID_REQUEST, PARSE_ERROR, RpcError
-from agentkeep.api.routing import VIEWER, Call, Route
+from agentkeep.api.routing import MAX_BODY_VALUES, VIEWER, Call, Route
 from agentkeep.errors import Forbidden
+from agentkeep.rules.json_values import has_more_values
 from agentkeep.stores.records import Value
 
 TRANSPORT_HEADER = "x-agentkeep-transport"
 """`stdio` marks a message that `agentkeep mcp` relays: it has no MCP headers, and no use for an HTTP status."""
 MAX_BATCH = 20
-MAX_BRACKETS = 1_000_000
 
 
 class Reply(Value):
@@ -42,8 +43,8 @@ def _sent(call: Call, reply: Reply) -> Response:
 
 
 def _answer(gateway: Gateway, body: bytes, relayed: bool) -> tuple[int, object]:
-    if body.count(b"{") + body.count(b"[") > MAX_BRACKETS:
-        return 400, RpcError(INVALID_REQUEST, f"A message holds up to {MAX_BRACKETS:,} opening brackets.").reply()
+    if has_more_values(body, MAX_BODY_VALUES):
+        return 400, RpcError(INVALID_REQUEST, f"A message holds up to {MAX_BODY_VALUES:,} JSON values.").reply()
     try:
         message = json.loads(body)
     except (ValueError, RecursionError) as error:
@@ -53,7 +54,8 @@ def _answer(gateway: Gateway, body: bytes, relayed: bool) -> tuple[int, object]:
         return protocol.answer(gateway, message, headers)
     if not 0 < len(message) <= MAX_BATCH:  # version 2025-03-26 has batches
         return 400, RpcError(INVALID_REQUEST, f"A batch holds 1 to {MAX_BATCH} messages.").reply()
-    replies = [reply for each in message if (reply := protocol.answer(gateway, each, headers)[1])]
+    answers = (protocol.answer(replace(gateway, position=at), each, headers) for at, each in enumerate(message))
+    replies = [reply for _, reply in answers if reply]
     return 200 if replies else 202, replies
 
 

@@ -1,8 +1,9 @@
 """How a tool reaches the routes. It has no other way to the service, so the routes' roles are the tools' roles."""
 
+import hashlib
 import json
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 from urllib.parse import quote
 
@@ -16,8 +17,11 @@ DEFAULT_AGENT_HEADER = "x-agentkeep-agent"
 
 @dataclass(frozen=True)
 class Gateway:
+    """For one message, which stands at `position` in its batch."""
+
     call: Call
     routes: Sequence[Route]
+    position: int = 0
 
     def allows(self, method: Method, path: str) -> bool:
         role = self.call.caller.role
@@ -26,13 +30,19 @@ class Gateway:
     def send(
         self, method: Method, path: str, body: bytes = b"", /, key: str | None = None, **query: object
     ) -> Response:
-        outer = self.call.request
-        headers = {"authorization": outer.headers["authorization"], **({"idempotency-key": key} if key else {})}
         given = {name: [str(value)] for name, value in query.items() if value is not None}
-        response = dispatch(self.call.backend, self.routes, Request(method, path, given, headers, body, outer.root))
-        if response.status >= 400:
-            raise from_problem(json.loads(response.body))
-        return response
+        return self._dispatch(Request(method, path, given, body=body), key)
+
+    def post_once(self, path: str, data: object) -> dict[str, Any]:
+        """The message's one write. Should the message come again, it is replayed, whatever `data` has become.
+
+        The message's own receipt is written after its effect, and so does not cover a crash between the two.
+        """
+        outer = self.call.receipt.key
+        step = outer and hashlib.sha256(f"{outer}\0{self.position}\0".encode() + self.call.request.body).hexdigest()
+        request = Request("POST", path, body=json.dumps(data).encode(), fingerprint=step)
+        answer: dict[str, Any] = json.loads(self._dispatch(request, step).body)
+        return answer
 
     def json(self, method: Method, path: str, data: object = None, /, **query: Any) -> dict[str, Any]:
         body = b"" if data is None else json.dumps(data).encode()
@@ -51,3 +61,11 @@ class Gateway:
         headers = self.call.request.headers
         origin = f"{headers.get('x-forwarded-proto', 'http')}://{headers.get('host', '')}"
         return origin + url if url.startswith("/") else url
+
+    def _dispatch(self, request: Request, key: str | None) -> Response:
+        outer = self.call.request
+        headers = {"authorization": outer.headers["authorization"], **({"idempotency-key": key} if key else {})}
+        response = dispatch(self.call.backend, self.routes, replace(request, headers=headers, root=outer.root))
+        if response.status >= 400:
+            raise from_problem(json.loads(response.body))
+        return response
