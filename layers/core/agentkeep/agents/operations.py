@@ -12,6 +12,7 @@ from agentkeep.agents.tokens import Role
 from agentkeep.errors import AgentkeepError, Conflict, HostUnreachable, Unavailable
 from agentkeep.stores.backend import Backend
 from agentkeep.stores.records import Record, Value
+from agentkeep.stores.scratch import scratch_errors
 from agentkeep.stores.table import Key
 from agentkeep.stores.work import Job, wake
 
@@ -94,7 +95,8 @@ def perform(backend: Backend, operation_id: str, performers: Mapping[str, Perfor
     operation = found.changed(attempts=found.attempts + 1).save(backend.table)
     receipt = Receipt(backend, operation.id, lambda kept: operation.changed(result=kept).put())
     try:
-        result = performers[operation.kind](backend, _agent_of(backend, operation), operation.params, receipt)
+        with scratch_errors():
+            result = performers[operation.kind](backend, _agent_of(backend, operation), operation.params, receipt)
         if not receipt.committed:
             receipt.commit(result)
     except AgentkeepError as error:

@@ -15,13 +15,15 @@ from agentkeep.api.routing import AGENT_PATH, Call, Route, find
 from agentkeep.errors import AgentkeepError, Forbidden, Unauthorized, Unavailable
 from agentkeep.stores.backend import Backend
 from agentkeep.stores.records import Value
+from agentkeep.stores.scratch import scratch_errors
 from agentkeep.stores.table import ConditionFailed
 
 
 def dispatch(backend: Backend, routes: Sequence[Route], request: Request) -> Response:
     try:
         route, path_values = find(routes, request)
-        return _run(route, _authorise(backend, route, request, path_values), path_values)
+        with scratch_errors():
+            return _run(route, _authorise(backend, route, request, path_values), path_values)
     except ConditionFailed:
         busy = Unavailable(
             "Someone else changed this at the same moment. Nothing was written; try again.", retry_after=1

@@ -22,6 +22,7 @@ from agentkeep.git.refresh import branches_of, catch_up
 from agentkeep.git.remote import Remote, Update, open_remote
 from agentkeep.git.repository import Credential
 from agentkeep.stores.backend import Backend
+from agentkeep.stores.scratch import scratch_errors
 from agentkeep.stores.table import ANY
 from agentkeep.stores.work import wake
 
@@ -185,7 +186,8 @@ class _Round:
     def _blaming(self, mirrors: Sequence[Mirror], batch: _Batch | None = None) -> Iterator[None]:
         """Record a failure on these mirrors alone, and go on with the others."""
         try:
-            yield
+            with scratch_errors():
+                yield
         except AgentkeepError as error:
             kind, pause = outcomes.kind_of_error(error), error.retry_after or 0
             if batch and kind == "rate_limited":

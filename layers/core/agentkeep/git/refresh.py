@@ -16,6 +16,7 @@ from agentkeep.git.pending import request_fetch
 from agentkeep.git.remote import REQUEST_SECONDS, Refs, Remote, Wanted, open_remote
 from agentkeep.git.repository import Credential
 from agentkeep.stores.backend import Backend
+from agentkeep.stores.scratch import scratch_errors
 from agentkeep.stores.table import ConditionFailed
 
 DEPTHS = (32, 1024)
@@ -169,7 +170,7 @@ def _fetch(backend: Backend, remote: Remote, look: _Look) -> Clone:
 
 def _download(remote: Remote, mirror: Mirror, clone: Clone, wants: list[str], depth: int | None) -> None:
     haves = dict.fromkeys([mirror.head, mirror.remote_head, mirror.tip, mirror.source_head, *wants])
-    with TemporaryFile() as file:
+    with scratch_errors(), TemporaryFile() as file:
         try:
             remote.fetch(Wanted(wants, [oid for oid in haves if oid and oid in clone], clone.shallow, depth), file)
         except HostUnreachable as error:

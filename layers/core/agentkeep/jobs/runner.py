@@ -8,6 +8,7 @@ from contextlib import suppress
 from agentkeep.errors import AgentkeepError, Unavailable
 from agentkeep.jobs.registry import JOBS
 from agentkeep.stores.backend import Backend
+from agentkeep.stores.scratch import scratch_errors
 from agentkeep.stores.table import ConditionFailed, Key
 from agentkeep.stores.work import Due, job_key, wake
 
@@ -44,7 +45,8 @@ def _run_if_due(backend: Backend, key: Key) -> None:
 
 def _attempt(backend: Backend, due: Due) -> Due | None:
     try:
-        again = JOBS[due.job.kind](backend, due.job.subject)
+        with scratch_errors():
+            again = JOBS[due.job.kind](backend, due.job.subject)
     except (AgentkeepError, ConditionFailed) as error:
         log.warning("The %s job for %s failed, and will be tried again: %s", due.job.kind, due.job.subject, error)
         pause = min(2 ** min(due.failures + 1, 10), MAX_BACKOFF_SECONDS) * random.uniform(0.8, 1)
