@@ -82,7 +82,9 @@ class Merge:
             self._put(path, theirs._replace(mode=_mode(before, ours, theirs)) if ours.kind == theirs.kind else theirs)
             self.merged.append(path)
         elif before and (text := self._merge_text(before, ours, theirs)) is not None:
-            self._put(path, self.draft.file(path, [text], _mode(before, ours, theirs)))
+            merged = self.draft.file(path, [text], _mode(before, ours, theirs))
+            # A save that is sent again finds its change merged already, which is no reason for a snapshot.
+            self._put(path, theirs._replace(mode=merged.mode) if same_content(merged, theirs) else merged)
             self.merged.append(path)
         else:
             # The saver keeps the name, because a program there may have the file open.
