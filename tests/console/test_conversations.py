@@ -42,3 +42,16 @@ def test_a_thread_marks_its_window_of_twenty_and_pages_back(tab, api):
         "Message 1."
     )
     expect(window).to_have_count(0)
+
+
+def test_a_long_session_shows_its_summary_and_what_that_stands_for(tab, api):
+    agent = api.agent()
+    agent.post("/sessions", {"id": "long", "context_limit": 2000}).ok()
+    turns = [{"role": "user", "content": f"Turn {number}. " + "word " * 100} for number in range(30)]
+    agent.post("/sessions/long/messages", {"messages": turns}).ok()
+    context = agent.get("/sessions/long/context").ok()
+    page = tab.open("agents/scout/conversations")
+
+    expect(page.get_by_role("list", name="Summarised").get_by_role("listitem")).to_have_count(context["verbatim_from"])
+    page.get_by_text("Summary of earlier messages, by a digest").click()
+    expect(page.get_by_text(context["summary"])).to_be_visible()

@@ -79,6 +79,24 @@ def test_source_mode_offers_only_pull(tab, api, repo):
     assert repo.branches() == ["main"]
 
 
+def test_a_lost_credential_is_replaced_and_the_repository_disconnected(tab, agent, host):
+    host.require_token(pat := "pat-of-today")
+    tab.tokens.add(pat)
+    agent.post("/git/sync", {}).refused(424)
+    page = tab.open("agents/scout")
+    expect(state(tab)).to_have_text("red")
+
+    tab.button("Set access token").click()
+    page.get_by_label("Access token for").fill(pat)
+    tab.confirm("Save")
+    tab.button("Sync").click()
+    expect(state(tab)).to_have_text("green")
+
+    tab.button("Disconnect").click()
+    tab.confirm("Disconnect")
+    expect(tab.card("Connect a repository")).to_be_visible()
+
+
 class TestOnGitHub:
     @pytest.fixture
     def hub(self, host):
@@ -98,7 +116,7 @@ class TestOnGitHub:
         page.get_by_label("Create a new one").check()
         page.get_by_label("Owner").fill("acme")
         page.get_by_label("Name").fill("scout")
-        page.get_by_label("GitHub access token").fill(pat)
+        page.get_by_label("Access token").fill(pat)
         tab.button("Create repository").click()
         expect(state(tab)).to_have_text("green")
         assert hub.repo_settings("acme/scout").private
@@ -187,3 +205,16 @@ def test_a_switch_goes_back_when_the_service_cannot_be_reached(tab, agent):
     page.get_by_role("switch", name=FREEZE).press("Space")
     expect(page.get_by_role("alert")).to_contain_text("cannot be reached")
     expect(page.get_by_role("switch", name=FREEZE)).not_to_be_checked()
+
+
+def test_a_file_left_out_for_a_finding_is_named_and_allowed(tab, agent, repo):
+    agent.put("/files", "Plain\u202etext\n".encode(), path="odd.md").ok()
+    agent.post("/git/sync", {}).ok()
+    tab.open("agents/scout")
+    expect(tab.rows("Left out")).to_contain_text("odd.md")
+
+    tab.button("Allow 1 finding").click()
+    tab.button("Sync").click()
+    expect(tab.card("Left out")).to_be_hidden()
+    expect(state(tab)).to_have_text("green")
+    assert "odd.md" in repo.files(agent.get("/git").ok()["branch"])

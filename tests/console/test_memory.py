@@ -1,7 +1,7 @@
 import pytest
 from playwright.sync_api import expect
 
-from tests.support.memories import Memory, wire
+from tests.support.memories import Memory, wire, workflow
 
 pytestmark = pytest.mark.local_only
 
@@ -36,6 +36,17 @@ def test_a_commit_is_shown_as_a_coloured_diff_and_reverted(tab, memory):
     assert memory.texts() == {"notes.md": "Tea is at four.\n", "plan.md": "Ship it today.\n"}
 
 
+def test_a_new_commit_does_not_take_the_place_of_the_one_being_read(tab, memory):
+    memory.save({"née.md": "One\rdiff --git a/fake b/fake\n++ b/fake\n"}, message="Odd lines").ok()
+    tab.open("agents/scout/memory")
+    files = tab.card("History").get_by_role("heading", level=4)
+    expect(files).to_have_text(["née.md"])
+
+    memory.save({"plan.md": "Later.\n"}, message="Newer").ok()
+    expect(tab.card("History").get_by_role("link").first).to_contain_text("Newer")
+    expect(files).to_have_text(["née.md"])
+
+
 def test_search_finds_a_line_and_opens_its_file(tab, memory):
     page = tab.open("agents/scout/memory")
 
@@ -53,7 +64,7 @@ def test_the_limits_follow_what_is_saved(tab, memory):
     memory.save({"more.md": "x" * 5120}).ok()
     expect(tab.card("Limits")).to_contain_text("3 of 4 (75%)")
     expect(tab.card("Limits")).to_contain_text("5 KiB of")
-    expect(tab.page.get_by_role("meter", name="File count")).to_have_attribute("aria-valuenow", "3")
+    expect(tab.page.get_by_role("progressbar", name="File count")).to_have_js_property("position", 0.75)
 
 
 def test_a_rejected_push_is_explained_and_pushed_again(tab, memory, repo):
@@ -70,6 +81,18 @@ def test_a_rejected_push_is_explained_and_pushed_again(tab, memory, repo):
     assert repo.head(memory.status()["branch"]) == memory.head()
 
 
+def test_a_deleted_branch_is_replayed_from_the_saved_files(tab, memory, repo):
+    repo.delete_branch(branch := memory.status()["branch"])
+    memory.save({"notes.md": "Still here.\n"}).ok()
+    tab.open("agents/scout/memory")
+    expect(tab.card("Push status")).to_contain_text("diverged")
+
+    tab.button("Replay saved files").click()
+    tab.confirm("Replay saved files")
+    expect(tab.card("Push status")).to_contain_text("Every save has reached the repository")
+    assert repo.head(branch) == memory.head()
+
+
 def test_a_held_change_says_why_it_fails_and_is_saved_once_it_fits(tab, memory):
     files = wire({f"{name}.md": name for name in "abc"})
     held = {"memory": "default", "base": memory.head(), "files": files, "reason": "Too many files"}
@@ -83,3 +106,14 @@ def test_a_held_change_says_why_it_fails_and_is_saved_once_it_fits(tab, memory):
     tab.button("Retry").click()
     expect(tab.card("Held changes")).to_be_hidden()
     assert memory.texts()["c.md"] == "c"
+
+
+def test_each_of_several_memories_has_its_own_files(tab, api, repo):
+    agent = api.agent(repo=repo.url)
+    agent.put("/workflow", workflow([{"id": "facts"}, {"id": "diary"}])).ok()
+    agent.post("/memories/diary/commits", {"base": None, "files": wire({"monday.md": "Rain.\n"})}).ok()
+    page = tab.open("agents/scout/memory")
+
+    expect(page.get_by_text("This memory has no files")).to_be_visible()
+    page.get_by_role("link", name="diary", exact=True).click()
+    expect(tab.card("Files")).to_contain_text("Rain.")

@@ -4,9 +4,9 @@ import re
 import pytest
 from playwright.sync_api import expect
 
+from agentkeep.workspace.data.incoming import WATCH_SECONDS
 from tests.support.archives import files_of, members_of, tar_of
-
-pytestmark = pytest.mark.local_only
+from tests.support.work import settle
 
 
 def choose_archive(tab, content):
@@ -14,7 +14,7 @@ def choose_archive(tab, content):
     tab.page.get_by_label("Archive to import").set_input_files(file)
 
 
-def test_data_is_exported_from_one_agent_and_imported_into_another(tab, api, backend):
+def test_data_is_exported_from_one_agent_and_imported_into_another(tab, api, backend, clock):
     content = os.urandom(5_000_000)  # more than fits through Lambda
     api.agent().post("/data/import", tar_of({"data/state.db": content})).ok()
     api.agent("heir")
@@ -32,12 +32,21 @@ def test_data_is_exported_from_one_agent_and_imported_into_another(tab, api, bac
     with page.expect_request("**/api/operations/*"):
         tab.button("Import").click()
     expect(page.get_by_role("progressbar", name="Checking and restoring")).to_be_visible()
+    clock.advance(WATCH_SECONDS + 1)  # the stand-in for S3 sends no event, so there the tick starts the import
+    settle(backend)
     waiting[0].continue_()
     expect(page.get_by_text("Imported 1 file")).to_be_visible()
     expect(tab.rows("Snapshots")).to_have_count(1)
     assert files_of(backend, "heir") == {"data/state.db": content}
 
+    page.get_by_role("link", name="data/").click()
+    page.get_by_role("link", name="state.db").click()
+    with page.expect_download() as download:  # by a redirect, which on AWS leads to another origin
+        tab.button("Download").click()
+    assert download.value.path().read_bytes() == content
 
+
+@pytest.mark.local_only
 def test_an_import_names_what_it_refused_skipped_and_removed(tab, api, backend):
     api.agent().put("/files", b"old", path="data/old.txt").ok()
     page = tab.open("agents/scout/workspace")
@@ -55,6 +64,7 @@ def test_an_import_names_what_it_refused_skipped_and_removed(tab, api, backend):
     assert files_of(backend) == {"data/new.txt": b"new"}
 
 
+@pytest.mark.local_only
 def test_files_are_read_and_downloaded_from_any_snapshot(tab, api):
     agent = api.agent()
     for text in (b"First draft", b"Second draft"):
@@ -75,6 +85,7 @@ def test_files_are_read_and_downloaded_from_any_snapshot(tab, api):
     assert download.value.path().read_bytes() == b"First draft"
 
 
+@pytest.mark.local_only
 def test_an_agent_is_suspended_and_resumed(tab, api):
     agent = api.agent()
     tab.open("agents/scout/workspace")

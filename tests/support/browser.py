@@ -46,9 +46,6 @@ class Tab:
     def confirm(self, verb):
         self.page.get_by_role("dialog").get_by_role("button", name=verb, exact=True).click()
 
-    def told(self, text):
-        expect(self.page.get_by_role("status")).to_contain_text(text)
-
     def expects(self, *failures):
         """Chromium logs every failed request. Name those that the test causes: by status, or "net::" for no answer."""
         self._expected |= set(map(str, failures))

@@ -3,7 +3,7 @@
 import { agentPath, send } from "../core/api.js";
 import { h } from "../core/dom.js";
 import { here, link } from "../core/location.js";
-import { read, readList } from "../core/state.js";
+import { openRow, read, readList } from "../core/state.js";
 import { Button, More } from "../ui/controls.js";
 import { ask } from "../ui/dialog.js";
 import { Empty, Loaded, Notice, toast } from "../ui/feedback.js";
@@ -39,7 +39,7 @@ function Browser(list, noun, idField, Detail) {
   const { path, query } = here();
   return Loaded(list, `the ${noun}s`, ({ rows }) => {
     if (!rows.length) return Empty(`No ${noun}s yet`, "They appear here when the agent stores its first message.");
-    const open = rows.find((row) => row[idField] === query[noun]) ?? rows[0];
+    const open = openRow(noun, rows, idField, query[noun]);
     const items = rows.map((row) => ({
       key: row[idField],
       href: link(path, { ...query, [noun]: row[idField] }),

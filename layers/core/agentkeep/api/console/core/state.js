@@ -53,7 +53,7 @@ export const refresh = () => Promise.all([...watched.values()].filter((each) => 
 
 /** State that lasts while the user stays on this page. */
 export function remember(name, initial) {
-  const key = `${here().path.join("/")} ${name}`;
+  const key = scope(here().path) + name;
   if (!remembered.has(key)) remembered.set(key, initial);
   return remembered.get(key);
 }
@@ -80,15 +80,23 @@ export function action(name) {
   return state;
 }
 
+/** The row that the user chose, or else the one that was first on arrival: a new row must not take its place. */
+export function openRow(name, rows, idField, chosen) {
+  const first = remember(`first ${name}`, { id: rows[0][idField] });
+  return rows.find((row) => row[idField] === (chosen ?? first.id)) ?? rows[0];
+}
+
 /** Work that is still running is kept, so that its progress and outcome are there on return. */
-export function leavePage() {
-  for (const [key, state] of remembered) if (!state.busy) remembered.delete(key);
+export function leavePage(path) {
+  for (const [key, state] of remembered) if (key.startsWith(scope(path)) && !state.busy) remembered.delete(key);
 }
 
 export function forgetEverything() {
   watched.clear();
   remembered.clear();
 }
+
+const scope = (path) => `${path.join("/")} `;
 
 function loadWhatIsDue() {
   if (document.hidden) return;

@@ -1,12 +1,13 @@
 // Giving an unbound agent a repository.
 
-import { agentPath, send } from "../core/api.js";
+import { send } from "../core/api.js";
 import { h } from "../core/dom.js";
 import { isOwner } from "../core/session.js";
 import { change, remember } from "../core/state.js";
 import { Button, Choice, Field, Form, Option } from "../ui/controls.js";
 import { Empty, Failure, toast } from "../ui/feedback.js";
 import { Badge, Body, Card } from "../ui/layout.js";
+import { CredentialField, storeCredential } from "./credential.js";
 
 const WAYS = [
   ["existing", "Use an existing one", "On GitHub, or any allowed git host."],
@@ -23,7 +24,7 @@ export function Connect(agent, git) {
   const creating = form.way === "new";
 
   async function connect(fields) {
-    if (fields.pat) await send("PUT", `${agentPath(agent.name)}/github-pat`, { pat: fields.pat.trim() });
+    if (fields.pat) await storeCredential(agent.name, fields.repo?.trim(), fields.pat);
     return creating ? create(git, fields) : bind(git, fields);
   }
 
@@ -38,8 +39,7 @@ export function Connect(agent, git) {
         (fields) => git.work.run(() => connect(fields)),
         Choice("Where to start", "way", WAYS, form.way, (way) => change(form, { way })),
         creating ? NewFields(agent) : ExistingFields(form),
-        Field("GitHub access token", "pat", {
-          type: "password",
+        CredentialField({
           hint: "Optional if one is stored. It is saved for this agent.",
         }),
         Failure("The repository was not connected", git.work.error),

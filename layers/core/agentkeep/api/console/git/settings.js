@@ -7,25 +7,29 @@ import { action } from "../core/state.js";
 import { Button, Option } from "../ui/controls.js";
 import { ask } from "../ui/dialog.js";
 import { Failure } from "../ui/feedback.js";
-import { count } from "../ui/format.js";
+import { count, every } from "../ui/format.js";
 import { Body, Card } from "../ui/layout.js";
+import { CredentialButton } from "./credential.js";
 
 export function Settings(git) {
-  const seconds = git.interval_seconds;
-  const every = seconds % 60 ? count(seconds, "second") : count(seconds / 60, "minute");
-  const timer = git.mode === "source" ? `Pull every ${every}.` : `Every ${every}, and soon after a snapshot.`;
-  const disconnect = isOwner() && Button("Disconnect", () => askToDisconnect(git), { kind: "quiet" });
+  const often = every(git.interval_seconds);
+  const automatic =
+    git.mode === "source"
+      ? `No effect in source mode, which only pulls, ${often}.`
+      : `Commit and push ${often}, and soon after a snapshot. Pulling goes on either way.`;
+  const disconnect = Button("Disconnect", () => askToDisconnect(git));
   return Card(
     "Settings",
-    { actions: disconnect, note: !isOwner() && "Only the owner can change these." },
+    { note: !isOwner() && "Only the owner can change these." },
     Body(
-      Switch(git, "auto_sync", "Auto-sync", timer),
+      Switch(git, "auto_sync", "Auto-sync", automatic),
       Switch(
         git,
         "freeze_schedules",
         "Freeze schedules if sync is failing",
         "While it is red, runs that fall due are skipped.",
       ),
+      isOwner() && h("div.actions", CredentialButton(git.agent, git.repo), disconnect),
     ),
   );
 }

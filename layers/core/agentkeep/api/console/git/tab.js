@@ -3,10 +3,10 @@
 import { agentPath, send } from "../core/api.js";
 import { h } from "../core/dom.js";
 import { isOwner, mayWork } from "../core/session.js";
-import { action, read, readList } from "../core/state.js";
+import { action, ONCE, read, readList } from "../core/state.js";
 import { ActionButton, More } from "../ui/controls.js";
 import { Empty, Failure, Loaded, Notice, toast } from "../ui/feedback.js";
-import { count, number, Repository, ShortId, subject, When } from "../ui/format.js";
+import { count, Explained, number, Repository, ShortId, subject, When } from "../ui/format.js";
 import { Badge, Body, Card, Facts, Paths, Table, Tag } from "../ui/layout.js";
 import { Conflict } from "./conflict.js";
 import { Connect } from "./connect.js";
@@ -46,7 +46,7 @@ function Status(git) {
     "Status",
     { actions },
     Body(
-      h("div.verdict", Badge(git.state), h("p.reason", git.reason)),
+      h("div.verdict", Badge(git.state), h("p.reason", Explained(git.reason))),
       Outcome(git),
       h("dl.counts", Count("Ahead", git.ahead), Count("Behind", git.behind), Count("Uncommitted", git.uncommitted)),
       Facts({
@@ -123,7 +123,7 @@ const LOG_COLUMNS = [
 ];
 
 function Log(git) {
-  const freshness = { seconds: 60, version: `${git.commit} ${git.ahead}` };
+  const freshness = { ...ONCE, version: `${git.commit} ${git.ahead}` };
   const log = readList(`${git.path}/log`, { limit: LOG_PAGE }, "commits", freshness);
   return Card(
     "Log",

@@ -2,7 +2,7 @@
 
 import { h } from "../core/dom.js";
 import { adjust, here, linkHere } from "../core/location.js";
-import { change, read, remember } from "../core/state.js";
+import { change, openRow, read, remember } from "../core/state.js";
 import { FileText } from "../ui/code.js";
 import { More, SearchBox } from "../ui/controls.js";
 import { Empty, Loaded } from "../ui/feedback.js";
@@ -21,7 +21,7 @@ export function Files(memory) {
     { actions: Search(q) },
     Loaded(listing, "the files", ({ files }) => {
       if (!files.length) return Empty("This memory has no files", "They appear here when the agent saves some.");
-      const open = (files.find(({ path }) => path === file) ?? files[0]).path;
+      const open = openRow("file", files, "path", file).path;
       return Split(q ? Matches(memory, q) : Listing(files, open), File(memory, open, q));
     }),
   );

@@ -4,13 +4,15 @@ import { send } from "../core/api.js";
 import { h } from "../core/dom.js";
 import { adjust, here, linkHere } from "../core/location.js";
 import { mayWork } from "../core/session.js";
-import { ONCE, read, readList } from "../core/state.js";
+import { ONCE, openRow, read, readList } from "../core/state.js";
 import { Diff } from "../ui/code.js";
 import { Button, More } from "../ui/controls.js";
 import { ask } from "../ui/dialog.js";
 import { Empty, Loaded, toast } from "../ui/feedback.js";
 import { ShortId, subject, When } from "../ui/format.js";
 import { Card, Picker, Split, Tag } from "../ui/layout.js";
+
+const OWN_TRAILER = /^(Agent|Run|Memory-Branch|Save-Id): /;
 
 export function History(memory) {
   const { only, commit: chosen } = here().query;
@@ -21,7 +23,7 @@ export function History(memory) {
     { note: only && `Commits that changed ${only}`, actions: widen },
     Loaded(log, "the history", ({ rows }) => {
       if (!rows.length) return Empty("No commits yet", "Each save becomes a commit that you can read and undo here.");
-      const open = rows.find(({ id }) => id === chosen) ?? rows[0];
+      const open = openRow(`commit ${only}`, rows, "id", chosen);
       return Split(
         [
           Picker(
@@ -49,7 +51,10 @@ function item(commit, open) {
 function Commit(memory, commit) {
   const [title, ...rest] = commit.message.split("\n");
   const by = [commit.agent ?? commit.author, commit.run && ` in run ${commit.run}`, " · ", When(commit.created_at)];
-  const body = rest.join("\n").trim();
+  const body = rest
+    .filter((line) => !OWN_TRAILER.test(line))
+    .join("\n")
+    .trim();
   return h(
     "div",
     { key: commit.id },
@@ -73,10 +78,10 @@ function askToRevert(memory, commit) {
     ],
     verb: "Revert",
     async work() {
-      const { changed, skipped } = await send("POST", `${memory.path}/revert`, { commit: commit.id });
+      const { commit: made, changed, skipped } = await send("POST", `${memory.path}/revert`, { commit: commit.id });
       const left = skipped.length ? ` Left as they were, by the memory's rules: ${skipped.join(", ")}` : "";
       toast((changed ? `Reverted ${commit.id.slice(0, 7)}.` : "Nothing changed.") + left);
-      adjust({ commit: "" });
+      adjust({ commit: made });
     },
   });
 }

@@ -4,10 +4,11 @@ import { send } from "../core/api.js";
 import { h } from "../core/dom.js";
 import { isOwner, mayWork } from "../core/session.js";
 import { action } from "../core/state.js";
+import { CredentialButton } from "../git/credential.js";
 import { ActionButton, Button } from "../ui/controls.js";
 import { ask } from "../ui/dialog.js";
 import { Failure, Notice, toast } from "../ui/feedback.js";
-import { count, number, Repository, size, When } from "../ui/format.js";
+import { count, Explained, number, Repository, size, When } from "../ui/format.js";
 import { Badge, Body, Card, Facts, Paths } from "../ui/layout.js";
 
 const NEAR = 0.8;
@@ -32,6 +33,7 @@ export function PushStatus(memory) {
   }
   const actions = [
     memory.state !== "pushed" && memory.state !== "diverged" && mayWork() && ActionButton("Push now", pushing, push),
+    memory.state === "denied" && isOwner() && CredentialButton(memory.agent, memory.repository),
     ["rejected", "diverged"].includes(memory.state) && isOwner() && WaysOut(memory),
   ];
   const calm = memory.commit ? "Every save has reached the repository." : "Nothing has been saved yet.";
@@ -43,7 +45,10 @@ export function PushStatus(memory) {
       h(
         "div.verdict",
         Badge(TONES[memory.state] ?? "red", memory.state),
-        h("p.reason", memory.reason ?? (memory.unpushed ? "Saved, and on its way to the repository." : calm)),
+        h(
+          "p.reason",
+          Explained(memory.reason ?? (memory.unpushed ? "Saved, and on its way to the repository." : calm)),
+        ),
       ),
       Failure("The push did not start", pushing.error),
       Facts({
@@ -88,10 +93,7 @@ function Meter(label, used, limit, format, detail) {
     { "data-tone": tone },
     h("div", h("strong", label), h("span", `${format(used)} of ${format(limit)} (${Math.floor(share * 100)}%)`)),
     h("progress", {
-      role: "meter",
       "aria-label": label,
-      "aria-valuenow": used,
-      "aria-valuemax": limit,
       max: limit,
       value: used,
     }),

@@ -6,18 +6,32 @@ import { here, link, takeToken } from "../core/location.js";
 import { session, signIn, signOut } from "../core/session.js";
 import { leavePage, redraw, start } from "../core/state.js";
 import { Button } from "../ui/controls.js";
+import { Failure } from "../ui/feedback.js";
 import { Tag } from "../ui/layout.js";
 import { AgentPage } from "./agent.js";
 import { FleetPage } from "./fleet.js";
 import { SignInPage } from "./sign-in.js";
 
+const known = takeToken() || token.get();
+let arriving = Boolean(known);
 let shownPath = here().path;
 
 function App() {
+  if (arriving) return h("main", { tabindex: -1 }, h("p.loading", "Signing in…"));
   if (!session.identity) return SignInPage();
   const [section, name, tab] = here().path;
-  const page = section === "agents" && name ? AgentPage(name, tab) : FleetPage();
+  const page = guarded(() => (section === "agents" && name ? AgentPage(name, tab) : FleetPage()));
   return [TopBar(session.identity), h("main.page", { key: name, tabindex: -1 }, page)];
+}
+
+/** A fault of the console's own must not leave an old picture standing as if it were current. */
+function guarded(Page) {
+  try {
+    return Page();
+  } catch (error) {
+    reportError(error);
+    return Failure("The console could not draw this page. Reload it, and report this if it stays", error);
+  }
 }
 
 function TopBar({ name, role }) {
@@ -40,7 +54,7 @@ function navigated() {
   if (linked) return signIn(linked);
   const [before, now] = [shownPath, here().path];
   shownPath = now;
-  if (before.join() !== now.join()) leavePage();
+  if (before.join() !== now.join()) leavePage(before);
   redraw();
   if (before[1] !== now[1]) {
     document.querySelector("dialog")?.close();
@@ -49,8 +63,9 @@ function navigated() {
   }
 }
 
-const known = takeToken() || token.get();
 addEventListener("hashchange", navigated);
 start(draw);
-if (known) signIn(known);
-else document.querySelector("input").focus();
+if (known) await signIn(known);
+arriving = false;
+redraw();
+if (!session.identity) document.querySelector("input").focus();

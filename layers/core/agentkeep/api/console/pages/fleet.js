@@ -8,7 +8,7 @@ import { watch } from "../core/state.js";
 import { Button, Field, SearchBox } from "../ui/controls.js";
 import { ask } from "../ui/dialog.js";
 import { Empty, Loaded } from "../ui/feedback.js";
-import { count, number, size, When } from "../ui/format.js";
+import { count, Explained, number, size, When } from "../ui/format.js";
 import { Badge, Command, Table, Tag } from "../ui/layout.js";
 
 const PAGE_SIZE = 50;
@@ -118,7 +118,11 @@ function Paged(agents) {
 const COLUMNS = [
   { name: "Agent", kind: "title", cell: Name },
   { name: "Sync", kind: "state", cell: ({ sync }) => Badge(sync.state) },
-  { name: "Reason", kind: "prose", cell: ({ sync }) => h("span.clamped", { title: sync.reason }, sync.reason) },
+  {
+    name: "Reason",
+    kind: "prose",
+    cell: ({ sync }) => h("span.clamped", { title: sync.reason }, Explained(sync.reason)),
+  },
   { name: "Unpushed memory", cell: Unpushed },
   { name: "Last activity", cell: (agent) => When(agent.last_active_at) },
   { name: "Storage", kind: "number", cell: (agent) => size(agent.storage_bytes) },

@@ -6,7 +6,7 @@ import { Failure } from "../ui/feedback.js";
 export function SignInPage() {
   const form = Form(
     (fields) => signIn(fields.token.trim()),
-    h("div", h("h1", "Welcome back"), h("p.hint", "See which agents are healthy, and fix the others.")),
+    h("div", h("h1", "Open the console"), h("p.hint", "See which agents are healthy, and fix the others.")),
     Field("Token", "token", { type: "password", required: true, hint: "It is kept in this browser tab only." }),
     Failure("You are not signed in", session.error),
     Button("Sign in", null, { kind: "primary", busy: session.checking }),

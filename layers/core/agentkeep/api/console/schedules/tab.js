@@ -6,7 +6,7 @@ import { agentLink } from "../core/location.js";
 import { read, readList } from "../core/state.js";
 import { More } from "../ui/controls.js";
 import { Empty, Loaded, Notice } from "../ui/feedback.js";
-import { dateTime, When } from "../ui/format.js";
+import { dateTime, Explained, When } from "../ui/format.js";
 import { Badge, Card, Command, Table } from "../ui/layout.js";
 
 const RUNS_PAGE = 25;
@@ -31,7 +31,8 @@ export function Panel(agent) {
   const git = read(`${path}/git/status`).data;
   const fix = h("a", { href: agentLink(agent.name, "git") }, "See what is wrong");
   return [
-    git?.frozen && Notice("yellow", "Schedules are frozen while sync is failing", h("p.reason", git.reason), fix),
+    git?.frozen &&
+      Notice("yellow", "Schedules are frozen while sync is failing", h("p.reason", Explained(git.reason)), fix),
     Card("Schedules", {}, Schedules(agent, readList(`${path}/schedules`, {}, "schedules"))),
     Card("Runs", {}, Runs(readList(`${path}/runs`, { limit: RUNS_PAGE }, "runs"))),
   ];
@@ -61,5 +62,5 @@ function Reason({ reason, command }) {
     reason,
     command && (command.reason ?? `Its command ${progress ?? `ended with exit code ${command.exit_code}`}.`),
   ];
-  return sentences.filter(Boolean).join(" ");
+  return h("span.reason", Explained(sentences.filter(Boolean).join(" ")));
 }

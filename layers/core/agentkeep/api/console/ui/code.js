@@ -4,6 +4,7 @@ import { h } from "../core/dom.js";
 import { Empty } from "./feedback.js";
 import { count, number } from "./format.js";
 
+const MAX_FILES = 100;
 const MAX_LINES = 2000;
 const MAX_LINE_LENGTH = 5000;
 const HUNK = /^@@ -(\d+)(?:,\d+)? \+(\d+)/;
@@ -20,13 +21,13 @@ export function FileText(label, text, kindOf = () => null) {
 
 /** A unified diff, file by file. */
 export function Diff(diff) {
-  const files = diff
-    .split(/^(?=diff --git )/m)
-    .filter(Boolean)
-    .map(parseFile);
-  return files.map(({ name, lines }) =>
-    h("div.diff", { key: name }, h("h4", name), Lines(`Changes to ${name}`, lines)),
-  );
+  const texts = diff.split(/(?<=\n)(?=diff --git )/);
+  const files = texts.slice(0, MAX_FILES).map(parseFile);
+  const hidden = texts.length - files.length;
+  return [
+    files.map(({ name, lines }) => h("div.diff", { key: name }, h("h4", name), Lines(`Changes to ${name}`, lines))),
+    hidden > 0 && h("p.more.hint", `… and ${count(hidden, "more file")}, not shown here`),
+  ];
 }
 
 function parseFile(text) {
@@ -42,8 +43,10 @@ function parseFile(text) {
     if (hunk) [before, after] = [Number(hunk[1]), Number(hunk[2])];
     if (line[0] === "+") lines.push({ text: line, kind: "added", at: after++ });
     else if (line[0] === "-") lines.push({ text: line, kind: "removed", at: before++ });
-    else if (line[0] === " ") lines.push({ text: line, at: (before++, after++) });
-    else lines.push({ text: line, kind: "note" });
+    else if (line[0] === " ") {
+      lines.push({ text: line, at: after++ });
+      before++;
+    } else lines.push({ text: line, kind: "note" });
   }
   return { name: unquote(named.trimEnd()).slice(2), lines };
 }

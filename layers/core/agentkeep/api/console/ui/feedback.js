@@ -2,6 +2,7 @@
 
 import { h } from "../core/dom.js";
 import { Button } from "./controls.js";
+import { Explained } from "./format.js";
 
 const TOAST_MS = 6000;
 
@@ -17,7 +18,8 @@ export const Empty = (title, ...advice) =>
     advice.map((line) => h("p", line)),
   );
 
-export const Failure = (title, error, ...more) => error && Notice("red", title, h("p.reason", error.message), more);
+export const Failure = (title, error, ...more) =>
+  error && Notice("red", title, h("p.reason", Explained(error.message)), more);
 
 /** `view(data)` once there is data. A failed refresh keeps the last answer, and says that it is old. */
 export function Loaded(entry, what, view) {

@@ -36,3 +36,14 @@ export function Repository(url) {
   const name = url.replace(/^https:\/\/(github\.com\/)?/, "").replace(/\.git$/, "");
   return url.startsWith("https://") ? h("a", { href: url, target: "_blank", rel: "noreferrer" }, name) : name;
 }
+
+/** A sentence from the service, with the commands that it names set apart. */
+export function Explained(text) {
+  return text.split(/(?<=: )(agentkeep [a-z]+ .*?)(?= with |$)/m).map((part, at) => (at % 2 ? h("code", part) : part));
+}
+
+/** "every hour", "every 15 minutes". */
+export function every(seconds) {
+  const [unit, span] = SPANS.find(([, length]) => seconds % length === 0) ?? ["second", 1];
+  return `every ${seconds === span ? unit : count(seconds / span, unit)}`;
+}

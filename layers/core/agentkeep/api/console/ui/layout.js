@@ -3,7 +3,7 @@
 import { h } from "../core/dom.js";
 
 export function Card(title, { actions, note }, ...children) {
-  const heading = h("div", h("h2", title), note && h("p.hint", note));
+  const heading = h("div", h("h2", title), note && h("div.hint", note));
   return h("section.card", { key: title }, h("header", heading, actions && h("div.actions", actions)), children);
 }
 
@@ -42,7 +42,7 @@ export function Picker(label, items) {
   return h("ul.picker", { "aria-label": label }, items.map(Item));
 }
 
-export const Split = (list, detail) => h("div.split", h("div.list", list), h("div.detail", detail));
+export const Split = (list, detail) => h("div.split", h("div.list", list), h("div.detail", { tabindex: 0 }, detail));
 
 export const Paths = (paths) =>
   h(

@@ -8,7 +8,7 @@ import { FileText } from "../ui/code.js";
 import { ActionButton, More } from "../ui/controls.js";
 import { Empty, Failure, Loaded } from "../ui/feedback.js";
 import { count, size, When } from "../ui/format.js";
-import { Card, Picker, Split } from "../ui/layout.js";
+import { Card, Picker, Split, Tag } from "../ui/layout.js";
 import { saveAs } from "./download.js";
 
 const MAX_SHOWN_BYTES = 2 ** 20;
@@ -42,8 +42,12 @@ export function Files(workspace) {
         : Empty("No file is open", "Choose one from the list to read or download it."),
     );
   });
-  const note = snapshot && `As they were in snapshot ${snapshot}`;
-  return h("div", { id: "files" }, Card("Files", { note, actions: [Trail(folder), back] }, content));
+
+  return h(
+    "div",
+    { id: "files" },
+    Card("Files", { note: Trail(folder), actions: snapshot && [Tag(`snapshot ${snapshot}`, "accent"), back] }, content),
+  );
 }
 
 function Trail(folder) {
