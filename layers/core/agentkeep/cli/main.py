@@ -1,5 +1,6 @@
 """The `agentkeep` command."""
 
+import gc
 import importlib
 import json
 import logging
@@ -35,6 +36,7 @@ COMMANDS = {
     "doctor": "doctor",
 }
 _EXIT_INTERRUPTED = 130
+_COLLECT_AFTER_OBJECTS = 50_000  # imports and folder listings make many objects and no garbage
 
 
 def build(modules: Iterable[str]) -> typer.Typer:
@@ -46,6 +48,7 @@ def build(modules: Iterable[str]) -> typer.Typer:
 
 
 def main() -> None:
+    gc.set_threshold(_COLLECT_AFTER_OBJECTS)
     arguments = sys.argv[1:]
     logging.basicConfig(level=logging.ERROR, format="agentkeep: %(message)s")
     asked = COMMANDS.get(arguments[0]) if arguments else None
