@@ -95,6 +95,27 @@ def test_a_choice_is_refused_even_if_the_timer_saw_the_move_first(torn, repo, ba
 
 
 @pytest.mark.local_only
+@pytest.mark.parametrize("shown_by", ["refusal", "sync", "id"])
+def test_a_choice_without_an_id_waits_until_the_timers_new_conflict_is_shown(torn, repo, backend, clock, shown_by):
+    torn.stopped()
+    repo.commit("main", {"a.md": "theirs, improved\n"})
+    for note in ("one", "two"):  # the second poll records the same conflict again
+        torn.save({"mine.md": note})
+        clock.advance(901)
+        settle(backend)
+    current = torn.status()["conflict"]
+
+    if shown_by == "refusal":
+        refusal = torn.api.post("/git/resolve", {"choice": "ours"}).refused(409, "conflict_moved")
+        assert (refusal["conflict"], torn.files()["a.md"]) == (current, b"ours\n")
+    elif shown_by == "sync":
+        torn.stopped()
+    torn.resolve("theirs", conflict=current["id"] if shown_by == "id" else None)
+
+    assert torn.files()["a.md"] == b"theirs, improved\n"
+
+
+@pytest.mark.local_only
 def test_a_choice_must_be_about_a_conflict(torn):
     torn.api.post("/git/resolve", {"choice": "ours"}).refused(409, "no_conflict")
     torn.api.get("/git/conflict").refused(409, "no_conflict")

@@ -79,12 +79,21 @@ class Stop(Value):
 
 
 class Standoff(Value):
-    """A conflict with what led to it: the commits still to be merged, and whether the sync would have committed."""
+    """A conflict with what led to it: the commits still to be merged, and whether the sync would have committed.
+
+    `replaced` is the id of an earlier conflict, if the timer has put this one in its place and no answer has shown it.
+    """
 
     stop: Stop
     theirs: tuple[str, ...]
     committing: bool
     inputs: tuple[str | None, ...]
+    replaced: str | None = None
+
+    @property
+    def known(self) -> str:
+        """The conflict that a choice is about, if it names none."""
+        return self.replaced or self.stop.id
 
 
 class Binding(Record):

@@ -41,13 +41,13 @@ class Exchange:
         self._workspace = Workspace(backend, agent)
 
     def run(self, receipt: Receipt) -> Synced:
-        return self._finish(self._look(), receipt)
+        return self._finish(self._look(), receipt, answering=True)
 
     def run_if_needed(self) -> None:
         """For the timer. If there is nothing new, this costs one git request and writes no object."""
         obstacle = self._look()
         if obstacle or self._has_news():
-            self._finish(obstacle, Receipt(self._backend))
+            self._finish(obstacle, Receipt(self._backend), answering=False)
         elif not self._binding.standoff:
             request_push(self._backend, self._binding.mirror_key)
 
@@ -81,7 +81,7 @@ class Exchange:
             return True
         return gap_of(self._backend, binding, mirror).behind > 0
 
-    def _finish(self, obstacle: AgentkeepError | None, receipt: Receipt) -> Synced:
+    def _finish(self, obstacle: AgentkeepError | None, receipt: Receipt, *, answering: bool) -> Synced:
         """Despite an obstacle the agent's work is committed, so that it is pushed as soon as the host takes it."""
         try:
             if obstacle is None:
@@ -91,7 +91,7 @@ class Exchange:
                 raise obstacle
             synced = self._land(Receipt(self._backend), self._failure(obstacle))
         except AgentkeepError as error:
-            self._record(error)
+            self._record(error, answering)
             raise
         obstacle.extra["sync"] = synced.changed(state="red", reason=obstacle.detail).model_dump(mode="json")
         raise obstacle
@@ -128,10 +128,13 @@ class Exchange:
         attempts, outage = earlier.attempts + 1 if earlier else 1, isinstance(error, HostUnreachable)
         return Failure(reason=reason[:_MAX_REASON_CHARACTERS], attempts=attempts, outage=outage)
 
-    def _record(self, error: AgentkeepError) -> None:
+    def _record(self, error: AgentkeepError, answering: bool) -> None:
+        """Unless this is `answering` a caller, the owner still knows only the conflict that stood before."""
         facts: dict[str, object]
         if isinstance(error, Stopped):
-            facts = {"standoff": error.standoff, "failure": None}
+            earlier = self._binding.standoff
+            replaced = earlier.known if earlier and not answering else None
+            facts = {"standoff": error.standoff.changed(replaced=replaced), "failure": None}
         elif error.code in _CALLERS_FAULTS:
             return
         else:
@@ -165,7 +168,7 @@ def _check_choice(choice: Choice, shown_to_owner: Standoff, planner: Planner, in
     if (standoff := _standoff(plan, wish, inputs)) is None:
         if plan.theirs != shown_to_owner.theirs:
             raise Conflict(f"{moved} They no longer conflict; run: agentkeep git sync", code="conflict_moved")
-    elif standoff.stop.id != (choice.about or shown_to_owner.stop.id):
+    elif standoff.stop.id != choice.about:
         raise Stopped(standoff, f"{moved} {standoff.stop.reason}", "conflict_moved")
     elif unknown := sorted(choice.files.keys() - map(quote, plan.clashes)):
         raise Invalid(

@@ -3,7 +3,7 @@
 import hashlib
 import json
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 from agentkeep.git.history import is_ancestor, merge_base
 from agentkeep.git.mirror import Mirror, open_clone
@@ -30,8 +30,8 @@ class Choice:
     """The owner's answer to a conflict. `files` are by quoted path; `about` is the id of the conflict shown."""
 
     side: Side
-    files: Mapping[str, Side] = field(default_factory=dict)
-    about: str | None = None
+    files: Mapping[str, Side]
+    about: str
 
 
 @dataclass(frozen=True)

@@ -120,7 +120,7 @@ def resolve_git(call: Call, body: Resolution) -> Started:
     """Settle the conflict, for all paths or for each. A choice about commits that have since moved is refused."""
     standoff = require_standoff(require_binding(call.backend, call.agent))
     return operations.start(
-        call, "git-resolve", choice=body.choice, files=body.files or {}, conflict=body.conflict or standoff.stop.id
+        call, "git-resolve", choice=body.choice, files=body.files or {}, conflict=body.conflict or standoff.known
     )
 
 
