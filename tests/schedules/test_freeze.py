@@ -43,5 +43,34 @@ def test_runs_are_skipped_with_the_reason_while_sync_is_red_and_then_go_on(red, 
 
 
 @pytest.mark.local_only
+def test_the_freeze_lifts_for_an_agent_that_was_suspended_meanwhile(backend, api, repo, host, clock):
+    agent = SyncedAgent(backend, api).connect(repo, freeze_schedules=True)
+    agent.api.post("/schedules", {"name": "hourly", "cron": "@hourly"}).ok()
+    host.fail(503)
+    assert agent.api.post("/git/pull").status == 502
+    agent.api.post("/suspend").ok()
+    assert next_run(agent, clock)["status"] == "skipped"
+
+    host.heal()
+    clock.advance(901)
+    settle(backend)
+
+    assert next_run(agent, clock)["status"] == "dispatched"
+
+
+@pytest.mark.local_only
+def test_work_left_uncommitted_by_a_suspension_does_not_freeze_for_good(backend, api, repo, clock):
+    agent = SyncedAgent(backend, api).connect(repo, auto_sync=True, freeze_schedules=True)
+    agent.sync()
+    agent.api.post("/suspend").ok()
+    agent.save({"plan.md": "1\n"})
+    for seconds in (0, 901, 86_400, 901):
+        clock.advance(seconds)
+        settle(backend)
+
+    assert (agent.status()["frozen"], repo.files(agent.branch).get("plan.md")) == (False, b"1\n")
+
+
+@pytest.mark.local_only
 def test_without_the_freeze_a_red_agent_runs(red, clock):
     assert next_run(red, clock)["status"] == "dispatched"

@@ -20,9 +20,14 @@ _PUSH_SECONDS = 15
 
 
 def poll(backend: Backend, agent_id: str) -> float | None:
-    """The timer: a sync under auto-sync, and otherwise a pull. It stops while the agent is suspended."""
+    """The timer: a sync under auto-sync, and otherwise a pull.
+
+    It stops while the agent is suspended, unless it is frozen: its runs, which would resume it, wait for a good sync.
+    """
     agent, binding = registry.by_id(backend, agent_id), find_binding(backend, agent_id)
-    if agent is None or binding is None or agent.status != "running":
+    if agent is None or binding is None:
+        return None
+    if agent.status != "running" and not standing_of(backend, agent, binding).frozen:
         return None
     try:
         Exchange(backend, agent, binding, Wish(committing=binding.pushes and binding.auto_sync)).run_if_needed()
@@ -53,7 +58,9 @@ def _record_standing(backend: Backend, agent_id: str) -> float | None:
     has_news = local.snapshot != binding.reviewed and (local.count or binding.standoff or binding.agreed.at is None)
     if has_news and binding.pushes and binding.auto_sync and not (binding.failure and binding.failure.outage):
         writes += timing.poll_by(backend, binding, now + backend.settings.sync_delay_seconds)
+    elif standing.frozen:
+        writes += timing.restart(backend, binding, now)
     after = binding.changed(local=local, gap=standing.gap, reviewed=local.snapshot, announced=health.state)
-    if after != binding:
+    if writes or after != binding:
         backend.table.transact(after.put(), *writes)
     return health.red_at

@@ -34,3 +34,9 @@ def poll_by(backend: Backend, binding: Binding, at: float) -> list[Write]:
     if due is None:
         return [Due(job=job, at=at).put(ABSENT)]
     return [due.changed(at=at).put()] if at < due.at else []
+
+
+def restart(backend: Backend, binding: Binding, now: float) -> list[Write]:
+    """Start the timer if a suspension has stopped it. One that is running keeps its backoff."""
+    job = binding.job(POLL)
+    return [] if Due.get(backend.table, job.key) else [Due(job=job, at=now).put(ABSENT)]
