@@ -1,0 +1,46 @@
+import re
+import subprocess
+
+from tests.references.generate import DOCS, pages
+
+PAGES = [DOCS.parent / "README.md", *DOCS.glob("*.md")]
+
+
+def anchors(page):
+    headings = re.findall(r"^#+ (.*)", page.read_text(), re.MULTILINE)
+    return {re.sub(r"[^\w\- ]", "", heading.lower()).replace(" ", "-") for heading in headings}
+
+
+def test_the_generated_references_are_current():
+    stale = [name for name, text in pages().items() if (DOCS / name).read_text() != text]
+
+    assert stale == [], "run: make docs"
+
+
+def test_every_link_within_the_manual_leads_somewhere():
+    broken = []
+    for page in PAGES:
+        for link in re.findall(r"\]\((?!https?:)([^)\s]+)\)", page.read_text()):
+            path, _, anchor = link.partition("#")
+            target = page.parent / path if path else page
+            if not target.exists() or (anchor and anchor not in anchors(target)):
+                broken.append((page.name, link))
+
+    assert broken == []
+
+
+def test_the_readme_lists_every_page():
+    readme = PAGES[0].read_text()
+
+    assert [page.name for page in PAGES[1:] if f"docs/{page.name}" not in readme] == []
+
+
+def test_getting_started_works_as_it_is_written(embedded, tmp_path):
+    blocks = re.findall(r"```sh\n(.*?)```", (DOCS / "getting-started.md").read_text(), re.DOTALL)
+    environ = embedded.environ | {"AGENTKEEP_MOUNT_ROOT": str(tmp_path / "mounts")}
+
+    done = subprocess.run(["sh", "-ec", "".join(blocks)], cwd=tmp_path, env=environ, capture_output=True, text=True)
+
+    assert done.returncode == 0, done.stderr
+    for shown in ("Deploys are on Tuesdays.", "table.csv", "Be brief.", "green"):
+        assert shown in done.stdout
