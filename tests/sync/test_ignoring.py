@@ -13,6 +13,7 @@ from agentkeep.sync import staging
 from agentkeep.sync.binding import find_binding
 from agentkeep.sync.exchange import Exchange
 from agentkeep.sync.planning import Wish
+from tests.support.hostedrepo import SYMLINK
 from tests.support.realgit import run_git
 from tests.support.synced import every_object, own
 from tests.support.work import settle
@@ -225,3 +226,10 @@ def test_after_any_edits_the_branch_holds_what_git_would_not_ignore(unbound, hos
         run_git(folder, "init", "--quiet")
         ignored = run_git(folder, "check-ignore", "--stdin", stdin="\n".join(files).encode(), check=False).stdout
         assert repo.files(unbound.branch) == {p: c for p, c in files.items() if p not in ignored.decode().split()}
+
+
+@pytest.mark.local_only
+def test_a_template_that_is_a_link_is_not_passed_over_in_silence(agent):
+    agent.save({"agent.yaml": "data_paths: [data/]\n", "template.yaml": (SYMLINK, "agent.yaml")})
+    [warning] = agent.sync()["warnings"]
+    assert warning.startswith("template.yaml is a link")

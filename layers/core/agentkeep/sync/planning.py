@@ -10,6 +10,7 @@ from agentkeep.git.mirror import Mirror, open_clone
 from agentkeep.git.objects import EMPTY_TREE, printable
 from agentkeep.git.treemerge import Clash, Side
 from agentkeep.packs.entries import quote
+from agentkeep.rules.template import TEMPLATE_FILE
 from agentkeep.rules.threats import redact
 from agentkeep.sync.arrival import Arrival, Receiver
 from agentkeep.sync.binding import Binding, Stop, listed
@@ -142,7 +143,13 @@ class Planner:
                 return as_it_is(path)
             return self.clone.blob(merged.oid) if merged and merged.is_file else None
 
-        return Scope(read), list(changes)
+        scope = Scope(read)
+        if (template := self.tree.lookup(TEMPLATE_FILE)) and template.kind == "link":
+            scope.warnings.append(
+                f"{TEMPLATE_FILE} is a link, which is not followed, so its data_paths keep nothing out of git. "
+                "Make it a file."
+            )
+        return scope, list(changes)
 
     def _line(self, wish: Wish, data_paths: tuple[str, ...]) -> Line:
         agent, now = self._workspace.agent.name, self._workspace.backend.clock.now()
