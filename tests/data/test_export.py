@@ -1,13 +1,15 @@
 import base64
 import hashlib
+import io
 import json
 import random
 import subprocess
+import tarfile
 
 import pytest
 
 from agentkeep.api.routes import data as routes
-from agentkeep.packs.entries import link
+from agentkeep.packs.entries import folder, link
 from agentkeep.workspace.draft import drafting
 from tests.support.archives import Link, files_of, members_of, tar_of, workspace_of
 
@@ -37,7 +39,7 @@ def test_an_export_is_a_plain_tar_of_data_with_the_manifest_first(scout):
     reply = scout.post("/data/export")
     assert reply.headers["Content-Type"] == "application/x-tar"
     assert reply.body.startswith(b"manifest.json\0")
-    assert list(members_of(reply.body)) == ["manifest.json", "data", "data/a.db", "data/sets", "data/sets/b.csv"]
+    assert list(members_of(reply.body)) == ["manifest.json", "data/a.db", "data/sets", "data/sets/b.csv"]
     manifest = manifest_of(reply)
     assert manifest.pop("exported_at").endswith("Z")
     assert manifest == {
@@ -156,3 +158,15 @@ def test_only_the_owner_and_an_admin_move_data_and_only_of_a_running_agent(api, 
     api.as_role("user", "bob").under("scout").post(f"/data/{path}", body).refused(404)
     owner.post("/suspend").ok()
     owner.post(f"/data/{path}", body).refused(409, "agent_suspended")
+
+
+@pytest.mark.local_only
+def test_a_private_data_folder_keeps_its_mode(scout, backend):
+    with drafting(workspace_of(backend)) as draft:
+        edit = draft.edit()
+        edit.put("data", folder(0o700))
+        commit = edit.prepare("save")
+        backend.table.transact(*commit.writes)
+        commit.landed()
+    with tarfile.open(fileobj=io.BytesIO(scout.post("/data/export").body)) as archive:
+        assert archive.getmember("data").mode == 0o700

@@ -160,7 +160,7 @@ def _path_of(name: str) -> str:
     if name.startswith("/") or ".." in names:
         raise refusal(
             f"{name[:200]!r} is an absolute path or holds `..`, so it could land anywhere. Make the archive from the "
-            f"folder above {DATA_FOLDER}/, with: tar -czf data.tar.gz {DATA_FOLDER}/",
+            f"folder above {DATA_FOLDER}/, with: tar -czf data.tar.gz {DATA_FOLDER}/ (gzip is optional).",
             "unsafe_path",
         )
     return "/".join(names)

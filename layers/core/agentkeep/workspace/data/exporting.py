@@ -10,7 +10,7 @@ from pydantic import Field
 from agentkeep.agents.receipts import Receipt
 from agentkeep.agents.registry import Agent
 from agentkeep.errors import BadConfig, Conflict
-from agentkeep.packs.entries import Entry, quote
+from agentkeep.packs.entries import Entry, folder, quote
 from agentkeep.packs.tree import Tree
 from agentkeep.rules.template import DATA_FOLDER, TEMPLATE_FILE, DataPaths, read_data_paths
 from agentkeep.stores.backend import Backend
@@ -92,7 +92,10 @@ def perform(backend: Backend, agent: Agent, params: dict[str, Any], receipt: Rec
 
 
 def _data_of(tree: Tree) -> dict[str, Entry]:
-    """Everything under `data/`, each folder directly before what it holds, as tar expects."""
+    """Everything under `data/`, each folder directly before what it holds, as tar expects.
+
+    Readers expect every name to begin with `data/`, so the folder itself is there only if it has a mode of its own.
+    """
     if (top := tree.lookup(DATA_FOLDER)) and top.kind != "folder":
         raise Conflict(
             f"{DATA_FOLDER} is a {top.kind} in the workspace, so what it stands for was never saved. Make it a "
@@ -103,7 +106,8 @@ def _data_of(tree: Tree) -> dict[str, Entry]:
     census.count(manifest.NAME)
     for path, entry in tree.walk(DATA_FOLDER):
         census.count(path, entry.target)
-        found.append((path, entry))
+        if path != DATA_FOLDER or entry.mode != folder().mode:
+            found.append((path, entry))
     return dict(sorted(found, key=lambda row: row[0].replace("/", "\0")))
 
 
