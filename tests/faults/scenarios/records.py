@@ -1,0 +1,97 @@
+"""Conversations, schedules, and erasing an agent."""
+
+import sqlite3
+from contextlib import closing, suppress
+
+from agentkeep.agents import credentials, storage
+from agentkeep.errors import NotFound
+from agentkeep.schedules.dispatch import stamp
+from agentkeep.sessions.log import INLINE_BYTES
+from tests.faults.scenarios import sync
+from tests.faults.trials import Scenario
+from tests.faults.world import HOUR, START
+from tests.support.backends import published
+
+
+class Append(Scenario):
+    """One turn fits a row, and the other needs an object."""
+
+    turns = ({"role": "user", "content": "small"}, {"role": "assistant", "content": "large " * INLINE_BYTES})
+    rivals_turn = {"role": "user", "content": "rival"}  # noqa: RUF012
+
+    def arrange(self, client):
+        super().arrange(client)
+        client.agent("scout").sessions.create("talk")
+
+    def act(self, agent):
+        self.answers = [agent.sessions["talk"].append([turn], key=turn["role"]) for turn in self.turns]
+
+    def rival(self, client):
+        client.agent("scout").sessions["talk"].append([self.rivals_turn])
+
+    def check(self, agent):
+        log = list(agent.sessions["talk"].messages())
+        assert tuple(log[answer["first"]] for answer in self.answers) == self.turns
+        assert (len(log), log.count(self.rivals_turn)) == (2 + self.rivalled, self.rivalled)
+        assert agent.info()["storage_bytes"] == agent.sessions["talk"].info()["size_bytes"]
+
+
+class Dispatch(Scenario):
+    """Two times are due at once. An event may come twice after a crash, but only under the same id."""
+
+    spared = ()
+
+    def arrange(self, client):
+        super().arrange(client)
+        client.agent("scout").schedules.create("twice", "10,20 8 15 1 *")
+
+    def act(self, agent):
+        self.world.wait(HOUR)
+
+    def rival(self, client):
+        self.world.tick()
+
+    def check(self, agent):
+        due = [stamp(START + 600), stamp(START + 1200)]
+        runs = list(agent.schedules.runs())[::-1]
+        assert [(run["due_at"], run["status"]) for run in runs] == [(at, "dispatched") for at in due]
+        events = dict.fromkeys(
+            (event.detail["run_id"], event.detail["due_at"]) for event in published(self.world.backend)
+        )
+        assert list(events) == [(run["id"], run["due_at"]) for run in runs]
+
+
+class Purge(Scenario):
+    """An agent with some of everything is deleted, and nothing of it may stay."""
+
+    def arrange(self, client):
+        super().arrange(client)
+        agent = client.agent("scout")
+        self.id = agent.info()["id"]
+        client.credentials.set("placeholder-" * 2, agent="scout")
+        agent.workspace.write("a.md", b"a\n")
+        agent.sessions.create("talk").append(Append.turns)
+        agent.held.put("held-0001", {"a.md": "a"}, memory="default", base=None, reason="The service was down.")
+        agent.schedules.create("daily", "0 9 * * *")
+        sync.connect(self.world, agent)
+        sync.git(agent, "sync")
+
+    def act(self, agent):
+        with suppress(NotFound):  # what a retry is told, once the name is free
+            agent.delete()
+
+    def rival(self, client):
+        with suppress(NotFound):
+            client.agent("scout").workspace.write("rival.md", b"rival\n")
+
+    def check(self, agent):
+        backend = self.world.backend
+        assert agent.client.agents() == []
+        assert [each.key for each in backend.objects.scan("")] == []
+        assert backend.secrets.get(credentials.of_agent(self.id)) is None
+        assert storage.of_instance(backend) == 0
+        with closing(sqlite3.connect(self.world.folder / "service/agentkeep.db")) as database:
+            lasting = "SELECT partition FROM rows WHERE expires_at IS NULL AND instr(partition || data, ?)"
+            left = [partition for (partition,) in database.execute(lasting, [self.id])]
+        # The note of who uses a branch holds only the id, and goes when it is next read.
+        assert not (left := [partition for partition in left if not partition.startswith("branch#")]), left

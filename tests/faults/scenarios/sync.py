@@ -1,0 +1,96 @@
+"""Git sync: by request, by the timer, and out of a conflict."""
+
+import pytest
+
+from agentkeep.errors import Conflict
+from agentkeep.sync.announcing import red_agents
+from tests.faults.trials import Scenario
+from tests.faults.world import MINUTE
+from tests.support.archives import files_of
+from tests.support.backends import published
+
+
+def git(agent, verb, data=None, key=None):
+    return agent.client.transport.json("POST", f"{agent.path}/git/{verb}", data or {}, key=key)
+
+
+def connect(world, agent, **switches):
+    """Return the working branch."""
+    return agent.client.transport.json("PUT", f"{agent.path}/git", {"repo": world.repo_name, **switches})["branch"]
+
+
+def status_of(agent):
+    return agent.client.transport.json("GET", f"{agent.path}/git/status")
+
+
+class Sync(Scenario):
+    """The agent has a new file, and so has the source branch."""
+
+    auto_sync = False
+    files = {"README.md": b"code\n", "mine.md": b"mine\n", "theirs.md": b"theirs\n"}  # noqa: RUF012
+
+    def arrange(self, client):
+        super().arrange(client)
+        agent = client.agent("scout")
+        self.branch = connect(self.world, agent, auto_sync=self.auto_sync)
+        git(agent, "sync")
+        self.world.deliver()
+        self.diverge(agent)
+
+    def diverge(self, agent):
+        agent.workspace.write("mine.md", b"mine\n")
+        self.world.push_as_person("main", {"theirs.md": "theirs\n"})
+
+    def act(self, agent):
+        assert git(agent, "sync", key="the-sync")["pushed"]
+
+    def rival(self, client):
+        self.world.push_as_person(self.branch, {"rival.md": "rival\n"})
+
+    def check(self, agent):
+        repo, expected = self.world.repo, self.files | ({"rival.md": b"rival\n"} if self.rivalled else {})
+        for files in (repo.files(self.branch), files_of(self.world.backend)):
+            assert {path: content for path, content in files.items() if path != ".gitignore"} == expected
+        assert len(repo.git("log", "--format=%H", "--no-merges", self.branch, "--", "mine.md").split()) == 1
+        assert (status_of(agent)["state"], red_agents(self.world.backend)) == ("green", 0)
+        changes = list({event.detail["id"]: event.detail for event in published(self.world.backend)}.values())
+        assert [change["previous"] for change in changes] + ["green"] == ["gray"] + [each["state"] for each in changes]
+
+
+class AutoSync(Sync):
+    auto_sync = True
+
+    def diverge(self, agent):
+        self.world.push_as_person("main", {"theirs.md": "theirs\n"})
+
+    def act(self, agent):
+        agent.workspace.write("mine.md", b"mine\n")
+        self.world.deliver()
+        self.world.wait(MINUTE)
+
+    def rival(self, client):
+        client.agent("scout").workspace.write("rival.md", b"rival\n")
+
+
+class GitResolve(Sync):
+    files = Sync.files | {"README.md": b"their code\n"}
+
+    def diverge(self, agent):
+        super().diverge(agent)
+        agent.workspace.write("README.md", b"my code\n")
+        self.world.push_as_person("main", {"README.md": "their code\n"})
+        with pytest.raises(Conflict):
+            git(agent, "sync")
+
+    def act(self, agent):
+        git(agent, "resolve", {"choice": "theirs"}, key="the-choice")
+
+    def rival(self, client):
+        client.agent("scout").workspace.write("rival.md", b"rival\n")
+
+    def check(self, agent):
+        if self.rivalled:  # Without auto-sync, a write that came after the commit waits for the next one.
+            git(agent, "sync")
+            self.world.deliver()
+        super().check(agent)
+        assert "+my code" in self.world.repo.git("log", "--patch", "--full-history", self.branch, "--", "README.md")
