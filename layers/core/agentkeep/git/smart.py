@@ -12,10 +12,12 @@ from typing import IO
 from agentkeep.errors import HostDenied, TooLarge
 from agentkeep.git.objects import is_oid
 from agentkeep.git.pktline import DATA, DELIMITER, FATAL, FLUSH, PROGRESS, NotGit, packets, read_packets
-from agentkeep.git.remote import Refs, Update, Wanted, copy_pack
+from agentkeep.git.remote import MAX_FETCH_BYTES, Refs, Update, Wanted, copy_pack
 from agentkeep.git.transport import Transport
 
 MAX_REASON_CHARACTERS = 4000
+MAX_ANSWER_BYTES = 2 * MAX_FETCH_BYTES
+"""Of any one answer, with its progress messages and its list of branches."""
 
 _HEADS = "refs/heads/"
 _ABSENT = "0" * 40
@@ -81,11 +83,17 @@ class SmartRemote:
         return (line for line in self._ask(f"info/refs?service={service}", {}) if not line.startswith((b"#", b"sh")))
 
     def _ask(self, path: str, headers: dict[str, str], body: bytes | Iterable[bytes] | None = None) -> Iterator[bytes]:
-        answered = False
+        answered = 0
         with self._transport.request(path, headers, body) as stream:
             try:
                 for packet in read_packets(stream):
-                    answered = True
+                    answered += len(packet)
+                    if answered > MAX_ANSWER_BYTES:
+                        raise TooLarge(
+                            f"The git host of {self._transport.repository} answered with more than "
+                            f"{MAX_ANSWER_BYTES:,} bytes. Use a smaller repository.",
+                            code="fetch_too_large",
+                        )
                     if packet.startswith((b"ERR ", FATAL)):
                         said = self._transport.quote(packet.removeprefix(b"ERR "))[:MAX_REASON_CHARACTERS]
                         raise self._transport.unreachable(f"failed ({said})")
@@ -109,7 +117,7 @@ class SmartRemote:
                 tips[asked[name]] = oid
             for attribute in attributes if name == "HEAD" else ():
                 if attribute.startswith((f"symref-target:{_HEADS}", f"symref=HEAD:{_HEADS}")):
-                    default = attribute.partition(_HEADS)[2]
+                    default = self._transport.quote(attribute.partition(_HEADS)[2].encode())[:MAX_REASON_CHARACTERS]
         return Refs(tips, default)
 
     def _refusals(self, updates: Sequence[Update], answer: Iterable[bytes]) -> dict[str, str]:

@@ -1,10 +1,10 @@
 """Reading trees. The cost of each call follows what it returns, not the size of the tree."""
 
 from bisect import bisect_left
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from typing import NamedTuple
 
-from agentkeep.errors import Refused
+from agentkeep.errors import Refused, TooLarge
 from agentkeep.git.objects import (
     EMPTY_TREE,
     SUBMODULE,
@@ -17,6 +17,8 @@ from agentkeep.git.objects import (
 )
 
 MAX_DEPTH = 128
+MAX_PATHS = 300_000
+MAX_PATHS_BYTES = 64 * 2**20
 
 
 class Change(NamedTuple):
@@ -49,12 +51,7 @@ def entries(store: ObjectStore, tree: str) -> dict[str, Entry]:
 
 def files(store: ObjectStore, tree: str, prefix: str = "") -> Iterator[tuple[str, Entry]]:
     """Every file, symlink and submodule, lazily and in git's order. `prefix` is put before each path."""
-    check_depth(prefix)
-    for name, entry in map(parse_row, store.rows(tree)):
-        if entry.is_folder:
-            yield from files(store, entry.oid, f"{prefix}{name}/")
-        else:
-            yield prefix + name, entry
+    return _Walk(store).files(tree, prefix)
 
 
 def count_files(store: ObjectStore, tree: str) -> int:
@@ -74,34 +71,67 @@ def count_files(store: ObjectStore, tree: str) -> int:
 
 def diff(store: ObjectStore, old: str, new: str, prefix: str = "") -> Iterator[Change]:
     """What differs between two trees, lazily and in git's order. Equal subtrees are not read."""
-    if old == new:
-        return
-    check_depth(prefix)
-    before, after = (
-        {row_order(row): parse_row(row) for row in rows} for rows in differing(store.rows(old), store.rows(new))
-    )
-    for order in sorted(before.keys() | after.keys()):
-        name = (before.get(order) or after[order])[0]
-        was, now = (side[order][1] if order in side else None for side in (before, after))
-        if order.endswith(b"/"):
-            yield from diff(store, tree_id(was), tree_id(now), f"{prefix}{name}/")
-        else:
-            yield Change(prefix + name, was, now)
+    return _Walk(store).diff(old, new, prefix)
 
 
 def added_objects(store: ObjectStore, tree: str, known: Iterable[str], prefix: str = "") -> Iterator[str]:
     """The trees and blobs under `tree`, itself included, less those at the same path in a `known` tree."""
-    known = list(known)
-    if tree in known:
-        return
-    check_depth(prefix)
-    yield tree
-    for name, entry in map(parse_row, set(store.rows(tree)).difference(*map(store.rows, known))):
-        if entry.is_folder:
-            twins = (entry_named(store.rows(other), name, folder=True) for other in known)
-            yield from added_objects(store, entry.oid, [twin.oid for twin in twins if twin], f"{prefix}{name}/")
-        elif entry.mode != SUBMODULE:
-            yield entry.oid
+    return _Walk(store).added_objects(tree, list(known), prefix)
+
+
+class _Walk:
+    """A dozen small trees that list each other can name billions of paths, so a walk counts what it passes."""
+
+    def __init__(self, store: ObjectStore) -> None:
+        self._store = store
+        self._paths = self._bytes = 0
+
+    def files(self, tree: str, prefix: str) -> Iterator[tuple[str, Entry]]:
+        rows = self._store.rows(tree)
+        self._enter(prefix, rows)
+        for name, entry in map(parse_row, rows):
+            if entry.is_folder:
+                yield from self.files(entry.oid, f"{prefix}{name}/")
+            else:
+                yield prefix + name, entry
+
+    def diff(self, old: str, new: str, prefix: str) -> Iterator[Change]:
+        if old == new:
+            return
+        sides = differing(self._store.rows(old), self._store.rows(new))
+        self._enter(prefix, max(sides, key=len))
+        before, after = ({row_order(row): parse_row(row) for row in rows} for rows in sides)
+        for order in sorted(before.keys() | after.keys()):
+            name = (before.get(order) or after[order])[0]
+            was, now = (side[order][1] if order in side else None for side in (before, after))
+            if order.endswith(b"/"):
+                yield from self.diff(tree_id(was), tree_id(now), f"{prefix}{name}/")
+            else:
+                yield Change(prefix + name, was, now)
+
+    def added_objects(self, tree: str, known: list[str], prefix: str) -> Iterator[str]:
+        if tree in known:
+            return
+        rows = set(self._store.rows(tree)).difference(*map(self._store.rows, known))
+        self._enter(prefix, rows)
+        yield tree
+        for name, entry in map(parse_row, rows):
+            if entry.is_folder:
+                twins = (entry_named(self._store.rows(other), name, folder=True) for other in known)
+                yield from self.added_objects(entry.oid, [twin.oid for twin in twins if twin], f"{prefix}{name}/")
+            elif entry.mode != SUBMODULE:
+                yield entry.oid
+
+    def _enter(self, prefix: str, rows: Collection[bytes]) -> None:
+        check_depth(prefix)
+        self._paths += len(rows)
+        self._bytes += len(rows) * len(prefix) + sum(map(len, rows))
+        if self._paths > MAX_PATHS or self._bytes > MAX_PATHS_BYTES:
+            raise TooLarge(
+                f"The branch has more than {MAX_PATHS:,} files and folders to go through, or their paths take more "
+                f"than {MAX_PATHS_BYTES:,} bytes. Remove some with git, or use another branch.",
+                code="tree_too_large",
+            )
 
 
 def differing(old: list[bytes], new: list[bytes]) -> tuple[set[bytes], set[bytes]]:

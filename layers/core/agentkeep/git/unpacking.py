@@ -4,7 +4,7 @@ import hashlib
 import mmap
 import zlib
 from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from typing import IO, Self
 
 from dulwich.errors import ApplyDeltaError
@@ -53,7 +53,8 @@ class Unpacking:
         return self
 
     def __exit__(self, *_: object) -> None:
-        self._opened.close()
+        with suppress(BufferError):  # an error on its way out still holds a view of the map, which then closes with it
+            self._opened.close()
 
     def entries(self) -> Iterator[tuple[str, bytes]]:
         """Each object's id and encoding. One that came whole keeps the host's compression."""

@@ -25,7 +25,7 @@ class Difference:
 def difference(clone: Clone, old: str, new: str) -> Difference:
     entries: dict[str, Entry | None] = {}
     left_out = []
-    for path, before, after in trees.diff(clone, old, new):
+    for path, before, after in list(trees.diff(clone, old, new)):  # too many are refused before any is looked at
         if after and not mountable(path, after):
             left_out.append(printable(path))
             after = None
@@ -50,7 +50,7 @@ def mountable(path: str, entry: Entry) -> bool:
 
 
 def mounted(clone: Clone, folder: str) -> dict[str, Entry]:
-    return {path: entry for path, entry in trees.files(clone, folder) if mountable(path, entry)}
+    return {path: entry for path, entry in list(trees.files(clone, folder)) if mountable(path, entry)}
 
 
 def sizes(clone: Clone, folder: str) -> dict[str, int]:
