@@ -9,7 +9,7 @@ from pydantic import BaseModel
 from pydantic.json_schema import JsonSchemaMode, models_json_schema
 
 from agentkeep.api.http import JSON, PROBLEM
-from agentkeep.api.routing import Route
+from agentkeep.api.routing import Body, Route
 from agentkeep.errors import Violation
 from agentkeep.stores.records import Value
 from agentkeep.version import VERSION
@@ -39,7 +39,8 @@ class Problem(Value):
 def document(routes: Sequence[Route]) -> Schema:
     models: list[tuple[type[BaseModel], JsonSchemaMode]] = [(Problem, "serialization")]
     for route in routes:
-        models += [(body, "serialization") for body in _answers(route).values() if not isinstance(body, str)]
+        bodies = (body for bodies in _answers(route).values() for body in bodies)
+        models += [(body, "serialization") for body in bodies if not isinstance(body, str)]
         if route.hints.get("body", bytes) is not bytes:
             models.append((route.hints["body"], "validation"))
     refs, definitions = models_json_schema(models, ref_template="#/components/schemas/{model}")
@@ -64,11 +65,8 @@ def document(routes: Sequence[Route]) -> Schema:
 def _operation(route: Route, refs: Refs) -> Schema:
     summary, _, description = (inspect.getdoc(route.function) or "").partition("\n\n")
     responses: Schema = {
-        str(status): {
-            "description": HTTPStatus(status).phrase,
-            "content": {body: {}} if isinstance(body, str) else {JSON: {"schema": refs[body, "serialization"]}},
-        }
-        for status, body in _answers(route).items()
+        str(status): {"description": HTTPStatus(status).phrase, "content": _content(bodies, refs)}
+        for status, bodies in _answers(route).items()
     }
     responses["303"] = {"description": "The answer is too large for Lambda. Fetch `Location`, without the token."}
     responses["default"] = {"description": "An error", "content": {PROBLEM: {"schema": refs[Problem, "serialization"]}}}
@@ -86,6 +84,13 @@ def _operation(route: Route, refs: Refs) -> Schema:
         schema = _BYTES if body is bytes else refs[body, "validation"]
         operation["requestBody"] = {"content": {media_type: {"schema": schema} for media_type in route.accepts}}
     return operation
+
+
+def _content(bodies: Sequence[Body], refs: Refs) -> Schema:
+    content: Schema = {body: {} for body in bodies if isinstance(body, str)}
+    if models := [refs[body, "serialization"] for body in bodies if not isinstance(body, str)]:
+        content[JSON] = {"schema": models[0] if len(models) == 1 else {"anyOf": models}}
+    return content
 
 
 def _parameters(route: Route) -> list[Schema]:
@@ -109,7 +114,7 @@ def _without_null(schema: Schema) -> Schema:
     return rest | (options[0] if len(options) == 1 else {"anyOf": options} if options else {})
 
 
-def _answers(route: Route) -> dict[int, type[BaseModel] | str]:
+def _answers(route: Route) -> dict[int, tuple[Body, ...]]:
     returned = inspect.signature(route.finish).return_annotation if route.finish else route.result
     usual = {route.status: returned} if inspect.isclass(returned) and issubclass(returned, BaseModel) else {}
-    return {**usual, **route.answers}
+    return {status: each if isinstance(each, tuple) else (each,) for status, each in {**usual, **route.answers}.items()}

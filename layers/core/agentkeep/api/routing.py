@@ -17,11 +17,13 @@ from agentkeep.agents.receipts import Receipt
 from agentkeep.agents.registry import Agent
 from agentkeep.agents.tokens import Caller, Role
 from agentkeep.api.http import JSON, Request, Response
-from agentkeep.errors import Invalid, MethodNotAllowed, NotFound
+from agentkeep.errors import Invalid, MethodNotAllowed, NotFound, TooLarge
+from agentkeep.rules.json_values import has_more_values
 from agentkeep.stores.backend import Backend
 from agentkeep.stores.records import Value
 
 AGENT_PATH = "/api/agents/{name}"
+MAX_BODY_VALUES = 100_000
 
 Roles = frozenset[Role]
 PUBLIC: Roles = frozenset()
@@ -31,6 +33,7 @@ AGENT: Roles = OWNER | {"agent"}
 VIEWER: Roles = AGENT | {"viewer"}
 
 Method = Literal["GET", "POST", "PUT", "PATCH", "DELETE"]
+Body = type[BaseModel] | str
 F = TypeVar("F", bound=Callable[..., Value | Response])
 
 
@@ -61,7 +64,7 @@ class Route:
     """A function that returns a `Value` from anything but GET is a write, and runs once per `Idempotency-Key`.
 
     `finish` turns that value into the answer, on a replay too. It is for what must not be stored, or must be waited
-    for. `answers` documents further statuses and bodies: a model, or a media type.
+    for. `answers` documents further statuses and bodies: a model, a media type, or several of those.
     """
 
     method: Method
@@ -71,7 +74,7 @@ class Route:
     status: int = 200
     finish: Callable[[Call, Any], Value | Response] | None = None
     accepts: Sequence[str] = (JSON,)
-    answers: Mapping[int, type[BaseModel] | str] = field(default_factory=dict)
+    answers: Mapping[int, Body | tuple[Body, ...]] = field(default_factory=dict)
 
     @cached_property
     def hints(self) -> dict[str, Any]:
@@ -157,6 +160,9 @@ def find(routes: Sequence[Route], request: Request) -> tuple[Route, dict[str, st
 
 
 def parse_body(model: type[BaseModel], body: bytes) -> Any:
+    limit = getattr(model, "MAX_VALUES", MAX_BODY_VALUES)
+    if has_more_values(body, limit):
+        raise TooLarge(f"The request's body holds more than {limit:,} JSON values. Nothing was changed; send less.")
     try:
         return model.model_validate_json(body.removeprefix(b"\xef\xbb\xbf") or b"{}")
     except ValidationError as error:

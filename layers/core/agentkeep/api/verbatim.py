@@ -1,7 +1,7 @@
 """Requests and answers that carry messages. A message passes through as text, so that nothing respells it."""
 
 from collections.abc import Sequence
-from typing import Annotated, Any, Self
+from typing import Annotated, Any, ClassVar, Self
 
 from pydantic import Field, InstanceOf, WithJsonSchema
 
@@ -9,7 +9,7 @@ from agentkeep.api.http import Response
 from agentkeep.errors import Invalid
 from agentkeep.sessions import log
 from agentkeep.sessions.log import Entry, Head
-from agentkeep.sessions.messages import Message, read_body
+from agentkeep.sessions.messages import MAX_APPEND_VALUES, Message, read_body
 from agentkeep.stores.backend import Backend
 from agentkeep.stores.records import Input, Value
 
@@ -19,6 +19,8 @@ Position = Annotated[str | None, Field(pattern=r"^[0-9]{1,15}$", description="A 
 
 
 class NewMessages(Input):
+    MAX_VALUES: ClassVar[int] = MAX_APPEND_VALUES
+
     messages: list[Annotated[InstanceOf[Message], WithJsonSchema({"type": "object"})]]
 
     @classmethod

@@ -17,9 +17,10 @@ from agentkeep.sessions.shapes import Shape, shape_of
 
 MAX_APPEND_BYTES = 32 * 2**20
 MAX_APPEND_MESSAGES = 250_000
-MAX_APPEND_BRACKETS = 2_000_000  # an empty list takes twenty times its text once it is parsed
+MAX_APPEND_VALUES = 2_000_000
 MAX_DEPTH = 128
 
+_MAX_MEMBERS = 100
 _SPACE = re.compile(r"[ \t\r\n]*")
 
 
@@ -44,7 +45,6 @@ class Message:
 def read_body(body: bytes) -> dict[str, Any]:
     """The members of a JSON object, with a `Message` for each item of its `messages`."""
     _check_limit(len(body), MAX_APPEND_BYTES, "bytes")
-    _check_limit(body.count(b"{") + body.count(b"["), MAX_APPEND_BRACKETS, "opening brackets")
     try:
         return _Reader(body.decode()).members()
     except RecursionError:
@@ -76,6 +76,7 @@ class _Reader:
         name = self._value()
         if name in self._members:
             self._fail("A name is given twice")
+        _check_limit(len(self._members) + 1, _MAX_MEMBERS, "fields")
         self._take(":")
         if name == "messages" and self._peek() == "[":
             self._members[name] = []

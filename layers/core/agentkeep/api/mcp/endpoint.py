@@ -4,7 +4,7 @@ import json
 from collections.abc import Sequence
 from dataclasses import replace
 
-from agentkeep.api.http import JSON, Request, Response
+from agentkeep.api.http import JSON, PROBLEM, Request, Response
 from agentkeep.api.mcp import protocol
 from agentkeep.api.mcp.gateway import Gateway
 from agentkeep.api.mcp.protocol import INVALID_REQUEST, PARSE_ERROR, RpcError
@@ -16,6 +16,7 @@ from agentkeep.stores.records import Value
 TRANSPORT_HEADER = "x-agentkeep-transport"
 """`stdio` marks a message that `agentkeep mcp` relays: it has no MCP headers, and no use for an HTTP status."""
 MAX_BATCH = 20
+_ANSWERS: dict[int, tuple[str, ...]] = {200: (JSON,), 202: (JSON,), 400: (JSON, PROBLEM), 404: (JSON,)}
 
 
 class Reply(Value):
@@ -35,7 +36,7 @@ def serving(routes: Sequence[Route]) -> list[Route]:
         status, reply = _answer(Gateway(call, routes), body, relayed)
         return Reply(status=200 if relayed else status, body=json.dumps(reply) if reply else "")
 
-    return [Route("POST", "/mcp", VIEWER, call_mcp, finish=_sent, answers={200: JSON, 202: JSON})]
+    return [Route("POST", "/mcp", VIEWER, call_mcp, finish=_sent, answers=_ANSWERS)]
 
 
 def _sent(call: Call, reply: Reply) -> Response:

@@ -33,6 +33,9 @@ class Encoded(Exported):
     tar_base64: str
 
 
+_EXPORTS = (TAR, Exported, Encoded)
+
+
 class Discarded(Value):
     id: str
 
@@ -57,7 +60,7 @@ def _export_outcome(call: Call, started: Started) -> Response:
     return get_export(call, operation.id, operation.params["format"]) if operation else answer
 
 
-@router.route("POST", "/export", OWNER, finish=_export_outcome, answers={200: TAR, 202: OperationView})
+@router.route("POST", "/export", OWNER, finish=_export_outcome, answers={200: _EXPORTS, 202: OperationView})
 def export_data(call: Call, format: Format = "tar", snapshot: SnapshotId = None) -> Started:
     """Give `data/` of one snapshot, by default the latest, as a tar that starts with `manifest.json`.
 
@@ -68,7 +71,7 @@ def export_data(call: Call, format: Format = "tar", snapshot: SnapshotId = None)
     return start(call, exporting.OPERATION, snapshot=snapshot, format=format)
 
 
-@router.route("GET", "/exports/{export_id}", OWNER, answers={200: Exported})
+@router.route("GET", "/exports/{export_id}", OWNER, answers={200: _EXPORTS})
 def get_export(call: Call, export_id: str, format: Format = "link") -> Response:
     """Fetch a finished export again, in any format, with a fresh link."""
     exported = _find(call, export_id).relinked(call.backend)

@@ -106,7 +106,7 @@ def commit_save(call: Call, lease_id: str, body: NewSave) -> Saved:
 
 
 @router.route("DELETE", "/{lease_id}", AGENT, answers={200: Released})
-def release_lease(call: Call, lease_id: str) -> Response:
+def release_lease(call: Call, lease_id: Annotated[str, Field(max_length=64)]) -> Response:
     """End a lease, and delete its uploads. One that has ended already is no error."""
     workspace = Workspace(call.backend, call.agent)
     if lease := leases.find(workspace, lease_id):

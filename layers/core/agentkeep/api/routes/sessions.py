@@ -32,6 +32,7 @@ Id = Annotated[str, Field(max_length=MAX_ID_LENGTH)]
 Title = Annotated[str, Field(max_length=200)]
 ContextLimit = Annotated[int, Field(ge=MIN_CONTEXT_LIMIT, le=MAX_CONTEXT_LIMIT, description="In tokens")]
 FoldAt = Annotated[float, Field(ge=0.1, le=1, description="The share of the limit at which older history is folded")]
+Counts = Annotated[list[Index], Field(fail_fast=True)]
 SummaryText = Annotated[str, Field(min_length=1)]
 
 
@@ -51,7 +52,7 @@ class SessionChange(Input):
 
 
 class NewTurn(NewMessages):
-    token_counts: list[Index] | None = Field(None, description="One for each message, in place of the estimates")
+    token_counts: Counts | None = Field(None, description="One for each message, in place of the estimates")
     summary: SummaryText | None = Field(None, description="Of the conversation so far, in place of the digest")
 
 

@@ -1,0 +1,23 @@
+"""Measuring JSON before it is parsed, which can take a hundred times the memory of its text."""
+
+_BEFORE_A_VALUE = (b",", b"[", b"{")
+_PIECE_BYTES = 2**20
+
+
+def has_more_values(text: bytes, limit: int) -> bool:
+    """Whether it holds more than `limit` values, at any depth. An empty list or object counts twice."""
+    if _marks(text) <= limit:
+        return False
+    unescaped = text.replace(b"\\\\", b"").replace(b'\\"', b"")
+    marks = in_string = 0
+    for start in range(0, len(unescaped), _PIECE_BYTES):
+        parts = unescaped[start : start + _PIECE_BYTES].split(b'"')
+        marks += _marks(b"".join(parts[in_string::2]))
+        if marks > limit:
+            return True
+        in_string = (in_string + len(parts) - 1) % 2
+    return False
+
+
+def _marks(text: bytes) -> int:
+    return sum(map(text.count, _BEFORE_A_VALUE))
