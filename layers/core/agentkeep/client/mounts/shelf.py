@@ -14,6 +14,7 @@ from agentkeep.client.mounts.scanning import Changes, scan
 from agentkeep.errors import Corrupt, RulesBroken
 
 MAX_REASON_LENGTH = 1000
+_FORMAT = 1
 _RECORD = "held.json"
 
 
@@ -63,10 +64,13 @@ class Shelf:
     def find(self, held_id: str) -> Shelved | None:
         path = self._root / held_id / _RECORD
         try:
-            return Shelved(**json.loads(path.read_bytes()))
+            stored = json.loads(path.read_bytes())
+            if stored.pop("format") > _FORMAT:
+                raise Corrupt(f"{path} was written by a newer release. Upgrade agentkeep.", code="newer_format")
+            return Shelved(**stored)
         except (FileNotFoundError, NotADirectoryError):
             return None
-        except (ValueError, TypeError):
+        except (ValueError, TypeError, KeyError, AttributeError):
             raise Corrupt(f"{path} is damaged. Take what you need from its folder, then delete that.") from None
 
     def records(self) -> list[Shelved]:
@@ -105,4 +109,5 @@ class Shelf:
         shutil.rmtree(self._root / held_id, ignore_errors=True)
 
     def _store(self, record: Shelved) -> None:
-        write_atomically(self._root / record.id / _RECORD, json.dumps(vars(record), indent=2).encode())
+        stored = {"format": _FORMAT, **vars(record)}
+        write_atomically(self._root / record.id / _RECORD, json.dumps(stored, indent=2).encode())

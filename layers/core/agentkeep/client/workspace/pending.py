@@ -15,10 +15,13 @@ from agentkeep.client.workspace.state import State
 from agentkeep.packs.changes import decode_changes
 from agentkeep.packs.entries import same
 
+_FORMAT = 1
+
 
 def note(state: State, lease_id: str, rows: Iterable[bytes]) -> None:
     """Call this before the commit is sent, and `clear` once its outcome is in the state."""
-    write_atomically(_path(state), json.dumps([state.identity, lease_id]).encode() + b"\n" + b"".join(rows))
+    header = json.dumps([_FORMAT, state.identity, lease_id])
+    write_atomically(_path(state), header.encode() + b"\n" + b"".join(rows))
 
 
 def clear(state: State) -> None:
@@ -31,8 +34,8 @@ def settle(remote: Remote, state: State) -> None:
         return
     header, _, rows = _path(state).read_bytes().partition(b"\n")
     with suppress(ValueError):  # damaged, which leaves the older base: that can keep too much, never too little
-        (identity, lease_id), changes = json.loads(header), decode_changes([rows])
-        if identity == state.identity:
+        (version, identity, lease_id), changes = json.loads(header), decode_changes([rows])
+        if (version, identity) == (_FORMAT, state.identity):
             remote.end_lease(lease_id)  # so that the commit cannot land after we have looked
             with remote.lease() as lease:
                 latest = lease.entries(state.directory)
