@@ -38,8 +38,8 @@ _SETTINGS = """\
 
 | Variable | Default | Meaning |
 |---|---|---|
-| `AGENTKEEP_URL` | What `agentkeep login` stored | The service. With none, a command runs the local service inside itself |
-| `AGENTKEEP_TOKEN` | What `agentkeep login` stored | The bearer token. `agentkeep serve` accepts it as an admin's |
+| `AGENTKEEP_URL` | From `agentkeep login` | The service. With none, a command runs the local one inside itself |
+| `AGENTKEEP_TOKEN` | From `agentkeep login` | The bearer token. `agentkeep serve` accepts it as an admin's |
 | `AGENTKEEP_HOME` | The platform's user data folder | Local state, held changes and caches |
 | `AGENTKEEP_AGENT` | none | Stands in for `--agent` |
 | `GITHUB_TOKEN` | none | The local service's credential for GitHub, when none is stored |
