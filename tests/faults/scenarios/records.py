@@ -85,6 +85,7 @@ class Purge(Scenario):
             client.agent("scout").workspace.write("rival.md", b"rival\n")
 
     def check(self, agent):
+        self.world.wait(24 * HOUR)  # A schedule's timer goes when it next fires.
         backend = self.world.backend
         assert agent.client.agents() == []
         assert [each.key for each in backend.objects.scan("")] == []
