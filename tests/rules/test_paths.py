@@ -2,7 +2,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from agentkeep.rules.paths import branch_problem, content_problem, file_folder_clashes, path_problem
+from agentkeep.rules.paths import branch_problem, content_problem, path_problem
 from tests.support.realgit import run_git
 
 ORDINARY = ["notes.md", "a b/ünï.json", ".github/x", ".gitignore", ".gitattributes", "a.git/b", "10:30.md", "git~2"]
@@ -63,10 +63,6 @@ def test_an_attributes_file_with_a_line_too_long_for_git_is_refused():
     assert content_problem("a/.gitattributes", b"x" * 2047 + b"\ny") is None
     assert "2,047" in content_problem("a/.gitattributes", b"x" * 2048)
     assert content_problem("a.md", b"x" * 2048) is None
-
-
-def test_a_file_cannot_also_be_a_folder():
-    assert file_folder_clashes(["a", "a.md", "a/b/c", "a/b", "MEMORY.md", "memory.md", "A/x"]) == ["a", "a/b"]
 
 
 @settings(derandomize=True, deadline=None, database=None, max_examples=150)

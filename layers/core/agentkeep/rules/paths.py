@@ -1,7 +1,7 @@
 """Names that are safe both in a git tree (`git fsck --strict`) and on the disk of whoever checks it out."""
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 
 MAX_PATH_BYTES = 1024
 MAX_NAME_BYTES = 255
@@ -58,12 +58,6 @@ def content_problem(path: str, content: bytes) -> str | None:
 def names_git_folder(name: str) -> bool:
     """Whether some file system would open `.git` under this name."""
     return _as_resolved(name) in (".git", "git~1")
-
-
-def file_folder_clashes(paths: Iterable[str]) -> list[str]:
-    """The paths that are also a folder of another path, sorted."""
-    files = set(paths)
-    return sorted({folder for path in files for folder in folders_of(path) if folder in files})
 
 
 def folders_of(path: str) -> Iterator[str]:
