@@ -1,5 +1,6 @@
 """The `agentkeep` command."""
 
+import atexit
 import gc
 import importlib
 import json
@@ -49,6 +50,7 @@ def build(modules: Iterable[str]) -> typer.Typer:
 
 def main() -> None:
     gc.set_threshold(_COLLECT_AFTER_OBJECTS)
+    atexit.register(gc.freeze)  # spares the interpreter its last collections, of memory that is about to go anyway
     arguments = sys.argv[1:]
     logging.basicConfig(level=logging.ERROR, format="agentkeep: %(message)s")
     asked = COMMANDS.get(arguments[0]) if arguments else None

@@ -65,7 +65,8 @@ class State:
             if path not in self.stored or self.stored[path].entry != entry
         }
         content = [_FORMAT, self.identity, self.snapshot, self.stored, apart]
-        write_atomically(self.directory / "state.json", json.dumps(content, separators=(",", ":")).encode())
+        text = json.dumps(content, separators=(",", ":"), check_circular=False)
+        write_atomically(self.directory / "state.json", text.encode())
 
     def load(self) -> None:
         with suppress(FileNotFoundError, ValueError, TypeError, AttributeError):
