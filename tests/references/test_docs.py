@@ -38,8 +38,9 @@ def test_the_readme_lists_every_page():
 def test_getting_started_works_as_it_is_written(embedded, tmp_path):
     blocks = re.findall(r"```sh\n(.*?)```", (DOCS / "getting-started.md").read_text(), re.DOTALL)
     environ = embedded.environ | {"AGENTKEEP_MOUNT_ROOT": str(tmp_path / "mounts")}
+    (empty := tmp_path / "empty").mkdir()
 
-    done = subprocess.run(["sh", "-ec", "".join(blocks)], cwd=tmp_path, env=environ, capture_output=True, text=True)
+    done = subprocess.run(["sh", "-ec", "".join(blocks)], cwd=empty, env=environ, capture_output=True, text=True)
 
     assert done.returncode == 0, done.stderr
     for shown in ("Deploys are on Tuesdays.", "table.csv", "Be brief.", "green"):
