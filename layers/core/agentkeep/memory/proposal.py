@@ -105,8 +105,14 @@ def _formatted(memory: Memory, path: str, content: bytes | None) -> bytes | None
 def _threats(backend: Backend, memory: Memory, admitted: Admitted, changes: Sequence[FileChange]) -> list[Violation]:
     """The merged files are what is judged, but a line is named by where it stands in the caller's own file."""
     found = screening.known_threats(backend, memory.agent, changes)
-    own = {each.id: each.violation() for path in found for each in threats.scan(path, admitted.sent.get(path) or b"")}
-    return [own.get(violation.finding or "", violation) for violation in _flat(found.values())]
+    violations = []
+    for path, merged in found.items():
+        refused = {(each.finding, each.line is None) for each in merged}  # a file's name and its text can share an id
+        sent = threats.scan(path, admitted.sent.get(path) or b"")
+        own = [each.violation() for each in sent if (each.id, each.line is None) in refused]
+        located = {each.finding for each in own}
+        violations += own + [each for each in merged if each.finding not in located]
+    return violations
 
 
 def _masked(violation: Violation) -> Violation:
