@@ -2,16 +2,20 @@
 
 import pkgutil
 import random
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from functools import cache
 from importlib import import_module
 from pathlib import Path
 from unittest import mock
 from urllib.parse import urlsplit
 
+from pydantic import ValidationError
 from urllib3.util import connection
 
 import agentkeep
+from agentkeep.errors import Corrupt
 from agentkeep.stores.records import Record
+from agentkeep.stores.table import Key, Row
 
 FIXTURES = Path(__file__).parent / "fixtures"
 ADMIN_TOKEN = "the-admin"
@@ -42,16 +46,28 @@ def name_of(kind):
     return f"{kind.__module__.removeprefix('agentkeep.')}.{kind.__name__}"
 
 
+@cache
 def record_classes():
-    """Every class whose instances can be stored, by name."""
+    """Every class whose instances can be stored."""
     for module in pkgutil.walk_packages(agentkeep.__path__, "agentkeep."):
         if module.name.split(".")[1] not in ("__main__", "cli", "client", "integrations"):
             import_module(module.name)
-    found, waiting = {}, [Record]
+    found, waiting = set(), [Record]
     while waiting:
         kind = waiting.pop()
         waiting += kind.__subclasses__()
         if kind.__module__.startswith("agentkeep.") and kind.key is not Record.key:
-            found[name_of(kind)] = kind
-    del found["sessions.log.Head"]  # only what sessions and threads share
-    return found
+            found.add(kind)
+    abstract = {kind.__base__ for kind in found if "key" not in vars(kind)}  # lends its key to its subclasses
+    return found - abstract
+
+
+def class_of(sample):
+    """The class that reads a sample row and writes it back under the same key, whatever it is called today."""
+    key, readers = Key(*sample["key"]), []
+    for kind in record_classes():
+        with suppress(ValidationError, Corrupt):
+            if kind.from_row(Row(key, sample["data"], "any")).key == key:
+                readers.append(kind)
+    assert len(readers) == 1, f"One class must read the row {key} and keep its key. These do: {readers}"
+    return readers[0]

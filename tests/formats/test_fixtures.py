@@ -102,18 +102,27 @@ def texts(scout):
     return {path: file["text"] for path, file in scout.get("/memories/default").ok()["files"].items()}
 
 
+def lost(stored, written, path=""):
+    """The paths of the values in `stored`, at any depth, that `written` does not have."""
+    if isinstance(stored, list) and isinstance(written, list):
+        stored, written = dict(enumerate(stored)), dict(enumerate(written))
+    if not (isinstance(stored, dict) and isinstance(written, dict)):
+        return [] if stored == written else [path]
+    return [each for name in stored for each in lost(stored[name], written.get(name, ...), f"{path}/{name}")]
+
+
 def test_every_class_of_record_has_a_sample_in_its_present_format():
-    sampled = {(name, row["data"]["format"]) for kept in RELEASES for name, row in read(kept / "records.json").items()}
-    assert {(name, kind.FORMAT) for name, kind in common.record_classes().items()} - sampled == set()
+    rows = [row for kept in RELEASES for row in read(kept / "records.json").values()]
+    sampled = {(common.class_of(row), row["data"]["format"]) for row in rows}
+    assert {(kind, kind.FORMAT) for kind in common.record_classes()} - sampled == set()
 
 
 def test_every_sample_opens_under_the_same_key_and_loses_no_field(kept):
-    classes = common.record_classes()
     for name, row in read(kept / "records.json").items():
-        kind, key, data = classes[name], Key(*row["key"]), row["data"]
+        kind, key, data = common.class_of(row), Key(*row["key"]), row["data"]
         written = kind.from_row(Row(key, data, "any")).put()
         assert written.key == key, name
-        assert data["format"] < kind.FORMAT or data.keys() <= written.data.keys(), name
+        assert data["format"] < kind.FORMAT or lost(data, written.data) == [], name
         with pytest.raises(Corrupt, match="Upgrade agentkeep"):
             kind.from_row(Row(key, data | {"format": kind.FORMAT + 1}, "any"))
 
