@@ -2,6 +2,7 @@
 
 import os
 from contextlib import closing
+from dataclasses import replace
 
 import pytest
 from hypothesis import HealthCheck
@@ -12,10 +13,11 @@ from agentkeep.local.service import Service
 from agentkeep.stores.settings import Settings
 from tests.support.api import Api
 from tests.support.backends import local_backend
-from tests.support.clock import SkippingClock
+from tests.support.clock import HurriedClock, SkippingClock
 from tests.support.command import Command
 from tests.support.githost import GitHost
 from tests.support.github import FakeGitHub
+from tests.support.mirrors import Branch
 
 ADMIN_TOKEN = os.urandom(16).hex()
 NOWHERE = "http://127.0.0.1:9"  # so that a test which forgets its stand-in fails, rather than leave the machine
@@ -141,3 +143,13 @@ def hub(host):
     """GitHub's API, over the repositories of `host`."""
     with FakeGitHub(host) as running:
         yield running
+
+
+@pytest.fixture
+def hurried(backend):
+    return replace(backend, clock=HurriedClock())
+
+
+@pytest.fixture
+def branch(hurried, repo):
+    return Branch(hurried, repo.url)

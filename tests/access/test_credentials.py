@@ -8,7 +8,7 @@ from urllib.parse import urlsplit
 
 import pytest
 
-from agentkeep.git.pktline import FLUSH, packets
+from agentkeep.hosts.pktline import FLUSH, packets
 from tests.support.api import Api
 from tests.support.backends import published
 from tests.support.furnished import furnish

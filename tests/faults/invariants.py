@@ -3,7 +3,7 @@
 import math
 
 from agentkeep.agents import registry, storage
-from agentkeep.git.pending import oldest_unpushed_seconds
+from agentkeep.mirror.due_index import oldest_unpushed_seconds
 from agentkeep.stores.objects import UPLOADS
 from agentkeep.stores.table import DUE_SHARDS
 from agentkeep.stores.work import Due

@@ -23,12 +23,12 @@ import pytest
 from agentkeep.client import transport
 from agentkeep.client.workspace import pending, remote, state
 from agentkeep.errors import HostUnreachable, Unavailable
-from agentkeep.git import advance, clone, lease, packs
-from agentkeep.git.disk import DiskRemote
-from agentkeep.git.smart import SmartRemote
+from agentkeep.hosts.local import DiskRemote
+from agentkeep.hosts.smart_http import SmartRemote
 from agentkeep.jobs import handlers
 from agentkeep.local.front import Front
 from agentkeep.memory import landed
+from agentkeep.mirror import clone, lock, pack_store, transitions
 from agentkeep.sessions import log
 from agentkeep.stores.clock import Clock
 from agentkeep.stores.local.objects import URL_PREFIX
@@ -177,8 +177,8 @@ class World(ExitStack):
         self._running.append(process := Process(role, self.injector))
         try:
             with pytest.MonkeyPatch.context() as own:
-                own.setattr(packs, "cache", packs.Cache(packs.CACHE_BYTES))
-                own.setattr(lease, "_locks", WeakValueDictionary())
+                own.setattr(pack_store, "cache", pack_store.Cache(pack_store.CACHE_BYTES))
+                own.setattr(lock, "_locks", WeakValueDictionary())
                 own.setattr(landed, "_searches", {})
                 own.setattr(log, "_TURNS", [threading.Lock()])
                 yield process
@@ -191,7 +191,7 @@ class World(ExitStack):
         self.patch(secrets, "token_hex", lambda size: names.randbytes(size).hex())
         self.patch(random, "uniform", jitter.uniform)
         self.patch(ThreadPoolExecutor, "submit", _at_once)
-        for module in (transport, remote, advance, clone):
+        for module in (transport, remote, transitions, clone):
             self.patch(module, "time", self.clock)
 
     def _watch_git_and_disk(self):

@@ -15,10 +15,10 @@ from agentkeep.agents import credentials, registry
 from agentkeep.client.config import Login, store_login
 from agentkeep.client.workspace import pending
 from agentkeep.client.workspace.folder import Folder
-from agentkeep.git import lease
-from agentkeep.git.pending import PendingFetch
 from agentkeep.local.service import Service
 from agentkeep.memory import memory as memories
+from agentkeep.mirror import lock
+from agentkeep.mirror.due_index import PendingFetch
 from agentkeep.stores.records import Record
 from agentkeep.stores.settings import Settings
 from agentkeep.stores.table import ABSENT, Add, Key, Put
@@ -182,7 +182,7 @@ def note_short_lived_records(backend):
     """These are written only when savers collide and when a download outlasts its request."""
     agent, now = registry.by_name(backend, "scout"), backend.clock.now()
     key = memories.find(backend.settings, agent, "default").key
-    lease.Lease(mirror=key.row, until=now).put()
+    lock.Lease(mirror=key.row, until=now).put()
     PendingFetch(identity=key, asked_by=agent.id, at=now).put()
 
 

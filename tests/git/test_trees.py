@@ -4,10 +4,10 @@ from hypothesis import strategies as st
 
 from agentkeep.errors import RulesBroken
 from agentkeep.git import history, trees
-from agentkeep.git.clone import Clone
 from agentkeep.git.editing import add_commit, edit_tree
+from agentkeep.git.merge.tree import choosing, merge_trees
 from agentkeep.git.objects import EMPTY_TREE, EXECUTABLE, SUBMODULE, SYMLINK, Author, Entry
-from agentkeep.git.treemerge import choosing, merge_trees
+from agentkeep.mirror.clone import Clone
 from tests.support.mirrors import AUTHOR, encoded, files_in
 
 PATHS = ["a", "a/b", "a/b/c", "a/d", "a.b", "a-b", "a0", "e/f", "e/g"]

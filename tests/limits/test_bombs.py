@@ -12,7 +12,7 @@ from urllib.parse import urljoin
 import pytest
 import zstandard
 
-from agentkeep.git.pktline import FLUSH, packets
+from agentkeep.hosts.pktline import FLUSH, packets
 from agentkeep.packs.blobs import MAX_BLOB_BYTES, PACK_HEADER
 from tests.support.api import Api
 from tests.support.loopback import Answer, LoopbackServer

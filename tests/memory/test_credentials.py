@@ -4,7 +4,7 @@ import secrets
 
 import pytest
 
-from agentkeep.git.repository import parse_repository
+from agentkeep.hosts.repository import parse_repository
 from tests.support.githost import GitHost, token_in
 from tests.support.memories import Memory
 

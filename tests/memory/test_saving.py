@@ -4,8 +4,8 @@ from contextlib import closing
 
 import pytest
 
-from agentkeep.git.clone import Clone
 from agentkeep.local.service import Service
+from agentkeep.mirror.clone import Clone
 from agentkeep.stores.clock import Clock
 from tests.support.api import Api
 from tests.support.backends import local_backend

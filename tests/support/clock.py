@@ -12,3 +12,10 @@ class SkippingClock(Clock):
 
     def advance(self, seconds):
         self._skipped += seconds
+
+
+class HurriedClock(SkippingClock):
+    """Sleeping skips ahead, so a backoff takes no time."""
+
+    def sleep(self, seconds):
+        self.advance(max(seconds, 0))

@@ -3,15 +3,15 @@
 from dataclasses import dataclass
 
 from agentkeep.git import trees
-from agentkeep.git.advance import advance
 from agentkeep.git.editing import add_commit, edit_tree
-from agentkeep.git.lease import exclusively
-from agentkeep.git.mirror import MirrorKey, load_mirror, open_clone
+from agentkeep.git.merge.tree import merge_trees
 from agentkeep.git.objects import SUBMODULE, Author
-from agentkeep.git.pusher import push_repository
-from agentkeep.git.refresh import refresh
-from agentkeep.git.repository import Repository
-from agentkeep.git.treemerge import merge_trees
+from agentkeep.hosts.repository import Repository
+from agentkeep.mirror.lock import exclusively
+from agentkeep.mirror.push.job import push_repository
+from agentkeep.mirror.record import MirrorKey, load_mirror, open_clone
+from agentkeep.mirror.refresh import refresh
+from agentkeep.mirror.transitions import advance
 from agentkeep.rules.hosts import Credential
 from agentkeep.stores.backend import Backend
 

@@ -1,6 +1,6 @@
 import pytest
 
-from agentkeep.git.pending import oldest_unpushed_seconds
+from agentkeep.mirror.due_index import oldest_unpushed_seconds
 from agentkeep.sync.announcing import red_agents
 from agentkeep.sync.binding import POLL
 from agentkeep.sync.index import Subscriber, subscribers_of, topic_of

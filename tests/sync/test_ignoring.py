@@ -4,9 +4,9 @@ from dataclasses import replace
 import pytest
 
 from agentkeep.agents.receipts import Receipt
-from agentkeep.git.clone import unpacked
-from agentkeep.git.mirror import load_mirror
-from agentkeep.git.packs import StoredPack
+from agentkeep.mirror.clone import unpacked
+from agentkeep.mirror.pack_store import StoredPack
+from agentkeep.mirror.record import load_mirror
 from agentkeep.rules.managed_ignores import BEGIN, END
 from agentkeep.sync import staging
 from agentkeep.sync.binding import find_binding

@@ -1,9 +1,9 @@
 """Repo memory. Each writer appends a row of its own to a log, so a write that is lost or merged twice shows."""
 
-from agentkeep.git.compaction import GRACE_SECONDS
-from agentkeep.git.mirror import load_mirror
-from agentkeep.git.packs import pack_key
 from agentkeep.memory.memory import find
+from agentkeep.mirror.compaction import GRACE_SECONDS
+from agentkeep.mirror.pack_store import pack_key
+from agentkeep.mirror.record import load_mirror
 from tests.faults.trials import Scenario
 from tests.support.archives import workspace_of
 

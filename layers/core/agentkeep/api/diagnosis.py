@@ -9,10 +9,10 @@ from typing import Literal
 from agentkeep.agents import credentials
 from agentkeep.agents.registry import Agent
 from agentkeep.errors import AgentkeepError, Corrupt, Unavailable
-from agentkeep.git.mirror import MirrorKey, load_mirror
-from agentkeep.git.remote import open_remote
+from agentkeep.hosts.remote import open_remote
 from agentkeep.memory import pushes
 from agentkeep.memory.memory import locate
+from agentkeep.mirror.record import MirrorKey, load_mirror
 from agentkeep.rules.config import MemoryConfig
 from agentkeep.rules.hosts import Credential
 from agentkeep.stores import heartbeat

@@ -1,1 +1,1 @@
-"""Git without a git binary: the wire protocol, merging, and the durable mirror of a branch."""
+"""Git's objects, trees, history, packs, diffs and merges, as values in memory. Nothing here does I/O."""

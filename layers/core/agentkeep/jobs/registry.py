@@ -5,8 +5,8 @@ from functools import partial
 
 from agentkeep.agents import lifecycle, operations
 from agentkeep.agents.operations import Performer
-from agentkeep.git import compaction, erasure, pending
 from agentkeep.memory import branch
+from agentkeep.mirror import compaction, due_index, erase_job
 from agentkeep.schedules import dispatch
 from agentkeep.sessions import log, summariser
 from agentkeep.stores.backend import Backend
@@ -36,10 +36,10 @@ JOBS: dict[str, Handler] = {
     "purge": connecting.purge,
     binding.POLL: polling.poll,
     binding.REVIEW: polling.review,
-    erasure.ERASE: erasure.erase_mirror,
+    erase_job.ERASE: erase_job.erase_mirror,
     webhooks.FAN_OUT: webhooks.fan_out,
-    pending.FETCH: branch.fetch,
-    pending.PUSH: branch.push,
+    due_index.FETCH: branch.fetch,
+    due_index.PUSH: branch.push,
     "schedule": dispatch.run_job,
     "summary": summariser.run_job,
     incoming.WATCH_JOB: incoming.watch,
@@ -50,7 +50,7 @@ UPLOADS: dict[str, Callable[[Backend, str], None]] = {incoming.UPLOAD_PREFIX: in
 """By key prefix: what to do with the key of a finished upload. The event can come twice."""
 
 GAUGES: dict[str, Callable[[Backend], float]] = {
-    "OldestUnpushedSeconds": pending.oldest_unpushed_seconds,
+    "OldestUnpushedSeconds": due_index.oldest_unpushed_seconds,
     "RedAgents": announcing.red_agents,
 }
 """Metrics that the tick reports."""

@@ -1,7 +1,7 @@
 """Choosing the credential with which an agent reaches a branch."""
 
 from agentkeep.agents import credentials
-from agentkeep.git.repository import Repository, check_allowed
+from agentkeep.hosts.repository import Repository, check_allowed
 from agentkeep.rules.hosts import Credential
 from agentkeep.stores.backend import Backend
 

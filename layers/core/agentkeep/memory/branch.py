@@ -6,15 +6,15 @@ from itertools import islice
 
 from agentkeep.errors import BadConfig, Conflict, HostDenied, HostUnreachable
 from agentkeep.git import history
-from agentkeep.git.advance import update
-from agentkeep.git.disk import init_bare
-from agentkeep.git.fetcher import fetch_mirror
-from agentkeep.git.mirror import Mirror, load_mirror, open_clone
 from agentkeep.git.objects import is_oid
-from agentkeep.git.pusher import push_repository
-from agentkeep.git.refresh import Refreshed, deepen, refresh
+from agentkeep.hosts.local import init_bare
 from agentkeep.memory.access import credential_for
 from agentkeep.memory.memory import Memory
+from agentkeep.mirror.fetch_job import fetch_mirror
+from agentkeep.mirror.push.job import push_repository
+from agentkeep.mirror.record import Mirror, load_mirror, open_clone
+from agentkeep.mirror.refresh import Refreshed, deepen, refresh
+from agentkeep.mirror.transitions import update
 from agentkeep.rules.hosts import Credential
 from agentkeep.stores.backend import Backend
 

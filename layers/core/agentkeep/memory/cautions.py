@@ -5,9 +5,9 @@ import hashlib
 from agentkeep.agents import registry
 from agentkeep.agents.registry import Agent
 from agentkeep.errors import HostDenied, HostUnreachable
-from agentkeep.git.github import GitHub
-from agentkeep.git.mirror import MirrorKey
+from agentkeep.hosts.github import GitHub
 from agentkeep.memory.memory import Memory, reachable
+from agentkeep.mirror.record import MirrorKey
 from agentkeep.stores.backend import Backend
 from agentkeep.stores.records import Record
 from agentkeep.stores.table import ANY, Key

@@ -1,12 +1,12 @@
 """Checking a memory out."""
 
 from agentkeep.git import trees
-from agentkeep.git.clone import Clone
-from agentkeep.git.mirror import Mirror, open_clone
 from agentkeep.git.objects import EMPTY_TREE
 from agentkeep.memory import branch, cautions, contents, pushes
 from agentkeep.memory.files import File, encoded
 from agentkeep.memory.memory import Memory
+from agentkeep.mirror.clone import Clone
+from agentkeep.mirror.record import Mirror, open_clone
 from agentkeep.stores.backend import Backend
 from agentkeep.stores.records import Value
 

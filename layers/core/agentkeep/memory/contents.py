@@ -6,8 +6,8 @@ from dataclasses import dataclass
 
 from agentkeep.errors import TooLarge
 from agentkeep.git import trees
-from agentkeep.git.clone import Clone
 from agentkeep.git.objects import Entry, printable
+from agentkeep.mirror.clone import Clone
 from agentkeep.rules.limits import FileChange
 from agentkeep.rules.paths import path_problem
 

@@ -10,12 +10,12 @@ from agentkeep.agents import storage
 from agentkeep.agents.receipts import Receipt
 from agentkeep.agents.registry import Agent
 from agentkeep.errors import BadConfig, Conflict, NotFound, Refused, Unavailable
-from agentkeep.git.mirror import load_mirror, open_clone
 from agentkeep.git.objects import EMPTY_TREE
 from agentkeep.memory import contents, saving, screening
 from agentkeep.memory import memory as memories
 from agentkeep.memory.files import Contents, File, SentFile, decoded, encoded
 from agentkeep.memory.saving import Change, Saved
+from agentkeep.mirror.record import load_mirror, open_clone
 from agentkeep.rules.limits import FileChange
 from agentkeep.rules.threats import redact
 from agentkeep.stores.backend import Backend

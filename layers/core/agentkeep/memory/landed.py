@@ -7,8 +7,8 @@ import threading
 from typing import NamedTuple
 
 from agentkeep.git import history
-from agentkeep.git.clone import Clone
-from agentkeep.git.mirror import Mirror
+from agentkeep.mirror.clone import Clone
+from agentkeep.mirror.record import Mirror
 
 SAVE_TRAILER = "Save-Id"
 SAVE_ID_LENGTH = 32

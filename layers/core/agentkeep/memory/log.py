@@ -9,14 +9,14 @@ from typing import Literal
 
 from agentkeep.errors import HostUnreachable, Invalid, NotFound
 from agentkeep.git import history, trees
-from agentkeep.git.clone import Clone
-from agentkeep.git.mirror import Mirror, open_clone
+from agentkeep.git.diff.patch import unified_diff
 from agentkeep.git.objects import FILE, Commit, printable
-from agentkeep.git.patch import unified_diff
-from agentkeep.git.refresh import deepen
 from agentkeep.memory import branch, contents
 from agentkeep.memory.memory import Memory
 from agentkeep.memory.saving import AGENT_TRAILER, RUN_TRAILER, Change
+from agentkeep.mirror.clone import Clone
+from agentkeep.mirror.record import Mirror, open_clone
+from agentkeep.mirror.refresh import deepen
 from agentkeep.packs.entries import is_under
 from agentkeep.rules.paths import tidied
 from agentkeep.stores.backend import Backend

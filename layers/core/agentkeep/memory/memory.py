@@ -7,10 +7,10 @@ from agentkeep.agents.registry import Agent
 from agentkeep.errors import BadConfig, NotFound
 from agentkeep.git import trees
 from agentkeep.git.editing import agent_author
-from agentkeep.git.mirror import MirrorKey
 from agentkeep.git.objects import Author, ObjectStore
-from agentkeep.git.repository import Repository, parse_repository
+from agentkeep.hosts.repository import Repository, parse_repository
 from agentkeep.memory.access import credential_for
+from agentkeep.mirror.record import MirrorKey
 from agentkeep.rules.config import MemoryConfig
 from agentkeep.rules.hosts import Credential
 from agentkeep.stores.backend import Backend

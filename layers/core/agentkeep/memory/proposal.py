@@ -6,13 +6,13 @@ from functools import partial
 
 from agentkeep.errors import RulesBroken, Violation
 from agentkeep.git import trees
-from agentkeep.git.clone import Clone
+from agentkeep.git.diff.patch import diff_size
 from agentkeep.git.editing import edit_tree
-from agentkeep.git.patch import diff_size
-from agentkeep.git.treemerge import merge_trees
+from agentkeep.git.merge.tree import merge_trees
 from agentkeep.memory import contents, screening
 from agentkeep.memory.files import Contents
 from agentkeep.memory.memory import Memory
+from agentkeep.mirror.clone import Clone
 from agentkeep.rules import limits, threats
 from agentkeep.rules.formatting import format_json
 from agentkeep.rules.limits import FileChange, Skipped

@@ -8,16 +8,16 @@ from agentkeep.agents import credentials
 from agentkeep.agents.receipts import Receipt
 from agentkeep.agents.registry import Agent
 from agentkeep.errors import Conflict, Invalid
-from agentkeep.git import choices
-from agentkeep.git.advance import Advance, request_push
-from agentkeep.git.lease import exclusively
-from agentkeep.git.mirror import Mirror, load_mirror, open_clone
-from agentkeep.git.refresh import observe
-from agentkeep.git.waiting import await_push, is_pushed
 from agentkeep.memory.files import Contents
 from agentkeep.memory.memory import Memory, reachable
 from agentkeep.memory.proposal import admit, propose
 from agentkeep.memory.saving import trailers
+from agentkeep.mirror import resolve as choices
+from agentkeep.mirror.lock import exclusively
+from agentkeep.mirror.push.wait import await_push, is_pushed
+from agentkeep.mirror.record import Mirror, load_mirror, open_clone
+from agentkeep.mirror.refresh import observe
+from agentkeep.mirror.transitions import Advance, request_push
 from agentkeep.stores.backend import Backend
 from agentkeep.stores.clock import moment
 from agentkeep.stores.records import Value

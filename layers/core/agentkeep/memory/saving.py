@@ -9,16 +9,16 @@ from pydantic import Field
 
 from agentkeep.errors import Conflict
 from agentkeep.git import trees
-from agentkeep.git.advance import Advance, advance
-from agentkeep.git.clone import Clone
 from agentkeep.git.editing import add_commit
-from agentkeep.git.lease import exclusively
-from agentkeep.git.mirror import Mirror, open_clone
 from agentkeep.git.objects import printable
 from agentkeep.memory import branch, contents, landed
 from agentkeep.memory.files import Contents, File, encoded
 from agentkeep.memory.memory import Memory
 from agentkeep.memory.proposal import Admitted, Proposal, admit, callers_folder, propose
+from agentkeep.mirror.clone import Clone
+from agentkeep.mirror.lock import exclusively
+from agentkeep.mirror.record import Mirror, open_clone
+from agentkeep.mirror.transitions import Advance, advance
 from agentkeep.rules.paths import shown
 from agentkeep.stores.backend import Backend
 from agentkeep.stores.records import Value

@@ -1,9 +1,9 @@
 """Everything about a memory that is known without contacting its host."""
 
-from agentkeep.git.mirror import load_mirror, open_clone
 from agentkeep.memory import contents, log, pushes
 from agentkeep.memory.browsing import ListedFile
 from agentkeep.memory.memory import Memory
+from agentkeep.mirror.record import load_mirror, open_clone
 from agentkeep.stores.backend import Backend
 from agentkeep.stores.records import Value
 

@@ -6,10 +6,10 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from agentkeep.errors import Invalid
-from agentkeep.git.clone import Clone
+from agentkeep.git.merge.tree import Clash, Policy, Settled, Side
 from agentkeep.git.objects import EMPTY_TREE, EXECUTABLE, FOLDER, SUBMODULE, SYMLINK, to_bytes, to_text
-from agentkeep.git.treemerge import Clash, Policy, Settled, Side
 from agentkeep.git.trees import Change
+from agentkeep.mirror.clone import Clone
 from agentkeep.packs.entries import Entry, link, parents, path_problem
 from agentkeep.packs.tree import Tree
 from agentkeep.rules.paths import names_git_folder

@@ -4,9 +4,9 @@ from typing import Literal
 
 from agentkeep.agents.registry import SYNC_TIMER, Agent, partition_of
 from agentkeep.errors import Conflict
-from agentkeep.git.mirror import MirrorKey, Syncing
-from agentkeep.git.repository import Repository
+from agentkeep.hosts.repository import Repository
 from agentkeep.memory.access import credential_for
+from agentkeep.mirror.record import MirrorKey, Syncing
 from agentkeep.rules.hosts import Credential
 from agentkeep.stores.backend import Backend
 from agentkeep.stores.records import Record, Value

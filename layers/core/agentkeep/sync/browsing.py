@@ -7,12 +7,12 @@ from typing import Literal
 from agentkeep.agents.registry import Agent
 from agentkeep.errors import HostDenied, Unavailable
 from agentkeep.git import history
-from agentkeep.git.clone import Clone
-from agentkeep.git.mirror import Mirror, load_mirror, open_clone
 from agentkeep.git.objects import EXECUTABLE, SUBMODULE, SYMLINK, Commit, to_bytes
-from agentkeep.git.refresh import deepen
 from agentkeep.memory.files import encode
 from agentkeep.memory.log import MAX_COMMITS, Log, described
+from agentkeep.mirror.clone import Clone
+from agentkeep.mirror.record import Mirror, load_mirror, open_clone
+from agentkeep.mirror.refresh import deepen
 from agentkeep.packs.entries import quote
 from agentkeep.packs.tree import Tree
 from agentkeep.stores.backend import Backend

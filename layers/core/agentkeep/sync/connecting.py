@@ -10,8 +10,8 @@ from agentkeep.agents import lifecycle, registry
 from agentkeep.agents.receipts import Receipt
 from agentkeep.agents.registry import Agent
 from agentkeep.errors import NotFound
-from agentkeep.git.erasure import ERASE
-from agentkeep.git.repository import Repository
+from agentkeep.hosts.repository import Repository
+from agentkeep.mirror.erase_job import ERASE
 from agentkeep.stores.backend import Backend
 from agentkeep.stores.clock import moment
 from agentkeep.stores.records import Input, Value, retrying

@@ -3,10 +3,10 @@
 from agentkeep.agents.receipts import Receipt
 from agentkeep.agents.registry import Agent
 from agentkeep.errors import AgentkeepError, BadConfig, Conflict, HostDenied, HostUnreachable, Invalid, Unavailable
-from agentkeep.git.advance import request_push
-from agentkeep.git.mirror import Mirror, load_mirror
-from agentkeep.git.refresh import observe
 from agentkeep.memory.screening import any_allowed
+from agentkeep.mirror.record import Mirror, load_mirror
+from agentkeep.mirror.refresh import observe
+from agentkeep.mirror.transitions import request_push
 from agentkeep.packs.entries import quote
 from agentkeep.stores.backend import Backend
 from agentkeep.stores.records import retrying

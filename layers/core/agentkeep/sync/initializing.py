@@ -8,13 +8,13 @@ from agentkeep.agents.receipts import Receipt
 from agentkeep.agents.registry import Agent
 from agentkeep.errors import Conflict, NotFound
 from agentkeep.git import packfile
-from agentkeep.git.clone import Clone
 from agentkeep.git.editing import SERVICE, add_commit
-from agentkeep.git.github import GitHub, RepositoryInfo
 from agentkeep.git.objects import EMPTY_TREE, Kind
-from agentkeep.git.remote import Update, open_remote
-from agentkeep.git.repository import Repository, parse_repository
+from agentkeep.hosts.github import GitHub, RepositoryInfo
+from agentkeep.hosts.remote import Update, open_remote
+from agentkeep.hosts.repository import Repository, parse_repository
 from agentkeep.memory.access import credential_for
+from agentkeep.mirror.clone import Clone
 from agentkeep.rules.hosts import Credential
 from agentkeep.stores.backend import Backend
 from agentkeep.stores.records import Input

@@ -3,9 +3,9 @@
 from collections.abc import Iterable, Iterator, Mapping
 
 from agentkeep.agents.receipts import Receipt
-from agentkeep.git.advance import Advance, advance
-from agentkeep.git.clone import Clone
-from agentkeep.git.mirror import Mirror
+from agentkeep.mirror.clone import Clone
+from agentkeep.mirror.record import Mirror
+from agentkeep.mirror.transitions import Advance, advance
 from agentkeep.packs.entries import Entry, parents, quote
 from agentkeep.stores.records import Value, retrying
 from agentkeep.stores.table import ConditionFailed, Write

@@ -6,9 +6,9 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 
 from agentkeep.git.history import is_ancestor, merge_base
-from agentkeep.git.mirror import Mirror, open_clone
+from agentkeep.git.merge.tree import Clash, Side
 from agentkeep.git.objects import EMPTY_TREE, printable
-from agentkeep.git.treemerge import Clash, Side
+from agentkeep.mirror.record import Mirror, open_clone
 from agentkeep.packs.entries import quote
 from agentkeep.rules.template import TEMPLATE_FILE
 from agentkeep.rules.threats import redact

@@ -4,7 +4,7 @@ import logging
 
 from agentkeep.agents import registry
 from agentkeep.errors import AgentkeepError
-from agentkeep.git.waiting import await_push
+from agentkeep.mirror.push.wait import await_push
 from agentkeep.stores.backend import Backend
 from agentkeep.stores.records import retrying
 from agentkeep.sync import announcing, timing

@@ -6,10 +6,10 @@ from dataclasses import dataclass
 
 from agentkeep.agents.registry import Agent
 from agentkeep.errors import RulesBroken, TooLarge
-from agentkeep.git.clone import Clone
 from agentkeep.git.editing import edit_tree
 from agentkeep.git.objects import MAX_OBJECT_BYTES, SUBMODULE, printable
 from agentkeep.memory.screening import guardrail_objections, known_threats
+from agentkeep.mirror.clone import Clone
 from agentkeep.packs.entries import Entry, parents
 from agentkeep.packs.tree import Tree
 from agentkeep.rules.limits import FileChange

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from agentkeep.agents.registry import Agent
 from agentkeep.errors import BadConfig
 from agentkeep.git.history import distance
-from agentkeep.git.mirror import Mirror, open_clone
+from agentkeep.mirror.record import Mirror, open_clone
 from agentkeep.stores.backend import Backend
 from agentkeep.sync.binding import (
     Binding,

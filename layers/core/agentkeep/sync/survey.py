@@ -8,8 +8,8 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 
 from agentkeep.git import trees
-from agentkeep.git.clone import Clone
 from agentkeep.git.objects import SUBMODULE
+from agentkeep.mirror.clone import Clone
 from agentkeep.packs.entries import Entry, is_under
 from agentkeep.packs.tree import Tree
 from agentkeep.sync.binding import Binding, Local

@@ -6,8 +6,8 @@ from agentkeep.agents import receipts
 from agentkeep.agents.receipts import Receipt
 from agentkeep.agents.registry import Agent
 from agentkeep.errors import AgentkeepError, HostDenied, HostUnreachable, Refused, Unavailable
-from agentkeep.git.mirror import Trouble, load_mirror
-from agentkeep.git.waiting import await_push
+from agentkeep.mirror.push.wait import await_push
+from agentkeep.mirror.record import Trouble, load_mirror
 from agentkeep.stores.backend import Backend
 from agentkeep.stores.records import retrying
 from agentkeep.sync import initializing, timing

@@ -7,7 +7,7 @@ from pydantic import ValidationError
 
 from agentkeep.agents.credentials import WEBHOOK_SECRET
 from agentkeep.errors import Invalid, Unauthorized
-from agentkeep.git.github import signature_matches
+from agentkeep.hosts.github import signature_matches
 from agentkeep.stores.backend import Backend
 from agentkeep.stores.records import Value
 from agentkeep.stores.table import MAX_WRITES

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from itertools import count
 
 from agentkeep.errors import Corrupt
-from agentkeep.git.merge import merge_cleanly
+from agentkeep.git.merge.file import merge_cleanly
 from agentkeep.packs.entries import Entry, conflict_path, same, same_content
 from agentkeep.packs.tree import Change
 from agentkeep.workspace.draft import Draft, Edit

@@ -11,7 +11,7 @@ from agentkeep.agents.registry import Agent, Changed, Status
 from agentkeep.api.paging import Cursor, Limit
 from agentkeep.api.routing import AGENT, AGENT_PATH, OWNER, VIEWER, Call, Router
 from agentkeep.errors import Invalid
-from agentkeep.git.repository import parse_repository
+from agentkeep.hosts.repository import parse_repository
 from agentkeep.memory import cautions, pushes
 from agentkeep.rules.config import MemoryConfig
 from agentkeep.stores.backend import Backend

@@ -7,7 +7,7 @@ from pydantic import Field, StringConstraints
 from agentkeep.agents import credentials
 from agentkeep.agents.credentials import Grant, Platform
 from agentkeep.api.routing import ADMIN, AGENT_PATH, OWNER, Call, Router
-from agentkeep.git.repository import parse_repository
+from agentkeep.hosts.repository import parse_repository
 from agentkeep.stores.records import Input, Value
 from agentkeep.stores.table import ANY
 

@@ -11,8 +11,8 @@ from agentkeep.api.routes.agents import visible_page
 from agentkeep.api.routes.memory import Finding
 from agentkeep.api.routes.operations import OperationView
 from agentkeep.api.routing import AGENT, AGENT_PATH, OWNER, PUBLIC, VIEWER, Call, Router
-from agentkeep.git.repository import parse_repository
-from agentkeep.git.treemerge import Side
+from agentkeep.git.merge.tree import Side
+from agentkeep.hosts.repository import parse_repository
 from agentkeep.memory import screening
 from agentkeep.memory.log import Log
 from agentkeep.stores.records import Input, Value

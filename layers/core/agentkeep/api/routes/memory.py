@@ -7,7 +7,6 @@ from pydantic import Field
 from agentkeep.api.paging import Cursor, Limit
 from agentkeep.api.routes.agents import visible_page
 from agentkeep.api.routing import AGENT, AGENT_PATH, OWNER, VIEWER, Call, Router
-from agentkeep.git.mirror import load_mirror
 from agentkeep.memory import branch, pushes, saving, screening
 from agentkeep.memory import memory as memories
 from agentkeep.memory.checkout import Checkout, checkout
@@ -15,6 +14,7 @@ from agentkeep.memory.files import SentFiles, decoded
 from agentkeep.memory.memory import Memory
 from agentkeep.memory.saving import Change, Saved
 from agentkeep.memory.status import Status, status
+from agentkeep.mirror.record import load_mirror
 from agentkeep.stores.records import Input, Value
 
 router = Router()

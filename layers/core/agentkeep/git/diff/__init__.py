@@ -1,0 +1,1 @@
+"""Patches and rename detection, as `git diff` does them."""

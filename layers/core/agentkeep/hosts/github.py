@@ -1,0 +1,200 @@
+"""The little of GitHub's REST API that git itself cannot do, and the signature on its webhooks."""
+
+import hmac
+import json
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass
+from email.utils import mktime_tz, parsedate_tz
+from http import HTTPStatus
+from typing import Any
+
+import urllib3
+
+from agentkeep.errors import BadConfig, HostDenied, HostUnreachable, Invalid
+from agentkeep.hosts.connections import pool_for
+
+MAX_ANSWER_BYTES = 1 << 20
+MAX_DESCRIPTION_LENGTH = 350  # GitHub's own limit
+MAX_WAIT_SECONDS = 3600  # GitHub's longest rate-limit window
+
+_DEFAULT_WAIT_SECONDS = 60  # what GitHub asks for when a rate limit names no time
+_MAX_REASON_LENGTH = 300
+_FULL_NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9_-]{0,99}/(?!\.\.?$|.*\.git$)[A-Za-z0-9._-]{1,100}")
+_HEADERS = {"Accept": "application/vnd.github+json", "User-Agent": "agentkeep", "X-GitHub-Api-Version": "2022-11-28"}
+_STORE_TOKEN = "with: agentkeep credential set"
+
+
+@dataclass(frozen=True)
+class RepositoryInfo:
+    private: bool
+    default_branch: str
+
+
+@dataclass(frozen=True)
+class _Answer:
+    status: int
+    document: dict[str, Any]
+    reason: str  # GitHub's words, safe to show
+
+
+class GitHub:
+    """One credential on one GitHub. Nothing is retried, and no redirect is followed: it could take the token along."""
+
+    def __init__(self, api_url: str, token: str | None, timeout: float) -> None:
+        if token and not re.fullmatch(r"[!-~]+", token):
+            raise BadConfig(f"The GitHub token holds a space or an odd character. Store it again {_STORE_TOKEN}")
+        self._api_url = api_url.rstrip("/")
+        self._token = token
+        self._timeout = timeout
+
+    def repository(self, full_name: str) -> RepositoryInfo | None:
+        """`owner/name`, or None if it is missing or hidden from this token: GitHub does not say which."""
+        if not _FULL_NAME.fullmatch(full_name):
+            raise Invalid(
+                "That is no GitHub repository name. An owner has letters, digits and hyphens; a name may also have "
+                "dots and underscores, has at most 100 characters and does not end in .git.",
+                code="bad_repo",
+            )
+        answer = self._request("GET", f"/repos/{full_name}")
+        if answer.status == HTTPStatus.NOT_FOUND:
+            return None
+        if answer.status == HTTPStatus.MOVED_PERMANENTLY:
+            raise HostDenied(f"{full_name} was renamed or transferred. Use its new name.", code="repo_moved")
+        if answer.status != HTTPStatus.OK:
+            raise _refusal(f"show {full_name}", answer, "Give the token access to that repository.")
+        return self._info(answer)
+
+    def ensure_repository(
+        self, owner: str, name: str, private: bool = True, description: str | None = None
+    ) -> tuple[RepositoryInfo, bool]:
+        """The repository, and whether this call created it, empty. One that exists is left as it is, even if public."""
+        full_name = f"{owner}/{name}"
+        if existing := self.repository(full_name):
+            return existing, False
+        if not self._token:
+            raise HostDenied(f"Creating {full_name} needs a GitHub token. Store one {_STORE_TOKEN}")
+
+        path = "/user/repos" if self._is_own_account(owner) else f"/orgs/{owner}/repos"
+        answer = self._request("POST", path, {"name": name, "private": private, "description": _one_line(description)})
+        if answer.status == HTTPStatus.CREATED:
+            return self._info(answer), True
+        if answer.status == HTTPStatus.UNPROCESSABLE_ENTITY and (existing := self.repository(full_name)):
+            return existing, False  # somebody else was quicker
+        raise _refusal(f"create {full_name}", answer, _advice_on_creating(owner, answer))
+
+    def _is_own_account(self, owner: str) -> bool:
+        answer = self._request("GET", "/user")
+        if answer.status == HTTPStatus.FORBIDDEN:
+            return False  # an app's token has no account, and may still create in its organisation
+        if answer.status != HTTPStatus.OK or "login" not in answer.document:
+            raise self._not_github(answer.status)
+        return str(answer.document["login"]).lower() == owner.lower()
+
+    def _request(self, method: str, path: str, body: Mapping[str, Any] | None = None) -> _Answer:
+        """Raises for the failures that mean the same on every route."""
+        status, headers, content = self._send(method, path, body)
+        document = _json_object(content)
+        reason = self._reason(document or {}) or f"HTTP {status}"
+        wait = _wait_asked_for(headers)
+        if status == HTTPStatus.TOO_MANY_REQUESTS or (
+            status == HTTPStatus.FORBIDDEN and (wait is not None or "rate limit" in reason.lower())
+        ):
+            wait = wait or _DEFAULT_WAIT_SECONDS
+            raise HostUnreachable(
+                f"GitHub's rate limit is used up. Try again in {wait:,} seconds.", code="rate_limited", retry_after=wait
+            )
+        if status >= HTTPStatus.INTERNAL_SERVER_ERROR:
+            raise HostUnreachable(f"GitHub failed ({reason}). Try again later.", retry_after=wait)
+        if document is None:
+            raise self._not_github(status)
+        if status == HTTPStatus.UNAUTHORIZED:
+            raise HostDenied(f"GitHub did not accept the token ({reason}). Store a valid one {_STORE_TOKEN}")
+        return _Answer(status, document, reason)
+
+    def _send(self, method: str, path: str, body: Mapping[str, Any] | None) -> tuple[int, Mapping[str, str], bytes]:
+        headers = _HEADERS | ({"Authorization": f"Bearer {self._token}"} if self._token else {})
+        url = self._api_url + path
+        try:
+            with pool_for(url).request(
+                method,
+                url,
+                json=body,
+                headers=headers,
+                timeout=self._timeout,
+                retries=False,
+                redirect=False,
+                preload_content=False,
+            ) as response:
+                return response.status, response.headers, response.read(MAX_ANSWER_BYTES)
+        except urllib3.exceptions.HTTPError as error:
+            raise HostUnreachable(
+                f"GitHub at {self._api_url} did not answer ({type(error).__name__}). Try again later."
+            ) from None
+
+    def _reason(self, document: Mapping[str, Any]) -> str:
+        errors = document.get("errors")
+        parts = [document, *(errors if isinstance(errors, list) else [])]
+        messages = (part.get("message") if isinstance(part, dict) else part for part in parts)
+        reason = " ".join(str(message) for message in messages if message)
+        return _one_line(reason.replace(self._token, "[token]") if self._token else reason)[:_MAX_REASON_LENGTH]
+
+    def _info(self, answer: _Answer) -> RepositoryInfo:
+        match answer.document:
+            case {"full_name": str(), "private": bool(private), "default_branch": str(branch)}:
+                return RepositoryInfo(private, branch)
+        raise self._not_github(answer.status)
+
+    def _not_github(self, status: int) -> HostUnreachable:
+        return HostUnreachable(
+            f"The answer from {self._api_url} (HTTP {status}) is not one of GitHub's API. "
+            "Check AGENTKEEP_GITHUB_API_URL; on GitHub Enterprise Server it ends in /api/v3."
+        )
+
+
+def signature_matches(secret: str, body: bytes, header: str | None) -> bool:
+    """Whether `X-Hub-Signature-256` signs the raw body. Anybody could sign with an empty secret, so that never does."""
+    if not secret or not header or not header.isascii():
+        return False
+    return hmac.compare_digest(header, f"sha256={hmac.digest(secret.encode(), body, 'sha256').hex()}")
+
+
+def _json_object(content: bytes) -> dict[str, Any] | None:
+    try:
+        document = json.loads(content)
+    except (ValueError, RecursionError):
+        return None
+    return document if isinstance(document, dict) else None
+
+
+def _wait_asked_for(headers: Mapping[str, str]) -> int | None:
+    """Seconds, from `Retry-After` or else from the limit's reset time, read against GitHub's own clock."""
+    if seconds := _whole_number(headers.get("Retry-After")):
+        return min(seconds, MAX_WAIT_SECONDS)
+    if headers.get("X-RateLimit-Remaining") != "0":
+        return None
+    reset, now = _whole_number(headers.get("X-RateLimit-Reset")), parsedate_tz(headers.get("Date", ""))
+    return min(max(reset - mktime_tz(now), 1), MAX_WAIT_SECONDS) if reset and now else _DEFAULT_WAIT_SECONDS
+
+
+def _whole_number(text: str | None) -> int | None:
+    return int(text) if text and re.fullmatch(r"[0-9]{1,12}", text) else None
+
+
+def _one_line(text: str | None) -> str:
+    """GitHub refuses a description that is long or holds a control character."""
+    return re.sub(r"[\s\x00-\x1f\x7f-\x9f]+", " ", text or "").strip()[:MAX_DESCRIPTION_LENGTH]
+
+
+def _advice_on_creating(owner: str, answer: _Answer) -> str:
+    if answer.status == HTTPStatus.NOT_FOUND:
+        return (
+            f"{owner} must be the token's own account, or an organisation in which the token may create repositories."
+        )
+    if "already exists" in answer.reason:
+        return "The token cannot see it. Give the token access to that repository, or choose another name."
+    return "Use a token that may create repositories there, or create the repository by hand and try again."
+
+
+def _refusal(attempt: str, answer: _Answer, advice: str) -> HostDenied:
+    return HostDenied(f"GitHub refused to {attempt} ({answer.reason}). {advice}")

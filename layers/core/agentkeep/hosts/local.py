@@ -1,0 +1,213 @@
+"""A repository on the local service's own disk, bare or not. Its hooks are not run."""
+
+import os
+import secrets
+import shutil
+import time
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from tempfile import TemporaryFile
+from typing import IO
+
+from dulwich.errors import NotGitRepository
+from dulwich.file import FileLocked
+from dulwich.objects import ZERO_SHA, ObjectID, ShaFile
+from dulwich.refs import Ref
+from dulwich.repo import Repo
+
+from agentkeep.errors import HostDenied, HostUnreachable
+from agentkeep.git import packfile
+from agentkeep.git.history import commits_between, objects_of
+from agentkeep.git.objects import EMPTY_TREE, Commit, Kind, ObjectStore, to_bytes, to_text
+from agentkeep.git.unpacking import Unpacking
+from agentkeep.hosts.remote import Refs, Update, Wanted, copy_pack
+
+_HEADS = b"refs/heads/"
+_LOOSE_LIMIT = 100
+_ABANDONED_LOCK_SECONDS = 10
+
+
+def init_bare(path: str | os.PathLike[str]) -> None:
+    """Make an empty bare repository, unless one is there. It appears whole, also when several processes race."""
+    target = Path(path)
+    if (target / "HEAD").exists():
+        return
+    target.parent.mkdir(parents=True, exist_ok=True)
+    draft = target.with_name(f".{target.name}.{secrets.token_hex(4)}")
+    try:
+        Repo.init_bare(draft, mkdir=True, default_branch=b"main").close()
+        _sync(*draft.rglob("*"), draft)
+        draft.rename(target)
+        _sync(target.parent)
+    except OSError:
+        if not (target / "HEAD").exists():
+            raise
+    finally:
+        shutil.rmtree(draft, ignore_errors=True)
+
+
+class DiskRemote:
+    def __init__(self, path: str) -> None:
+        self._path = path
+
+    def list_branches(self, branches: Sequence[str]) -> Refs:
+        with self._open() as repo:
+            tips = {branch: tip for branch in branches if (tip := _tip(repo, branch))}
+            return Refs(tips, _branch_named_in(Path(repo.controldir(), "HEAD")))
+
+    def fetch(self, wanted: Wanted, into: IO[bytes]) -> None:
+        with self._open() as repo:
+            store = _Objects(repo)
+            if not all(map(store.has_commit, wanted.wants)):
+                raise HostUnreachable(f"{self._path} changed while it was read. Try again.")
+            if wanted.depth:
+                commits = store.cut_at(wanted.wants, wanted.depth)
+            else:
+                store.shallow |= set(wanted.shallow)
+                commits = commits_between(store, wanted.wants, [oid for oid in wanted.haves if oid in store])
+            oids = objects_of(store, commits)
+            copy_pack(packfile.pack(len(oids), map(store.encoded, oids)), into)
+
+    def push(self, updates: Sequence[Update], pack: Iterable[bytes]) -> dict[str, str]:
+        with self._open() as repo, TemporaryFile() as file:
+            refused = {update.branch: reason for update in updates if (reason := _objection(repo, update))}
+            if len(refused) == len(updates):
+                return refused
+            file.writelines(pack)
+            needed = _store_pack(repo, file)
+            for update in (update for update in updates if update.branch not in refused):
+                if not all(map(_Objects(repo).has_commit, (update.new, *needed))):
+                    refused[update.branch] = "missing necessary objects"
+                elif not _move(repo, update):
+                    refused[update.branch] = "failed to update ref"
+            return refused
+
+    def check_writable(self) -> None:
+        with self._open() as repo:
+            if not os.access(repo.object_store.path, os.W_OK):
+                raise HostDenied(f"The service may not write to {self._path}. Correct the folder's permissions.")
+
+    @contextmanager
+    def _open(self) -> Iterator[Repo]:
+        try:
+            with Repo(self._path) as repo:
+                yield repo
+        except NotGitRepository:
+            raise HostDenied(f"{self._path} is not a git repository. Make one with: git init --bare") from None
+        except PermissionError:
+            raise HostDenied(f"The service may not use {self._path}. Correct the folder's permissions.") from None
+        except FileLocked as error:
+            _break_if_abandoned(Path(os.fsdecode(error.lockfilename)))
+            raise HostUnreachable(f"Another process is writing to {self._path}. Try again.") from None
+        except OSError as error:
+            raise HostUnreachable(f"{self._path} could not be used: {error.strerror}. Try again later.") from None
+
+
+class _Objects(ObjectStore):
+    """The repository's objects, with its history ending at `shallow`."""
+
+    def __init__(self, repo: Repo) -> None:
+        super().__init__(oid.decode() for oid in repo.get_shallow())
+        self._objects = repo.object_store
+
+    def __contains__(self, oid: str) -> bool:
+        return ObjectID(oid.encode()) in self._objects
+
+    def find(self, oid: str) -> tuple[Kind, bytes] | None:
+        try:
+            kind, data = self._objects.get_raw(ObjectID(oid.encode()))
+        except KeyError:
+            return (Kind.TREE, b"") if oid == EMPTY_TREE else None
+        return Kind(kind), data
+
+    def parents(self, oid: str) -> tuple[str, ...]:
+        return () if oid in self.shallow else self.commit(oid).parents
+
+    def encoded(self, oid: str) -> bytes:
+        if (found := self.find(oid)) is None:
+            raise HostDenied(f"The repository lacks the object {oid}. A partial clone cannot be used; use a full one.")
+        return packfile.encode(*found)
+
+    def cut_at(self, tips: Sequence[str], depth: int) -> list[Commit]:
+        """The commits within `depth` of the tips. History then ends at the last of them."""
+        level, reached = set(tips), set(tips)
+        for _ in range(depth - 1):
+            level = {parent for oid in level for parent in self.parents(oid)} - reached
+            reached |= level
+        self.shallow |= level
+        return [self.commit(oid) for oid in reached]
+
+
+def _tip(repo: Repo, branch: str) -> str | None:
+    try:
+        return repo.refs[Ref(_HEADS + to_bytes(branch))].decode()
+    except KeyError:
+        return None
+
+
+def _branch_named_in(head: Path) -> str | None:
+    content = head.read_bytes().strip()
+    return to_text(content.partition(_HEADS)[2]) if content.startswith(b"ref: " + _HEADS) else None
+
+
+def _objection(repo: Repo, update: Update) -> str | None:
+    common = Path(repo.commondir())
+    heads = list(common.glob("worktrees/*/HEAD"))
+    if not repo.get_config().get_boolean(b"core", b"bare", repo.bare):
+        heads.append(common / "HEAD")
+    if update.branch in map(_branch_named_in, heads):
+        return f"{update.branch} is checked out in that repository. Switch it to another branch, or use a bare one."
+    if _tip(repo, update.branch) != update.old:
+        return "failed to update ref"
+    for other in map(to_text, repo.refs.keys(base=Ref(_HEADS)) if update.old is None else ()):
+        if other.startswith(f"{update.branch}/") or update.branch.startswith(f"{other}/"):
+            return f"The branch {other} exists, so {update.branch} cannot. Rename one of them."
+    return None
+
+
+def _store_pack(repo: Repo, file: IO[bytes]) -> set[str]:
+    """Make a pack's objects durable, and name the parents that it takes for granted.
+
+    Like git, keep a few objects loose: nothing repacks this repository, and thousands of packs would slow it down.
+    """
+    objects, store = repo.object_store, _Objects(repo)
+    objects.fsync_object_files = True
+    with Unpacking(file, store) as unpacking:
+        folders = {Path(objects.path)}
+        for oid, entry in unpacking.entries():
+            if unpacking.count <= _LOOSE_LIMIT:
+                objects.add_object(ShaFile.from_raw_string(*packfile.decode(entry)))
+                folders.add(Path(objects.path, oid[:2]))
+    if unpacking.count > _LOOSE_LIMIT:
+        file.seek(0)
+        objects.add_thin_pack(file.read, None)
+        folders.add(Path(objects.pack_dir))
+    _sync(*filter(Path.exists, folders))
+    return {parent for oid in unpacking.edge() for parent in store.commit(oid).parents}
+
+
+def _move(repo: Repo, update: Update) -> bool:
+    name = Ref(_HEADS + to_bytes(update.branch))
+    old = ObjectID(update.old.encode()) if update.old else ZERO_SHA
+    if not repo.refs.set_if_equals(name, old, ObjectID(update.new.encode())):
+        return False
+    path = Path(repo.commondir(), to_text(name))
+    _sync(path, *path.parents[: name.count(b"/")])
+    return True
+
+
+def _break_if_abandoned(lock: Path) -> None:
+    """Git holds a lock for moments. One left by a process that was killed would stop every push after it."""
+    with suppress(FileNotFoundError):
+        if time.time() - lock.stat().st_mtime > _ABANDONED_LOCK_SECONDS:
+            lock.unlink()
+
+
+def _sync(*paths: Path) -> None:
+    for path in paths:
+        descriptor = os.open(path, os.O_RDONLY)
+        try:
+            os.fsync(descriptor)
+        finally:
+            os.close(descriptor)

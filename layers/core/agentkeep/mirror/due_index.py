@@ -1,0 +1,91 @@
+"""What mirrors still owe, as small rows of its own, so that neither a job nor the tick reads the fleet."""
+
+from agentkeep.hosts.repository import Repository
+from agentkeep.mirror.record import Mirror, MirrorKey, mirror_row
+from agentkeep.stores.backend import Backend
+from agentkeep.stores.records import Record
+from agentkeep.stores.table import ANY, Delete, Key, Write
+from agentkeep.stores.work import Job, wake
+
+PUSH, FETCH = "push", "fetch-mirror"
+_SHARDS = "01234567"
+
+
+class PendingPush(Record):
+    """One for each mirror that the pusher should look at, no sooner than `not_before`."""
+
+    repository: str
+    mirror: str
+    not_before: float
+
+    @property
+    def key(self) -> Key:
+        return Key(push_partition(self.repository), self.mirror)
+
+
+class UnpushedSince(Record):
+    """One for each mirror with unpushed commits, whatever stops them, oldest first."""
+
+    mirror: str
+    since: float
+
+    @property
+    def key(self) -> Key:
+        return Key(f"unpushed#{_SHARDS[int(self.mirror, 16) % len(_SHARDS)]}", f"{self.since:017.3f}#{self.mirror}")
+
+
+class PendingFetch(Record):
+    """A download for the worker. It is apart from the mirror, which must not exist before it holds the branch."""
+
+    identity: MirrorKey
+    asked_by: str
+    at: float
+
+    @property
+    def key(self) -> Key:
+        return fetch_row(self.identity.digest)
+
+    def expiry(self) -> float:
+        return self.at + 3600
+
+
+def fetch_row(digest: str) -> Key:
+    return Key(mirror_row(digest).partition, "fetch")
+
+
+def request_fetch(backend: Backend, key: MirrorKey, asked_by: str) -> None:
+    now, job = backend.clock.now(), key.job(FETCH)
+    backend.table.transact(PendingFetch(identity=key, asked_by=asked_by, at=now).put(ANY), job.due(now))
+    wake(backend, job)
+
+
+def push_partition(repository_digest: str) -> str:
+    return f"push#{repository_digest}"
+
+
+def push_job(repository: Repository) -> Job:
+    return Job(PUSH, repository.digest, "pusher", repository.digest)
+
+
+def index_writes(before: Mirror, after: Mirror) -> list[Write]:
+    """These need no condition of their own: they share a transaction with the mirror's compare-and-swap."""
+    old, new = _rows(before), _rows(after)
+    writes: list[Write] = [Delete(key) for key in old.keys() - new.keys()]
+    return writes + [row.put(ANY) for key, row in new.items() if row != old.get(key)]
+
+
+def oldest_unpushed_seconds(backend: Backend) -> float:
+    """The age of the oldest save that is not on its git host; 0 if there is none."""
+    now = backend.clock.now()
+    firsts = (row for shard in _SHARDS for row in UnpushedSince.query(backend.table, f"unpushed#{shard}", limit=1))
+    return max(0.0, now - min((row.since for row in firsts), default=now))
+
+
+def _rows(mirror: Mirror) -> dict[Key, Record]:
+    rows: list[Record] = []
+    digest, repository = mirror.identity.digest, mirror.identity.repository.digest
+    if mirror.unpushed_since is not None:
+        rows.append(UnpushedSince(mirror=digest, since=mirror.unpushed_since))
+    if (at := mirror.push_at) is not None:
+        rows.append(PendingPush(repository=repository, mirror=digest, not_before=at if mirror.trouble else 0))
+    return {row.key: row for row in rows}

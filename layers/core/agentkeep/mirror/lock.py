@@ -1,0 +1,107 @@
+"""Taking turns on a mirror. Turns only save work: compare-and-swap on its record remains the guard."""
+
+import random
+import threading
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from typing import TypeVar
+from weakref import WeakValueDictionary
+
+from agentkeep.errors import Unavailable
+from agentkeep.mirror.record import Mirror, MirrorKey
+from agentkeep.stores.backend import Backend
+from agentkeep.stores.records import Record
+from agentkeep.stores.table import ConditionFailed, Key
+
+T = TypeVar("T")
+
+LEASE_SECONDS = 4.0
+WAIT_SECONDS = 20.0
+
+_locks: "WeakValueDictionary[str, threading.Lock]" = WeakValueDictionary()
+_locks_guard = threading.Lock()
+
+
+class Lease(Record):
+    mirror: Key
+    until: float
+
+    @property
+    def key(self) -> Key:
+        return _lease_row(self.mirror)
+
+    def expiry(self) -> float:
+        return self.until + 60
+
+
+def exclusively(
+    backend: Backend, key: MirrorKey, attempt: Callable[[Mirror], T], *, seconds: float = WAIT_SECONDS
+) -> T:
+    """Call `attempt` with the current mirror, and again whenever its transaction loses on the mirror's row.
+
+    Threads queue on a lock, and processes on a lease, which is taken only once there is a rival: a lone saver pays
+    nothing for it. After `seconds` of waiting this raises `Unavailable`. `attempt` must not call this again, and
+    should contact no host. A `ConditionFailed` for other rows is the caller's to handle.
+    """
+    deadline = time.monotonic() + seconds
+    with one_thread(key.digest, seconds):
+        rivals, pause = False, 0.01
+        while time.monotonic() < deadline:
+            mirror, lease = _read(backend, key)
+            if lease and lease.until > backend.clock.now():
+                rivals, pause = True, min(pause * 1.5, 0.2)
+                backend.clock.sleep(random.uniform(pause / 2, pause))
+                continue
+            try:
+                if not rivals:
+                    return attempt(mirror)
+                with _leased(backend, mirror, lease):
+                    return attempt(mirror)
+            except ConditionFailed as failure:
+                if {key.row, _lease_row(key.row)}.isdisjoint(failure.keys):
+                    raise
+                rivals = True
+    raise _busy()
+
+
+@contextmanager
+def one_thread(name: str, seconds: float) -> Iterator[None]:
+    """Let one thread of this process at a time do the work called `name`."""
+    with _locks_guard:
+        lock = _locks.setdefault(name, threading.Lock())
+    if not lock.acquire(timeout=seconds):
+        raise _busy()
+    try:
+        yield
+    finally:
+        lock.release()
+
+
+def _read(backend: Backend, key: MirrorKey) -> tuple[Mirror, Lease | None]:
+    rows = backend.table.get_many([key.row, _lease_row(key.row)])
+    mirror, lease = rows.get(key.row), rows.get(_lease_row(key.row))
+    return Mirror.from_row(mirror) if mirror else Mirror(identity=key), Lease.from_row(lease) if lease else None
+
+
+@contextmanager
+def _leased(backend: Backend, mirror: Mirror, expired: Lease | None) -> Iterator[None]:
+    until = backend.clock.now() + LEASE_SECONDS
+    lease = expired.changed(until=until) if expired else Lease(mirror=mirror.key, until=until)
+    put = lease.put()
+    backend.table.transact(put, mirror.check())
+    try:
+        yield
+    finally:
+        with suppress(ConditionFailed, Unavailable):  # It has run out, or soon will.
+            backend.table.transact(lease.after(put).delete())
+
+
+def _lease_row(mirror: Key) -> Key:
+    return Key(mirror.partition, "lease")
+
+
+def _busy() -> Unavailable:
+    return Unavailable(
+        "Too many writers are changing this branch at once. Nothing was written; try again.", code="busy", retry_after=1
+    )

@@ -1,0 +1,218 @@
+"""The `push` job: sending a repository's due branches.
+
+Pushing a commit twice is harmless, so a crash anywhere is repaired by running again.
+"""
+
+import logging
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from functools import partial
+from itertools import chain
+
+from agentkeep.errors import AgentkeepError
+from agentkeep.git import packfile
+from agentkeep.git.history import commits_between, is_ancestor, objects_of
+from agentkeep.hosts.remote import Remote, Update, open_remote
+from agentkeep.mirror.clone import Clone
+from agentkeep.mirror.due_index import PendingPush, push_partition
+from agentkeep.mirror.push import outcomes
+from agentkeep.mirror.push.pacing import Pace
+from agentkeep.mirror.record import Mirror, TroubleKind, mirror_row, open_clone
+from agentkeep.mirror.refresh import branches_of, catch_up
+from agentkeep.mirror.transitions import update
+from agentkeep.rules.hosts import Credential
+from agentkeep.stores.backend import Backend
+from agentkeep.stores.scratch import scratch_errors
+from agentkeep.stores.table import ANY
+from agentkeep.stores.work import wake
+
+log = logging.getLogger(__name__)
+
+CredentialFor = Callable[[Mirror], Credential | None]
+
+MAX_BRANCHES = 100
+JOB_SECONDS = 15
+"""No new request starts after this long; the job hands itself on."""
+REQUEST_SECONDS = 45
+
+_SHORT_WAIT_SECONDS = 1.5
+_NAP_SECONDS = 0.25
+_MAX_ROUNDS = 100
+
+
+def push_repository(backend: Backend, subject: str, credential_for: CredentialFor) -> float | None:
+    """Push what is due, sleeping through short waits. Return when to run again, or None if no timer is needed."""
+    clock = backend.clock
+    deadline = clock.now() + JOB_SECONDS
+    for _ in range(_MAX_ROUNDS):
+        again = _Round(backend, subject, credential_for, deadline).run()
+        if again is None or again - clock.now() > _SHORT_WAIT_SECONDS:
+            return again
+        if clock.now() >= deadline:
+            break
+        clock.sleep(min(again - clock.now(), _NAP_SECONDS))  # Wake up early: another branch may fall due.
+    return clock.now()
+
+
+@dataclass(frozen=True)
+class _Parcel:
+    """One branch's part of a push."""
+
+    mirror: Mirror
+    update: Update
+    clone: Clone
+    oids: list[str]
+
+
+@dataclass
+class _Batch:
+    """What one request can carry: branches that share a credential. Two owners' mirrors of one branch go apart."""
+
+    credential: Credential | None
+    mirrors: dict[str, Mirror] = field(default_factory=dict)
+
+    @property
+    def name(self) -> str:
+        return self.credential.name if self.credential else ""
+
+    def takes(self, credential: Credential | None, branch: str) -> bool:
+        return credential == self.credential and branch not in self.mirrors and len(self.mirrors) < MAX_BRANCHES
+
+
+class _Round:
+    """One attempt at each branch that is due. What happens is recorded in its mirror, for the next round to read."""
+
+    def __init__(self, backend: Backend, subject: str, credential_for: CredentialFor, deadline: float) -> None:
+        self._backend, self._subject, self._credential_for, self._deadline = backend, subject, credential_for, deadline
+        self._now = backend.clock.now
+        self._read_at = self._now()
+        self._pace = Pace(repository=subject)
+
+    def run(self) -> float | None:
+        """When another round is needed."""
+        table = self._backend.table
+        pending = list(PendingPush.query(table, push_partition(self._subject)))
+        times = [row.not_before for row in pending if row.not_before > self._read_at]
+        keys = [mirror_row(row.mirror) for row in pending if row.not_before <= self._read_at]
+        rows = table.get_many([*keys, self._pace.key]) if keys else {}
+        if pace := rows.pop(self._pace.key, None):
+            self._pace = Pace.from_row(pace)
+        due = []
+        for mirror in map(Mirror.from_row, rows.values()):
+            if (at := mirror.push_at) is not None and at > self._read_at:
+                times.append(at)
+            elif at is not None:
+                due.append(mirror)
+        if due:
+            due.sort(key=lambda mirror: mirror.unpushed_since or 0)
+            times += [self._attempt(batch) for batch in self._batches(due)] or [self._now()]
+        return min(times, default=None)
+
+    def _batches(self, mirrors: Sequence[Mirror]) -> list[_Batch]:
+        batches: list[_Batch] = []
+        for mirror in mirrors:
+            with self._blaming([mirror]):
+                credential, branch = self._credential_for(mirror), mirror.identity.branch
+                batch = next((batch for batch in batches if batch.takes(credential, branch)), None)
+                if batch is None:
+                    batches.append(batch := _Batch(credential))
+                batch.mirrors[branch] = mirror
+        return batches
+
+    def _attempt(self, batch: _Batch) -> float:
+        if (allowed_at := self._pace.allows_at(batch.name)) > self._now() or self._now() >= self._deadline:
+            return allowed_at
+        mirrors = list(batch.mirrors.values())
+        with self._blaming(mirrors, batch):
+            remote = open_remote(
+                mirrors[0].identity.repository, batch.credential, self._backend.settings, REQUEST_SECONDS
+            )
+            if any(mirror.trouble and mirror.trouble.kind == "unreachable" for mirror in mirrors):
+                mirrors = self._unmoved(remote, mirrors)  # The last push may have landed, and lost its answer.
+            self._send(remote, list(self._parcels(mirrors)))
+        return self._now()
+
+    def _parcels(self, mirrors: Sequence[Mirror]) -> Iterator[_Parcel]:
+        for mirror in mirrors:
+            with self._blaming([mirror]):
+                clone, old, head = open_clone(self._backend, mirror), mirror.remote_head, mirror.head
+                # The host checks only `old`. This check is all that stands between a push and a force push.
+                if head is None or (old and not is_ancestor(clone, old, head)):
+                    self._trouble(
+                        mirror, "behind", "The branch has new commits on the host, which must be merged first."
+                    )
+                    self._call_for_sync(mirror)
+                    continue
+                oids = objects_of(clone, commits_between(clone, [head], [old, mirror.source_head]))
+                yield _Parcel(mirror, Update(mirror.identity.branch, old, head), clone, oids)
+
+    def _send(self, remote: Remote, parcels: Sequence[_Parcel]) -> None:
+        if not parcels:
+            return
+        self._keep_pace(self._pace.after_push(parcels[0].mirror.identity.repository, self._now()))
+        reasons = remote.push([parcel.update for parcel in parcels], _pack(parcels))
+        for mirror in (parcel.mirror for parcel in parcels if parcel.update.branch not in reasons):
+            change = partial(outcomes.pushed, mirror, read_at=self._read_at, now=self._now())
+            update(self._backend, mirror.identity, change)
+        unmoved = self._unmoved(remote, [parcel.mirror for parcel in parcels if parcel.update.branch in reasons])
+        refused = [parcel for parcel in parcels if parcel.mirror in unmoved]
+        if refused and len(reasons) == 1:
+            reason = reasons[refused[0].update.branch]
+            self._trouble(
+                refused[0].mirror, outcomes.kind_of_refusal(reason), f"The git host refused the push: {reason}"
+            )
+        else:
+            # A hook declines a whole push for one branch's fault, and its reason may be about any of them.
+            self._send(remote, refused[: len(refused) // 2])
+            self._send(remote, refused[len(refused) // 2 :])
+
+    def _unmoved(self, remote: Remote, mirrors: Sequence[Mirror]) -> list[Mirror]:
+        """Those whose branch is where they expect it. The others catch up, and are pushed in the next round."""
+        if not mirrors:
+            return []
+        refs = remote.list_branches([name for m in mirrors for name in branches_of(m.identity, m.syncing)])
+        unmoved = [mirror for mirror in mirrors if refs.tips.get(mirror.identity.branch) == mirror.remote_head]
+        for mirror in (mirror for mirror in mirrors if mirror not in unmoved):
+            with self._blaming([mirror]):
+                caught_up = catch_up(self._backend, remote, mirror, refs, mirror.syncing)
+                if caught_up.halted:
+                    self._call_for_sync(mirror)
+        return unmoved
+
+    def _call_for_sync(self, mirror: Mirror) -> None:
+        if mirror.syncing and (job := mirror.syncing.on_stale):
+            self._backend.table.transact(job.due(self._now()))
+            wake(self._backend, job)
+
+    @contextmanager
+    def _blaming(self, mirrors: Sequence[Mirror], batch: _Batch | None = None) -> Iterator[None]:
+        """Record a failure on these mirrors alone, and go on with the others."""
+        try:
+            with scratch_errors():
+                yield
+        except AgentkeepError as error:
+            kind, pause = outcomes.kind_of_error(error), error.retry_after or 0
+            if batch and kind == "rate_limited":
+                self._keep_pace(self._pace.pausing(batch.name, self._now(), pause))
+            for mirror in mirrors:
+                self._trouble(mirror, kind, error.detail, pause)
+
+    def _trouble(self, mirror: Mirror, kind: TroubleKind, reason: str, pause: float = 0) -> None:
+        change = partial(outcomes.troubled, mirror, kind=kind, reason=reason, now=self._now(), pause=pause)
+        if trouble := update(self._backend, mirror.identity, change).trouble:
+            log.warning(
+                "Could not push %s to %s. %s", mirror.identity.branch, mirror.identity.repository, trouble.reason
+            )
+
+    def _keep_pace(self, pace: Pace) -> None:
+        if pace != self._pace:
+            self._pace = pace
+            self._backend.table.transact(pace.put(ANY))
+
+
+def _pack(parcels: Sequence[_Parcel]) -> Iterator[bytes]:
+    """One pack for them all. A host that checks packs refuses one that holds an object twice."""
+    owners = {oid: parcel for parcel in parcels for oid in parcel.oids}
+    shares = (parcel.clone.encoded([oid for oid in parcel.oids if owners[oid] is parcel]) for parcel in parcels)
+    return packfile.pack(len(owners), chain.from_iterable(shares))

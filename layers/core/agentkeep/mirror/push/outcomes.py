@@ -1,0 +1,54 @@
+"""What the result of a push means for a mirror. Pure functions of the record as it was sent and as it is now."""
+
+import re
+
+from agentkeep.errors import AgentkeepError, BadConfig, Forbidden, HostDenied, HostUnreachable, Unavailable
+from agentkeep.mirror.record import Mirror, Trouble, TroubleKind
+from agentkeep.rules.threats import redact
+
+FIRST_BACKOFF_SECONDS = 0.5
+MAX_BACKOFF_SECONDS = 300
+
+_BY_POLICY = re.compile(r"declined|GH0\d\d")
+_PASSING = re.compile(
+    r"\Afailed to update ref\Z|\.lock\b|but expected|reference already exists|internal server error|no space left"
+    r"|unable to (create|write|migrate)|timed out|try again|temporar",
+    re.IGNORECASE,
+)
+
+
+def pushed(sent: Mirror, current: Mirror, read_at: float, now: float) -> Mirror:
+    """The host took `sent.head`. Saves made since `read_at` are still owed."""
+    if (current.remote_head, current.replaced) != (sent.remote_head, sent.replaced):
+        return current  # A look at the host, or the owner's choice, is newer than this news.
+    left = 0 if current.head == sent.head else max(current.unpushed - sent.unpushed, 1)
+    created = current.created_branch or sent.remote_head is None
+    after = current.changed(remote_head=sent.head, created_branch=created, contacted_at=now, trouble=None)
+    return after.changed(unpushed_since=None).owing(left, read_at)
+
+
+def troubled(sent: Mirror, current: Mirror, kind: TroubleKind, reason: str, now: float, pause: float = 0) -> Mirror:
+    earlier = current.trouble
+    if not current.unpushed or current.halted or current.replaced != sent.replaced:
+        return current
+    attempts = earlier.attempts + 1 if earlier else 1
+    next_attempt = None
+    if kind in ("unreachable", "rate_limited"):
+        next_attempt = now + max(min(FIRST_BACKOFF_SECONDS * 2 ** min(attempts - 1, 20), MAX_BACKOFF_SECONDS), pause)
+    elif current.head != sent.head or earlier != sent.trouble:
+        next_attempt = now  # A save or a request came meanwhile, and has not had its attempt.
+    trouble = Trouble(kind=kind, reason=redact(reason), at=now, attempts=attempts, next_attempt=next_attempt)
+    return current.changed(trouble=trouble)
+
+
+def kind_of_error(error: AgentkeepError) -> TroubleKind:
+    if isinstance(error, HostUnreachable) and error.retry_after:
+        return "rate_limited"
+    if isinstance(error, Unavailable):
+        return "unreachable"
+    return "denied" if isinstance(error, HostDenied | Forbidden | BadConfig) else "failed"
+
+
+def kind_of_refusal(reason: str) -> TroubleKind:
+    """A host also refuses a branch for a held lock or a full disk, which is no verdict on the commits."""
+    return "unreachable" if _PASSING.search(reason) and not _BY_POLICY.search(reason) else "rejected"

@@ -1,0 +1,35 @@
+"""How often a repository may be pushed to: GitHub's advice, and any pause that a host has asked for."""
+
+from agentkeep.hosts.repository import Repository
+from agentkeep.stores.records import Record
+from agentkeep.stores.table import Key
+
+GITHUB_SECONDS_PER_PUSH = 10
+GITHUB_BURST = 6
+
+
+class Pace(Record):
+    """`paid_until` is when the pushes so far will have averaged out. `pauses` are by the name of a credential."""
+
+    repository: str
+    paid_until: float = 0
+    pauses: dict[str, float] = {}  # noqa: RUF012 (pydantic copies a default)
+
+    @property
+    def key(self) -> Key:
+        return Key(f"pace#{self.repository}", "pace")
+
+    def expiry(self) -> float:
+        return max([self.paid_until, *self.pauses.values()]) + 60
+
+    def allows_at(self, credential: str) -> float:
+        return max(self.paid_until - (GITHUB_BURST - 1) * GITHUB_SECONDS_PER_PUSH, self.pauses.get(credential, 0))
+
+    def after_push(self, repository: Repository, now: float) -> "Pace":
+        if repository.host != "github.com":
+            return self
+        return self.changed(paid_until=max(self.paid_until, now) + GITHUB_SECONDS_PER_PUSH)
+
+    def pausing(self, credential: str, now: float, seconds: float) -> "Pace":
+        running = {name: until for name, until in self.pauses.items() if until > now}
+        return self.changed(pauses=running | {credential: now + seconds})

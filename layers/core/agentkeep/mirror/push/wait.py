@@ -1,0 +1,44 @@
+"""Waiting for a save to reach its git host."""
+
+from agentkeep.git.history import is_ancestor
+from agentkeep.mirror.due_index import push_job
+from agentkeep.mirror.record import Mirror, MirrorKey, load_mirror, open_clone
+from agentkeep.stores.backend import Backend
+from agentkeep.stores.work import wake
+
+_FAILURES_WAITED_FOR = 3
+_POLL_PER_SAVER, _LONGEST_POLL = 0.005, 0.25
+_NUDGE_SECONDS = 2
+
+
+def is_pushed(backend: Backend, mirror: Mirror, commit: str) -> bool:
+    """Whether the host's branch held `commit` when it was last seen."""
+    if mirror.tip is None or commit == mirror.tip:
+        return commit == mirror.tip
+    if commit == mirror.head and mirror.unpushed:
+        return False
+    return is_ancestor(open_clone(backend, mirror), commit, mirror.tip)
+
+
+def await_push(backend: Backend, key: MirrorKey, commit: str, seconds: float) -> bool:
+    """Whether `commit` was pushed within `seconds`. It gives up early when waiting cannot help, or is unlikely to.
+
+    The pusher does not sleep through long waits and the tick is slow, so this wakes it when a retry falls due.
+    """
+    clock = backend.clock
+    started = woken_at = clock.now()
+    mirror = load_mirror(backend, key)
+    failures_before, checked = mirror.trouble.attempts if mirror.trouble else 0, None
+    while True:
+        if mirror.tip != checked and is_pushed(backend, mirror, commit):
+            return True
+        now, checked, push_at = clock.now(), mirror.tip, mirror.push_at
+        failures = mirror.trouble.attempts - failures_before if mirror.trouble else 0
+        if push_at is None or max(push_at, now) >= started + seconds or failures >= _FAILURES_WAITED_FOR:
+            return False
+        if push_at <= now and (now - woken_at > _NUDGE_SECONDS or (mirror.trouble and woken_at < push_at)):
+            wake(backend, push_job(key.repository))
+            woken_at = now
+        shortest = backend.look_seconds + _POLL_PER_SAVER * mirror.crowd
+        clock.sleep(min(max((now - started) / 12, shortest), _LONGEST_POLL))
+        mirror = load_mirror(backend, key)

@@ -1,0 +1,62 @@
+"""What a mirror does about where its branch stands on the host. No host is contacted here."""
+
+from agentkeep.git.editing import SERVICE, add_commit
+from agentkeep.git.history import commits_between, is_ancestor, merge_base
+from agentkeep.git.merge.tree import merge_trees
+from agentkeep.git.objects import printable
+from agentkeep.mirror.clone import Clone
+from agentkeep.mirror.record import Mirror, Overridden, Trouble
+
+MAX_OVERRIDDEN = 100
+_LONGEST_PATH_KEPT = 300
+
+
+def continues(clone: Clone, old: str | None, tip: str | None) -> bool:
+    """Whether a branch that was at `old` has kept every commit, now that it is at `tip`."""
+    return old is None or (tip is not None and is_ancestor(clone, old, tip))
+
+
+def follow(mirror: Mirror, clone: Clone, tip: str | None, now: float) -> Mirror:
+    """Take in a `tip` that continues `remote_head`: fast-forward to it, or merge so that the saved changes win."""
+    if mirror.halted:
+        mirror = mirror.changed(trouble=None)  # Somebody put the branch back.
+    if tip is None or tip == mirror.remote_head:
+        return mirror
+    head = mirror.head
+    base = merge_base(clone, head, tip) if head else None
+    if mirror.remote_head is None and base and mirror.syncing is None:
+        mirror = mirror.changed(created_branch=True)  # By a push whose answer was lost.
+    mirror = mirror.changed(remote_head=tip)
+    if head is None or base == head:
+        return (mirror if mirror.syncing else mirror.changed(head=tip)).owing(0, now)
+    if base != tip and mirror.syncing is None:
+        mirror = _merged(mirror, clone, base, head, tip, now)
+    return mirror.owing(len(commits_between(clone, [mirror.head], [tip, mirror.source_head])) or 1, now)
+
+
+def halt(mirror: Mirror, tip: str | None, now: float) -> Mirror:
+    """Stop pushing to a branch that lost commits. Saves go on, and nothing is discarded until the owner chooses."""
+    what = f"was rewritten: it no longer holds commit {mirror.remote_head}" if tip else "was deleted"
+    reason = f"The branch {mirror.identity.branch} of {mirror.identity.repository} {what}."
+    return mirror.changed(trouble=Trouble(kind="rewritten" if tip else "deleted", reason=reason, at=now, tip=tip))
+
+
+def noting(mirror: Mirror, paths: list[str], commit: str, now: float) -> Mirror:
+    noted = (Overridden(path=printable(path)[:_LONGEST_PATH_KEPT], commit=commit, at=now) for path in paths)
+    return mirror.changed(overridden=(*noted, *mirror.overridden)[:MAX_OVERRIDDEN])
+
+
+def naming(message: str, overridden: list[str]) -> str:
+    if not overridden:
+        return message
+    names = "\n".join(f"- {printable(path)}" for path in overridden)
+    return f"{message}\n\nThe saved changes overrode those on the remote in:\n{names}"
+
+
+def _merged(mirror: Mirror, clone: Clone, base: str | None, head: str, tip: str, now: float) -> Mirror:
+    merge = merge_trees(clone, clone.tree_of(base), clone.tree_of(head), clone.tree_of(tip))
+    overridden = merge.overridden(clone)
+    message = naming(f"Merge remote changes to {mirror.identity.branch}", overridden)
+    commit = add_commit(clone, merge.tree, [head, tip], author=SERVICE, message=message, at=now)
+    clone.store(commit)
+    return noting(mirror.changed(head=commit), overridden, commit, now)

@@ -1,0 +1,181 @@
+"""The mirror's record: where a branch stands here and on its host, and what keeps the two apart."""
+
+import hashlib
+import json
+from typing import Literal
+
+from agentkeep.hosts.repository import Repository
+from agentkeep.mirror.clone import Clone
+from agentkeep.mirror.pack_store import PackRef
+from agentkeep.stores.backend import Backend
+from agentkeep.stores.records import Record, Value
+from agentkeep.stores.table import Key
+from agentkeep.stores.work import Job
+
+DENIED_RETRY_SECONDS = 3600
+"""A host in trouble denies good credentials too, and an agent's last save has no later one to set its push off."""
+
+_LONGEST_QUIET = 0.75
+_LONGEST_HOLD = 4.0
+
+TroubleKind = Literal["unreachable", "rate_limited", "denied", "rejected", "failed", "behind", "rewritten", "deleted"]
+
+
+class MirrorKey(Value):
+    """`scope` keeps apart mirrors of one branch that must not share a head, such as those of two sync bindings."""
+
+    owner: str
+    repository: Repository
+    branch: str
+    scope: str = ""
+
+    @property
+    def digest(self) -> str:
+        named = json.dumps([self.owner, self.repository.url, self.branch, self.scope])
+        return hashlib.sha256(named.encode()).hexdigest()[:32]
+
+    @property
+    def row(self) -> Key:
+        return mirror_row(self.digest)
+
+    @property
+    def prefix(self) -> str:
+        """Where its packs are."""
+        return mirror_prefix(self.digest)
+
+    def job(self, kind: str) -> Job:
+        """Long work on this mirror."""
+        return Job(kind, self.digest, "worker", f"mirror#{self.digest}")
+
+
+def mirror_prefix(digest: str) -> str:
+    return f"mirrors/{digest}/"
+
+
+def mirror_row(digest: str) -> Key:
+    return Key(f"mirror#{digest}", "mirror")
+
+
+class Syncing(Value):
+    """The policy of a sync mirror: only its caller moves `head`, and nothing here ever merges.
+
+    `source` is a second branch to fetch. `on_stale` is marked due when a push finds that the branch has moved, and
+    `on_change` whenever a head moves or the trouble changes, in the same transaction.
+    """
+
+    source: str | None = None
+    pushes: bool = True
+    on_stale: Job | None = None
+    on_change: Job | None = None
+
+
+class Trouble(Value):
+    """Why the branch is not being pushed. `reason` is a sentence for people, free of credentials.
+
+    Without `next_attempt` it is not expected to pass. A save or `request_push` retries, unless it `needs_choice`.
+    `tip` is where a rewritten branch stands now.
+    """
+
+    kind: TroubleKind
+    reason: str
+    at: float
+    attempts: int = 0
+    next_attempt: float | None = None
+    tip: str | None = None
+
+    @property
+    def needs_choice(self) -> bool:
+        return self.kind in ("rewritten", "deleted")
+
+    @property
+    def retry_at(self) -> float | None:
+        if self.next_attempt is None and self.kind == "denied":
+            return self.at + DENIED_RETRY_SECONDS
+        return self.next_attempt
+
+
+class Overridden(Value):
+    """A path, from the branch's root, in which a change made on the host lost to a save in the merge `commit`."""
+
+    path: str
+    commit: str
+    at: float
+
+
+class Replaced(Value):
+    """A head that the owner's choice left behind. It stays readable."""
+
+    head: str | None
+    at: float
+
+
+class Mirror(Record):
+    """`head` is the newest commit here. `remote_head` is the newest that is known to have been on the host's branch.
+
+    Change a mirror only through `advance.transition`, which keeps the indexes of pending work in step.
+    """
+
+    identity: MirrorKey
+    syncing: Syncing | None = None
+
+    head: str | None = None
+    packs: tuple[PackRef, ...] = ()
+    shallow: tuple[str, ...] = ()
+
+    remote_head: str | None = None
+    source_head: str | None = None
+    default_branch: str | None = None
+    created_branch: bool = False
+    contacted_at: float | None = None
+
+    saved_by: str | None = None
+    saved_at: float | None = None
+    crowd: int = 0  # How many saves in a row overlapped with another.
+    unpushed: int = 0
+    unpushed_since: float | None = None
+    trouble: Trouble | None = None
+    overridden: tuple[Overridden, ...] = ()
+    replaced: tuple[Replaced, ...] = ()
+
+    @property
+    def key(self) -> Key:
+        return self.identity.row
+
+    @property
+    def halted(self) -> bool:
+        """Whether the branch was rewritten or deleted, so that nothing is pushed until someone chooses what to keep."""
+        return self.trouble is not None and self.trouble.needs_choice
+
+    @property
+    def tip(self) -> str | None:
+        """Where the host's branch stood when it was last seen, even if it was rewritten or deleted."""
+        return self.trouble.tip if self.trouble and self.trouble.needs_choice else self.remote_head
+
+    @property
+    def push_at(self) -> float | None:
+        """When to push, if at all. A lone save goes at once; a crowd of them waits for a lull, but not for long."""
+        if self.unpushed_since is None:
+            return None
+        if self.trouble:
+            return self.trouble.retry_at
+        if self.crowd < 2 or self.saved_at is None:
+            return 0
+        lull = self.saved_at + min(0.1 * self.crowd, _LONGEST_QUIET)
+        return min(lull, self.unpushed_since + min(0.25 * self.crowd, _LONGEST_HOLD))
+
+    def owing(self, commits: int, since: float) -> "Mirror":
+        """This mirror with `commits` left to push. `since` counts only if none was left before."""
+        if commits and (self.syncing is None or self.syncing.pushes):
+            since = since if self.unpushed_since is None else self.unpushed_since
+            return self.changed(unpushed=commits, unpushed_since=since)
+        return self.changed(unpushed=0, unpushed_since=None, trouble=self.trouble if self.halted else None)
+
+
+def load_mirror(backend: Backend, key: MirrorKey) -> Mirror:
+    """The record, or a blank one that is not `stored`. No host is contacted."""
+    return Mirror.get(backend.table, key.row) or Mirror(identity=key)
+
+
+def open_clone(backend: Backend, mirror: Mirror) -> Clone:
+    """The mirror's objects. Every commit in there was once on this branch or its source, so is valid as a base."""
+    return Clone(backend.objects, mirror.identity.prefix, mirror.packs, mirror.shallow)

@@ -1,0 +1,214 @@
+"""Bringing a mirror up to date with its host: one request if nothing moved, and a fetch only if something did."""
+
+from contextlib import suppress
+from dataclasses import dataclass
+from itertools import islice
+from tempfile import TemporaryFile
+
+from agentkeep.errors import HostUnreachable, TooLarge, Unavailable
+from agentkeep.git.history import log, merge_base
+from agentkeep.hosts.remote import REQUEST_SECONDS, Refs, Remote, Wanted, open_remote
+from agentkeep.mirror.clone import Clone
+from agentkeep.mirror.due_index import request_fetch
+from agentkeep.mirror.lock import exclusively, one_thread
+from agentkeep.mirror.reconcile import continues, follow, halt
+from agentkeep.mirror.record import Mirror, MirrorKey, Syncing, load_mirror, open_clone
+from agentkeep.mirror.transitions import transition
+from agentkeep.rules.hosts import Credential
+from agentkeep.stores.backend import Backend
+from agentkeep.stores.scratch import scratch_errors
+from agentkeep.stores.table import ConditionFailed
+
+DEPTHS = (32, 1024)
+"""How far back to fetch, in turn, before two histories count as unrelated."""
+
+_LOOKS = 5
+_LARGE_DOWNLOAD_BYTES = 2**20
+_CONTACT_PRECISION_SECONDS = 60
+
+
+@dataclass(frozen=True)
+class Refreshed:
+    """`stale` is why the host could not be asked, if it could not."""
+
+    mirror: Mirror
+    stale: str | None = None
+
+
+class SlowFetch(HostUnreachable):
+    """A large download was well under way when it ran out of time, or was cut."""
+
+
+def refresh(
+    backend: Backend, key: MirrorKey, credential: Credential | None, *, asked_by: str | None = None
+) -> Refreshed:
+    """For a checkout: `observe`, but if the host is down and there is a mirror, serve that and say so.
+
+    A download that is too long for a request is handed to the worker, which uses the credential of `asked_by`.
+    """
+    try:
+        return Refreshed(observe(backend, key, credential))
+    except Unavailable as error:
+        if isinstance(error, SlowFetch) and asked_by:
+            request_fetch(backend, key, asked_by)
+        mirror = load_mirror(backend, key)
+        if not mirror.stored:
+            raise
+        return Refreshed(mirror, error.detail)
+
+
+def observe(
+    backend: Backend,
+    key: MirrorKey,
+    credential: Credential | None,
+    *,
+    syncing: Syncing | None = None,
+    seconds: float = REQUEST_SECONDS,
+) -> Mirror:
+    """Ask the host where the branch stands, fetch what is new, and record it. This makes the mirror if need be.
+
+    A memory's head follows the host. With `syncing`, which is kept in the record, only `remote_head` and `source_head`
+    move. A branch that was rewritten or deleted is no error: it shows in `trouble`. `seconds` limits each request.
+    """
+    remote = open_remote(key.repository, credential, backend.settings, seconds)
+    before = load_mirror(backend, key)
+    syncing = syncing or before.syncing
+    return catch_up(backend, remote, before, remote.list_branches(branches_of(key, syncing)), syncing)
+
+
+def deepen(backend: Backend, key: MirrorKey, credential: Credential | None, depth: int = DEPTHS[-1]) -> Mirror:
+    """Fetch the newest `depth` commits of a mirror that starts later than its branch: for a log, or an old base."""
+    mirror = load_mirror(backend, key)
+    tips = [tip for tip in (mirror.tip, mirror.source_head) if tip]
+    fetched = open_clone(backend, mirror)
+    if not mirror.shallow or all(any(islice(log(fetched, tip), depth - 1, None)) for tip in tips):
+        return mirror
+    _download(open_remote(key.repository, credential, backend.settings), mirror, fetched, tips, depth)
+
+    def record(current: Mirror) -> Mirror:
+        clone = open_clone(backend, current)
+        clone.adopt(fetched)
+        return transition(backend, current, current, clone).commit(backend)
+
+    return exclusively(backend, key, record) if fetched.written else mirror
+
+
+def branches_of(key: MirrorKey, syncing: Syncing | None) -> list[str]:
+    return [key.branch, syncing.source] if syncing and syncing.source else [key.branch]
+
+
+def catch_up(backend: Backend, remote: Remote, before: Mirror, refs: Refs, syncing: Syncing | None) -> Mirror:
+    """Record `refs`, which must have been asked for after `before` was read."""
+    key, doubted = before.identity, False
+    for _ in range(_LOOKS):
+        look = _Look(before, refs, syncing, second=doubted)
+        if not look.moved:
+            return _note_contact(backend, look)
+        with one_thread(f"fetch {key.digest}", REQUEST_SECONDS):
+            if mirror := _record(backend, look, _fetch(backend, remote, look)):
+                return mirror
+        before = load_mirror(backend, key)
+        doubted = before.remote_head == look.before.remote_head
+        refs = remote.list_branches(branches_of(key, syncing))
+    raise HostUnreachable(f"The branch {key.branch} of {key.repository} keeps changing while it is read. Try again.")
+
+
+@dataclass(frozen=True)
+class _Look:
+    """One answer from the host. Only a `second` one can condemn a branch: a host's replicas may lag."""
+
+    before: Mirror
+    refs: Refs
+    syncing: Syncing | None
+    second: bool
+
+    @property
+    def tip(self) -> str | None:
+        return self.refs.tips.get(self.before.identity.branch)
+
+    @property
+    def source(self) -> str | None:
+        return self.refs.tips.get(self.syncing.source) if self.syncing and self.syncing.source else None
+
+    @property
+    def moved(self) -> bool:
+        before = self.before
+        known = before.stored, before.tip, before.source_head, before.default_branch, before.syncing
+        return known != (True, self.tip, self.source, self.refs.default_branch, self.syncing)
+
+
+def _note_contact(backend: Backend, look: _Look) -> Mirror:
+    mirror, now = look.before, backend.clock.now()
+    if mirror.contacted_at is None or now - mirror.contacted_at > _CONTACT_PRECISION_SECONDS:
+        with suppress(ConditionFailed):
+            return mirror.changed(contacted_at=now).save(backend.table)
+    return mirror
+
+
+def _fetch(backend: Backend, remote: Remote, look: _Look) -> Clone:
+    """A clone that holds the tips, and enough history to relate them to what the mirror has."""
+    mirror = load_mirror(backend, look.before.identity)
+    clone = open_clone(backend, mirror)
+    tips = list(dict.fromkeys(tip for tip in (look.tip, look.source) if tip))
+    if not (missing := [tip for tip in tips if tip not in clone]):
+        return clone
+    if mirror.remote_head or mirror.source_head:
+        # New commits can lead round the shallow boundary into the whole of a long history.
+        with suppress(TooLarge):
+            _download(remote, mirror, clone, missing, None)
+    if not clone.written:
+        _download(remote, mirror, clone, missing, 1)
+    if not all(map(clone.has_commit, missing)):
+        raise HostUnreachable(f"The git host of {mirror.identity.repository} left out a commit. Try again later.")
+    pairs = (mirror.remote_head, look.tip), (mirror.head, look.tip), (mirror.head or look.tip, look.source)
+    with suppress(TooLarge):
+        for depth in DEPTHS:
+            if clone.shallow and not all(merge_base(clone, a, b) for a, b in pairs if a and b):
+                _download(remote, mirror, clone, tips, depth)
+    return clone
+
+
+def _download(remote: Remote, mirror: Mirror, clone: Clone, wants: list[str], depth: int | None) -> None:
+    haves = dict.fromkeys([mirror.head, mirror.remote_head, mirror.tip, mirror.source_head, *wants])
+    with scratch_errors(), TemporaryFile() as file:
+        try:
+            remote.fetch(Wanted(wants, [oid for oid in haves if oid and oid in clone], clone.shallow, depth), file)
+        except HostUnreachable as error:
+            if file.tell() < _LARGE_DOWNLOAD_BYTES:
+                raise
+            detail = (
+                f"The branch {mirror.identity.branch} is a large download, and it has not finished. Try again soon."
+            )
+            raise SlowFetch(detail) from error
+        clone.receive(file)
+
+
+def _record(backend: Backend, look: _Look, fetched: Clone) -> Mirror | None:
+    """The mirror once it has taken the answer in, or None if the host must be asked again."""
+
+    def attempt(current: Mirror) -> Mirror | None:
+        clone, now = open_clone(backend, current), backend.clock.now()
+        clone.adopt(fetched)
+        after = current.changed(syncing=look.syncing, default_branch=look.refs.default_branch)
+        if current.source_head == look.before.source_head:
+            after = after.changed(source_head=look.source)
+        judged = _judge(look, after, clone, now)
+        after = judged or after
+        if clone.written or after != current or not current.stored:
+            current = transition(backend, current, after.changed(contacted_at=now), clone).commit(backend)
+        return current if judged else None
+
+    return exclusively(backend, look.before.identity, attempt)
+
+
+def _judge(look: _Look, mirror: Mirror, clone: Clone, now: float) -> Mirror | None:
+    if mirror.replaced != look.before.replaced:
+        return None
+    if continues(clone, mirror.remote_head, look.tip):
+        return follow(mirror, clone, look.tip, now)
+    if mirror.remote_head != look.before.remote_head:
+        overtaken = continues(clone, look.before.remote_head, look.tip) and continues(clone, look.tip, mirror.tip)
+        return mirror if overtaken else None
+    if look.tip == mirror.tip:
+        return mirror
+    return halt(mirror, look.tip, now) if look.second else None

@@ -1,0 +1,115 @@
+"""Moving a mirror. The pack is stored first; the pointer moves last, in a transaction that the caller completes."""
+
+import time
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from agentkeep.errors import Unavailable
+from agentkeep.mirror.clone import Clone
+from agentkeep.mirror.compaction import COMPACT, GRACE_SECONDS, packs_to_merge
+from agentkeep.mirror.due_index import index_writes, push_job
+from agentkeep.mirror.record import Mirror, MirrorKey, load_mirror
+from agentkeep.stores.backend import Backend
+from agentkeep.stores.records import retrying
+from agentkeep.stores.table import Write
+from agentkeep.stores.work import Job, wake
+
+_CROWD_GAP_SECONDS = 5
+
+
+@dataclass(frozen=True)
+class Advance:
+    """A change that has yet to take effect. Transact `writes`, with any of your own, and then `wake`.
+
+    `mirror` is the record as it will then be. The writes fail on the mirror's row if it has changed meanwhile.
+    """
+
+    mirror: Mirror
+    writes: tuple[Write, ...]
+    jobs: tuple[Job, ...]
+
+    def wake(self, backend: Backend) -> None:
+        if self.jobs:
+            wake(backend, *self.jobs)
+
+    def commit(self, backend: Backend, *also: Write) -> Mirror:
+        backend.table.transact(*self.writes, *also)
+        self.wake(backend)
+        return self.mirror
+
+
+def advance(
+    backend: Backend,
+    mirror: Mirror,
+    clone: Clone,
+    head: str,
+    *,
+    saved_by: str | None,
+    concurrent: bool = False,
+    accept_remote: bool = False,
+) -> Advance:
+    """Store what `head` needs from `clone`, which was opened on `mirror`, and prepare to move there and push.
+
+    `saved_by` tells the pusher whose credential to use. `concurrent` says that the saver started from an older head,
+    a sign that more saves are on their way. `accept_remote` is the owner's word that a rewritten or deleted branch
+    is to be taken as it now stands; `head` must then reach `mirror.tip`.
+    """
+    now, commits = backend.clock.now(), clone.store(head)
+    after = mirror.changed(remote_head=mirror.tip, trouble=None) if accept_remote else mirror
+    overlaps = concurrent or (mirror.unpushed > 0 and mirror.trouble is None)
+    crowd = mirror.crowd + 1 if overlaps and now - (mirror.saved_at or 0) < _CROWD_GAP_SECONDS else 0
+    owed = 0 if head == after.remote_head else max(mirror.unpushed + commits, 1)
+    after = after.changed(head=head, saved_by=saved_by, saved_at=now, crowd=crowd).owing(owed, now)
+    return transition(backend, mirror, _rearmed(after, now), clone)
+
+
+def request_push(backend: Backend, key: MirrorKey, *, saved_by: str | None = None) -> Mirror:
+    """Try a push that failed once more, now: for when a credential or a ruleset has been corrected."""
+
+    def rearm(mirror: Mirror) -> Mirror:
+        if not mirror.unpushed:
+            return mirror
+        return _rearmed(mirror.changed(saved_by=saved_by or mirror.saved_by), backend.clock.now())
+
+    return update(backend, key, rearm)
+
+
+def update(backend: Backend, key: MirrorKey, change: Callable[[Mirror], Mirror]) -> Mirror:
+    """Apply a quick, pure change to the current record."""
+
+    def attempt() -> Mirror:
+        mirror = load_mirror(backend, key)
+        after = change(mirror)
+        return mirror if after == mirror else transition(backend, mirror, after, None).commit(backend)
+
+    return retrying(backend.clock, attempt)
+
+
+def transition(backend: Backend, before: Mirror, after: Mirror, clone: Clone | None) -> Advance:
+    """The writes that turn `before` into `after`, list the packs that `clone` wrote, and mark the work that follows."""
+    jobs: tuple[Job, ...] = ()
+    if clone and clone.written:
+        if time.time() - clone.opened_at > GRACE_SECONDS / 2:
+            raise Unavailable("The work took so long that its pack may be gone. Nothing was written; try again.")
+        after = after.changed(packs=(*clone.written, *before.packs), shallow=tuple(sorted(clone.shallow)))
+        if packs_to_merge(after.packs):
+            jobs += (after.identity.job(COMPACT),)
+    was, will = before.push_at, after.push_at
+    if will is not None and (was is None or will < was or after.head != before.head):
+        jobs += (push_job(after.identity.repository),)
+    if after.syncing and after.syncing.on_change and _position(after) != _position(before):
+        jobs += (after.syncing.on_change,)
+    put, now = after.put(), backend.clock.now()
+    return Advance(after.after(put), (put, *index_writes(before, after), *(job.due(now) for job in jobs)), jobs)
+
+
+def _position(mirror: Mirror) -> tuple[str | None, ...]:
+    return mirror.head, mirror.tip, mirror.source_head, mirror.trouble.kind if mirror.trouble else None
+
+
+def _rearmed(mirror: Mirror, now: float) -> Mirror:
+    """One more attempt, at once, unless the host asked for a pause or the owner has a choice to make."""
+    trouble = mirror.trouble
+    if trouble is None or trouble.needs_choice or trouble.kind == "rate_limited":
+        return mirror
+    return mirror.changed(trouble=None if trouble.kind == "behind" else trouble.changed(next_attempt=now))
