@@ -3,7 +3,7 @@
 import pytest
 
 from agentkeep.errors import Conflict
-from agentkeep.sync.announcing import red_agents
+from agentkeep.sync.health.events import red_agents
 from tests.faults.trials import Scenario
 from tests.faults.world import MINUTE
 from tests.support.archives import files_of

@@ -10,7 +10,10 @@ from agentkeep.mirror import compaction, due_index, erase_job
 from agentkeep.schedules import dispatch
 from agentkeep.sessions import log, summariser
 from agentkeep.stores.backend import Backend
-from agentkeep.sync import announcing, binding, connecting, polling, syncs, webhooks
+from agentkeep.sync import binding
+from agentkeep.sync.health import events
+from agentkeep.sync.setup import connect
+from agentkeep.sync.triggers import polling, requests, webhooks
 from agentkeep.workspace import cleanup
 from agentkeep.workspace.data import exporting, incoming
 
@@ -19,10 +22,10 @@ Handler = Callable[[Backend, str], float | None]
 
 OPERATIONS: dict[str, Performer] = {
     "clean": cleanup.perform,
-    "git-initialize": syncs.initialize,
-    "git-pull": syncs.pull,
-    "git-resolve": syncs.resolve,
-    "git-sync": syncs.sync,
+    "git-initialize": requests.initialize,
+    "git-pull": requests.pull,
+    "git-resolve": requests.resolve,
+    "git-sync": requests.sync,
     exporting.OPERATION: exporting.perform,
     incoming.OPERATION: incoming.perform,
 }
@@ -33,7 +36,7 @@ JOBS: dict[str, Handler] = {
     "erase-log": log.erase,
     "idle": lifecycle.suspend_if_idle,
     "operation": partial(operations.perform, performers=OPERATIONS),
-    "purge": connecting.purge,
+    "purge": connect.purge,
     binding.POLL: polling.poll,
     binding.REVIEW: polling.review,
     erase_job.ERASE: erase_job.erase_mirror,
@@ -51,6 +54,6 @@ UPLOADS: dict[str, Callable[[Backend, str], None]] = {incoming.UPLOAD_PREFIX: in
 
 GAUGES: dict[str, Callable[[Backend], float]] = {
     "OldestUnpushedSeconds": due_index.oldest_unpushed_seconds,
-    "RedAgents": announcing.red_agents,
+    "RedAgents": events.red_agents,
 }
 """Metrics that the tick reports."""

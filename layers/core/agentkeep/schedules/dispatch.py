@@ -12,7 +12,7 @@ from agentkeep.schedules.records import CommandOutcome, Launch, Outbox, Run, Sch
 from agentkeep.stores.backend import Backend
 from agentkeep.stores.clock import moment
 from agentkeep.stores.events import Event
-from agentkeep.sync.standing import frozen_reason
+from agentkeep.sync.health.facts import frozen_reason
 
 EVENT = "Run Due"
 

@@ -19,9 +19,9 @@ from agentkeep.stores.backend import Backend
 from agentkeep.stores.paging import first_page
 from agentkeep.stores.records import Value
 from agentkeep.sync.binding import Stop, require_binding
-from agentkeep.sync.exchange import no_conflict, require_standoff
-from agentkeep.sync.files import GitEntry, git_mode
-from agentkeep.sync.planning import Planner, Wish
+from agentkeep.sync.engine.plan import Planner, Wish
+from agentkeep.sync.engine.run import no_conflict, require_standoff
+from agentkeep.sync.worktree.files import GitEntry, git_mode
 from agentkeep.workspace.service import Workspace
 
 MAX_SHOWN_BYTES = 256 * 1024

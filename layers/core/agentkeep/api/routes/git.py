@@ -16,13 +16,16 @@ from agentkeep.hosts.repository import parse_repository
 from agentkeep.memory import screening
 from agentkeep.memory.log import Log
 from agentkeep.stores.records import Input, Value
-from agentkeep.sync import browsing, connecting, status, webhooks
+from agentkeep.sync import browsing
 from agentkeep.sync.binding import require_binding
-from agentkeep.sync.connecting import Connection, NewConnection, Switches
-from agentkeep.sync.exchange import require_standoff
-from agentkeep.sync.initializing import NewRepository
-from agentkeep.sync.landing import Synced
-from agentkeep.sync.status import GitStatus
+from agentkeep.sync.engine.apply import Synced
+from agentkeep.sync.engine.run import require_standoff
+from agentkeep.sync.health import status
+from agentkeep.sync.health.status import GitStatus
+from agentkeep.sync.setup import connect
+from agentkeep.sync.setup.connect import Connection, NewConnection, Switches
+from agentkeep.sync.setup.initialize import NewRepository
+from agentkeep.sync.triggers import webhooks
 
 router = Router()
 
@@ -52,25 +55,25 @@ class Fleet(Value):
 def connect_git(call: Call, body: NewConnection) -> Connection:
     """Connect the agent to a repository. This checks access and does not sync. It is safe to repeat."""
     repository = parse_repository(body.repo, call.backend.settings, paths=call.caller.role == "admin")
-    return connecting.connect(call.backend, call.receipt, call.agent, repository, body)
+    return connect.connect(call.backend, call.receipt, call.agent, repository, body)
 
 
 @router.route("GET", GIT_PATH, VIEWER)
 def get_git(call: Call) -> Connection:
     """Show what the agent is connected to."""
-    return connecting.connection_of(call.backend, call.agent)
+    return connect.connection_of(call.backend, call.agent)
 
 
 @router.route("PATCH", GIT_PATH, OWNER)
 def change_git(call: Call, body: Switches) -> Connection:
     """Change auto-sync, the interval or the freeze. This contacts nobody."""
-    return connecting.change(call.backend, call.receipt, call.agent, body)
+    return connect.change(call.backend, call.receipt, call.agent, body)
 
 
 @router.route("DELETE", GIT_PATH, OWNER)
 def disconnect_git(call: Call) -> Connection:
     """Disconnect the agent. Its workspace and its branch stay; commits that were never pushed are dropped."""
-    return connecting.disconnect(call.backend, call.receipt, call.agent)
+    return connect.disconnect(call.backend, call.receipt, call.agent)
 
 
 @router.route("POST", f"{GIT_PATH}/initialize", OWNER, **_LONG_WORK)

@@ -2,10 +2,10 @@ import pytest
 
 from agentkeep.agents import registry
 from agentkeep.jobs.handlers import handle_tick
-from agentkeep.sync.announcing import STATE_CHANGED
-from agentkeep.sync.health import Facts, Lag, judge
-from agentkeep.sync.standing import frozen_reason
-from agentkeep.sync.status import statuses
+from agentkeep.sync.health.colour import Facts, Lag, judge
+from agentkeep.sync.health.events import STATE_CHANGED
+from agentkeep.sync.health.facts import frozen_reason
+from agentkeep.sync.health.status import statuses
 from tests.support.backends import published
 from tests.support.synced import Recording, SyncedAgent
 from tests.support.work import eventually, settle

@@ -4,8 +4,9 @@ from urllib.parse import urlencode
 import pytest
 
 from agentkeep.stores.work import Due
-from agentkeep.sync import polling, survey, timing
 from agentkeep.sync.binding import POLL, find_binding
+from agentkeep.sync.triggers import polling, timing
+from agentkeep.sync.worktree import changes
 from tests.support.api import Api
 from tests.support.github import push_webhook
 from tests.support.synced import Recording, SyncedAgent
@@ -99,8 +100,8 @@ def test_a_poll_that_finds_nothing_is_one_git_request_and_no_object_write(unboun
 def test_a_sync_reads_what_changed_and_not_the_workspace(agent, backend, monkeypatch):
     agent.save({f"notes/{number}.md": f"{number}\n" for number in range(300)})
     agent.sync()
-    looked_at, tracked_file = set(), survey.tracked_file
-    monkeypatch.setattr(survey, "tracked_file", lambda *given: looked_at.add(given[2]) or tracked_file(*given))
+    looked_at, tracked_file = set(), changes.tracked_file
+    monkeypatch.setattr(changes, "tracked_file", lambda *given: looked_at.add(given[2]) or tracked_file(*given))
     agent.save({"notes/7.md": "edited\n"})
 
     assert agent.sync()["committed"] == ["notes/7.md"]

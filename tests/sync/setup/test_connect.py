@@ -1,9 +1,9 @@
 import pytest
 
 from agentkeep.mirror.due_index import oldest_unpushed_seconds
-from agentkeep.sync.announcing import red_agents
 from agentkeep.sync.binding import POLL
-from agentkeep.sync.index import Subscriber, subscribers_of, topic_of
+from agentkeep.sync.health.events import red_agents
+from agentkeep.sync.setup.index import Subscriber, subscribers_of, topic_of
 from tests.support.synced import SyncedAgent
 from tests.support.work import settle
 

@@ -17,7 +17,6 @@ from agentkeep.stores.clock import moment
 from agentkeep.stores.records import Input, Value, retrying
 from agentkeep.stores.table import Write
 from agentkeep.stores.work import wake
-from agentkeep.sync import announcing, branches
 from agentkeep.sync.binding import (
     AGREED_PIN,
     POLL,
@@ -30,8 +29,10 @@ from agentkeep.sync.binding import (
     not_connected,
     require_binding,
 )
-from agentkeep.sync.health import Health
-from agentkeep.sync.index import reindex
+from agentkeep.sync.health import events
+from agentkeep.sync.health.colour import Health
+from agentkeep.sync.setup import branches
+from agentkeep.sync.setup.index import reindex
 from agentkeep.workspace.service import Workspace
 
 MAX_INTERVAL_SECONDS = 7 * 86_400
@@ -123,7 +124,7 @@ def disconnect(backend: Backend, receipt: Receipt, agent: Agent) -> Connection:
     def attempt() -> Connection:
         old, now = _existing(backend, agent), backend.clock.now()
         writes = [old.delete(), *reindex(backend, old, None), *_letting_go(workspace, old), workspace.unfollow(review)]
-        writes += announcing.announce(agent, old, Health("gray", not_connected(agent)), now)
+        writes += events.announce(agent, old, Health("gray", not_connected(agent)), now)
         return receipt.commit(Connection.of(old), *writes, agent.job(POLL).cancel(), review.due(now))
 
     connection = retrying(backend.clock, attempt)
@@ -136,7 +137,7 @@ def purge(backend: Backend, agent_id: str) -> float | None:
     if old := find_binding(backend, agent_id):
         timers = (agent_job(kind, agent_id).cancel() for kind in (POLL, REVIEW))
         erase = old.mirror_key.job(ERASE)
-        writes = [*reindex(backend, old, None), *announcing.recount(old.announced, "gray"), *timers]
+        writes = [*reindex(backend, old, None), *events.recount(old.announced, "gray"), *timers]
         backend.table.transact(old.delete(), *writes, erase.due(backend.clock.now()))
         wake(backend, erase)
     return lifecycle.purge(backend, agent_id)

@@ -17,9 +17,9 @@ from agentkeep.sync.binding import (
     room_for,
 )
 from agentkeep.sync.differences import left_out, masked
-from agentkeep.sync.health import Facts, Health, Lag, judge
-from agentkeep.sync.scope import Scope, reading
-from agentkeep.sync.survey import survey
+from agentkeep.sync.health.colour import Facts, Health, Lag, judge
+from agentkeep.sync.worktree.changes import survey
+from agentkeep.sync.worktree.scope import Scope, reading
 from agentkeep.workspace.records import Head, Snapshot
 from agentkeep.workspace.service import Workspace
 

@@ -13,9 +13,9 @@ from agentkeep.stores.records import retrying
 from agentkeep.stores.work import wake
 from agentkeep.sync.binding import REVIEW, Binding, Failure, Standoff, find_binding, require_binding
 from agentkeep.sync.differences import masked
-from agentkeep.sync.landing import Landing, Overtaken, Synced
-from agentkeep.sync.planning import Choice, Plan, Planner, Wish
-from agentkeep.sync.standing import gap_of
+from agentkeep.sync.engine.apply import Landing, Overtaken, Synced
+from agentkeep.sync.engine.plan import Choice, Plan, Planner, Wish
+from agentkeep.sync.health.facts import gap_of
 from agentkeep.workspace.draft import drafting
 from agentkeep.workspace.records import Snapshot
 from agentkeep.workspace.service import Workspace

@@ -14,7 +14,7 @@ from agentkeep.stores.events import Event
 from agentkeep.stores.records import Record
 from agentkeep.stores.table import ANY, Add, Key, Write, count_in
 from agentkeep.sync.binding import Binding, State
-from agentkeep.sync.health import Health
+from agentkeep.sync.health.colour import Health
 
 STATE_CHANGED = "Sync State Changed"
 _RED_AGENTS = Key("sync#red", "count")

@@ -7,11 +7,12 @@ from agentkeep.errors import AgentkeepError
 from agentkeep.mirror.push.wait import await_push
 from agentkeep.stores.backend import Backend
 from agentkeep.stores.records import retrying
-from agentkeep.sync import announcing, timing
 from agentkeep.sync.binding import find_binding
-from agentkeep.sync.exchange import Exchange
-from agentkeep.sync.planning import Wish
-from agentkeep.sync.standing import standing_of
+from agentkeep.sync.engine.plan import Wish
+from agentkeep.sync.engine.run import Exchange
+from agentkeep.sync.health import events
+from agentkeep.sync.health.facts import standing_of
+from agentkeep.sync.triggers import timing
 
 log = logging.getLogger(__name__)
 
@@ -43,7 +44,7 @@ def poll(backend: Backend, agent_id: str) -> float | None:
 def review(backend: Backend, agent_id: str) -> float | None:
     """Runs whenever the workspace, the mirror or the binding changes, and when yellow is due to turn red."""
     red_at = retrying(backend.clock, lambda: _record_standing(backend, agent_id))
-    announcing.publish(backend, agent_id)
+    events.publish(backend, agent_id)
     return red_at
 
 
@@ -53,7 +54,7 @@ def _record_standing(backend: Backend, agent_id: str) -> float | None:
         return None
     standing, now = standing_of(backend, agent, binding), backend.clock.now()
     local, health = standing.local, standing.health
-    writes = announcing.announce(agent, binding, health, now)
+    writes = events.announce(agent, binding, health, now)
     has_news = local.snapshot != binding.reviewed and (local.count or binding.standoff or binding.agreed.at is None)
     if has_news and binding.pushes and binding.auto_sync and not (binding.failure and binding.failure.outage):
         writes += timing.poll_by(backend, binding, now + backend.settings.sync_delay_seconds)

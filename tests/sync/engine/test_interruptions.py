@@ -4,7 +4,9 @@ import pytest
 
 from agentkeep.agents.receipts import Receipt
 from agentkeep.errors import Unavailable
-from agentkeep.sync import exchange, planning, syncs
+from agentkeep.sync.engine import plan as planning
+from agentkeep.sync.engine import run
+from agentkeep.sync.triggers import requests
 from tests.support.work import eventually, settle
 
 
@@ -77,11 +79,11 @@ def test_a_sync_that_is_cut_short_after_landing_ends_green_with_one_commit(agent
         raise Unavailable("The table is down.")
 
     agent.save({"a.md": "a\n"})
-    monkeypatch.setattr(exchange, "request_push", fail_once)
+    monkeypatch.setattr(run, "request_push", fail_once)
     with pytest.raises(Unavailable):
-        syncs.sync(backend, agent.record, {"message": None}, Receipt(backend, "operation"))
+        requests.sync(backend, agent.record, {"message": None}, Receipt(backend, "operation"))
 
-    synced = syncs.sync(backend, agent.record, {"message": None}, Receipt(backend, "operation"))
+    synced = requests.sync(backend, agent.record, {"message": None}, Receipt(backend, "operation"))
 
     assert (synced.committed, synced.state, len(repo.log(agent.branch))) == ((".gitignore", "a.md"), "green", 2)
 

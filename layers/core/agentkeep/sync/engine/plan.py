@@ -12,14 +12,14 @@ from agentkeep.mirror.record import Mirror, open_clone
 from agentkeep.packs.entries import quote
 from agentkeep.rules.template import TEMPLATE_FILE
 from agentkeep.rules.threats import redact
-from agentkeep.sync.arrival import Arrival, Receiver
 from agentkeep.sync.binding import Binding, Stop, listed
 from agentkeep.sync.differences import Difference
-from agentkeep.sync.files import as_git, local_file, plain
-from agentkeep.sync.merging import Line, changes_between, merge_policy, with_block
-from agentkeep.sync.scope import GITIGNORE, Scope, governed_by, reading
-from agentkeep.sync.staging import stage
-from agentkeep.sync.survey import Survey, survey
+from agentkeep.sync.engine.commits import Line, changes_between, merge_policy, with_block
+from agentkeep.sync.engine.incoming import Arrival, Receiver
+from agentkeep.sync.engine.stage import stage
+from agentkeep.sync.worktree.changes import Survey, survey
+from agentkeep.sync.worktree.files import as_git, local_file, plain
+from agentkeep.sync.worktree.scope import GITIGNORE, Scope, governed_by, reading
 from agentkeep.wording import some_of
 from agentkeep.workspace.records import Snapshot
 from agentkeep.workspace.service import Workspace

@@ -16,7 +16,7 @@ from agentkeep.sync.binding import (
     not_connected,
 )
 from agentkeep.sync.differences import LeftOut
-from agentkeep.sync.standing import Standing, standings_of
+from agentkeep.sync.health.facts import Standing, standings_of
 
 
 class GitStatus(Value):

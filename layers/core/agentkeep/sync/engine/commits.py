@@ -13,8 +13,8 @@ from agentkeep.git.objects import EMPTY_TREE, FILE, ObjectStore, WritableStore
 from agentkeep.memory.saving import AGENT_TRAILER
 from agentkeep.mirror.clone import Clone
 from agentkeep.rules.managed_ignores import BEGIN, with_managed_block
-from agentkeep.sync.files import GitEntry
-from agentkeep.sync.scope import GITIGNORE
+from agentkeep.sync.worktree.files import GitEntry
+from agentkeep.sync.worktree.scope import GITIGNORE
 
 MAX_CHANGES = 200_000
 

@@ -14,8 +14,8 @@ from agentkeep.packs.entries import Entry, is_under
 from agentkeep.packs.tree import Tree
 from agentkeep.sync.binding import Binding, Local
 from agentkeep.sync.differences import Difference, masked
-from agentkeep.sync.files import GitEntry, alike, as_git, changed_files, local_file, tracked_file
-from agentkeep.sync.scope import Scope, governed_by
+from agentkeep.sync.worktree.files import GitEntry, alike, as_git, changed_files, local_file, tracked_file
+from agentkeep.sync.worktree.scope import Scope, governed_by
 from agentkeep.workspace.service import Workspace
 
 _SNAPSHOTS_SEARCHED, _PATHS_SEARCHED = 50, 10

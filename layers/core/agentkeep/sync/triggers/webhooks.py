@@ -13,7 +13,7 @@ from agentkeep.stores.records import Value
 from agentkeep.stores.table import MAX_WRITES
 from agentkeep.stores.work import Job, wake
 from agentkeep.sync.binding import POLL, agent_job
-from agentkeep.sync.index import Subscriber, subscribers_of, topic_of
+from agentkeep.sync.setup.index import Subscriber, subscribers_of, topic_of
 
 FAN_OUT = "sync-webhook"
 _HEADS = "refs/heads/"

@@ -10,11 +10,11 @@ from agentkeep.packs.entries import Entry, parents, quote
 from agentkeep.stores.records import Value, retrying
 from agentkeep.stores.table import ConditionFailed, Write
 from agentkeep.stores.work import wake
-from agentkeep.sync import arrival
 from agentkeep.sync.binding import AGREED_PIN, RESOLVED_PIN, REVIEW, Agreement, Binding, Failure, State, listed
 from agentkeep.sync.differences import Difference, LeftOut, left_out, masked
-from agentkeep.sync.files import changed_files, tracked_file
-from agentkeep.sync.planning import Plan
+from agentkeep.sync.engine import incoming
+from agentkeep.sync.engine.plan import Plan
+from agentkeep.sync.worktree.files import changed_files, tracked_file
 from agentkeep.workspace.draft import Commit, Draft, Edit
 
 
@@ -53,7 +53,7 @@ class Landing:
 
     def land(self, receipt: Receipt, failure: Failure | None) -> Synced:
         """`failure` is what still stands in the way, although the agent's own work could be committed."""
-        entries = arrival.store(self._draft, self._clone, self._plan.arrival.writes)
+        entries = incoming.store(self._draft, self._clone, self._plan.arrival.writes)
         step = self._step()
         synced = retrying(self._backend.clock, lambda: self._attempt(entries, step, receipt, failure))
         wake(self._backend, *dict.fromkeys([*step.jobs, self._binding.job(REVIEW)]))
@@ -71,7 +71,7 @@ class Landing:
     ) -> Synced:
         plan, binding, edit = self._plan, self._binding, self._draft.edit()
         differences = plan.differences | self._saved_meanwhile(edit)
-        arrival.write(edit, plan.arrival.removals, entries)
+        incoming.write(edit, plan.arrival.removals, entries)
         commit = edit.prepare("sync", f"{binding.branch} at {plan.head}", pin=AGREED_PIN, notify=False)
         synced = self._synced(edit, commit, differences)
         after = binding.changed(agreed=self._agreement(synced, differences), failure=failure, standoff=None, local=None)

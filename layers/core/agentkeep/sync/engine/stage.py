@@ -15,8 +15,8 @@ from agentkeep.packs.tree import Tree
 from agentkeep.rules.limits import FileChange
 from agentkeep.stores.backend import Backend
 from agentkeep.sync.differences import Difference, masked
-from agentkeep.sync.files import GitEntry, contents, git_mode, tracked_file
-from agentkeep.sync.survey import Survey
+from agentkeep.sync.worktree.changes import Survey
+from agentkeep.sync.worktree.files import GitEntry, contents, git_mode, tracked_file
 
 MAX_COMMIT_BYTES = 400 * 2**20
 _FINDINGS_NAMED = 5

@@ -14,7 +14,7 @@ from agentkeep.packs.entries import Entry, link, parents, path_problem
 from agentkeep.packs.tree import Tree
 from agentkeep.rules.paths import names_git_folder
 from agentkeep.sync.differences import masked
-from agentkeep.sync.files import GitEntry, as_git, local_file, plain
+from agentkeep.sync.worktree.files import GitEntry, as_git, local_file, plain
 from agentkeep.workspace.draft import Draft, Edit
 
 _A_FOLDER = GitEntry(FOLDER, EMPTY_TREE)

@@ -19,8 +19,8 @@ from agentkeep.rules.hosts import Credential
 from agentkeep.stores.backend import Backend
 from agentkeep.stores.records import Input
 from agentkeep.sync.binding import find_binding
-from agentkeep.sync.branches import working_branch
-from agentkeep.sync.connecting import NewConnection, connect
+from agentkeep.sync.setup.branches import working_branch
+from agentkeep.sync.setup.connect import NewConnection, connect
 
 
 class NewRepository(Input):

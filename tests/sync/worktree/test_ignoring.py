@@ -8,10 +8,10 @@ from agentkeep.mirror.clone import unpacked
 from agentkeep.mirror.pack_store import StoredPack
 from agentkeep.mirror.record import load_mirror
 from agentkeep.rules.managed_ignores import BEGIN, END
-from agentkeep.sync import staging
 from agentkeep.sync.binding import find_binding
-from agentkeep.sync.exchange import Exchange
-from agentkeep.sync.planning import Wish
+from agentkeep.sync.engine import stage
+from agentkeep.sync.engine.plan import Wish
+from agentkeep.sync.engine.run import Exchange
 from tests.support.hostedrepo import SYMLINK
 from tests.support.realgit import run_git
 from tests.support.synced import every_object, own
@@ -198,7 +198,7 @@ def test_files_that_git_cannot_take_are_named_and_the_rest_syncs(agent, repo):
 
 @pytest.mark.local_only
 def test_too_much_for_one_commit_is_refused_with_where_it_lies(agent, monkeypatch):
-    monkeypatch.setattr(staging, "MAX_COMMIT_BYTES", 1000)
+    monkeypatch.setattr(stage, "MAX_COMMIT_BYTES", 1000)
     agent.save({"videos/a": bytes(600), "videos/b": bytes(600)})
     assert "videos (1,200)" in agent.api.post("/git/sync").refused(413, "commit_too_large")["detail"]
 

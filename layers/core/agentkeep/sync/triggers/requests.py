@@ -10,13 +10,14 @@ from agentkeep.mirror.push.wait import await_push
 from agentkeep.mirror.record import Trouble, load_mirror
 from agentkeep.stores.backend import Backend
 from agentkeep.stores.records import retrying
-from agentkeep.sync import initializing, timing
 from agentkeep.sync.binding import Binding, require_binding
-from agentkeep.sync.exchange import Exchange
-from agentkeep.sync.initializing import NewRepository
-from agentkeep.sync.landing import Synced
-from agentkeep.sync.planning import Choice, Wish
-from agentkeep.sync.standing import standing_of
+from agentkeep.sync.engine.apply import Synced
+from agentkeep.sync.engine.plan import Choice, Wish
+from agentkeep.sync.engine.run import Exchange
+from agentkeep.sync.health.facts import standing_of
+from agentkeep.sync.setup import initialize as initializing
+from agentkeep.sync.setup.initialize import NewRepository
+from agentkeep.sync.triggers import timing
 
 PUSH_SECONDS = 120
 _ROUNDS = 3

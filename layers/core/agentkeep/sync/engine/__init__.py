@@ -1,0 +1,1 @@
+"""One sync: plan it in memory, then apply the plan in one transaction."""

@@ -1,0 +1,1 @@
+"""Connecting an agent's workspace to a branch, and disconnecting it."""

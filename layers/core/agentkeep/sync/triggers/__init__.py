@@ -1,0 +1,1 @@
+"""What starts a sync: a request, a timer or a webhook."""
