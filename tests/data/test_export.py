@@ -9,7 +9,7 @@ import tarfile
 import pytest
 
 from agentkeep.api.routes import data as routes
-from agentkeep.packs.entries import folder, link
+from agentkeep.snapshots.entries import folder, link
 from agentkeep.workspace.draft import drafting
 from tests.support.archives import Link, files_of, members_of, tar_of, workspace_of
 

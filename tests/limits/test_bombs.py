@@ -13,7 +13,7 @@ import pytest
 import zstandard
 
 from agentkeep.hosts.pktline import FLUSH, packets
-from agentkeep.packs.blobs import MAX_BLOB_BYTES, PACK_HEADER
+from agentkeep.snapshots.blobs import MAX_BLOB_BYTES, PACK_HEADER
 from tests.support.api import Api
 from tests.support.loopback import Answer, LoopbackServer
 from tests.support.memories import wire

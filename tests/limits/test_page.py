@@ -22,7 +22,7 @@ INTERNAL = {
     "hosts.github": "MAX_DESCRIPTION_LENGTH MAX_WAIT_SECONDS",
     "hosts.smart_http": "MAX_REASON_CHARACTERS",
     "local.server": "MAX_UPLOAD_BYTES",
-    "packs.blobs": "MAX_BLOB_BYTES MAX_PACK_BYTES MAX_PACK_BLOBS",
+    "snapshots.blobs": "MAX_BLOB_BYTES MAX_PACK_BYTES MAX_PACK_BLOBS",
     "schedules.book": "MAX_RUNS_SEARCHED",
     "sessions.folding": "MAX_DIGEST_TOKENS MAX_AWAITED_CALLS",
     "sessions.summariser": "MAX_PROMPT_TOKENS MAX_ANSWER_TOKENS",

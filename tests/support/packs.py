@@ -1,13 +1,13 @@
 """Packs in memory, for tests of the snapshot format."""
 
-from agentkeep.packs import content
-from agentkeep.packs.blobs import pack_id
-from agentkeep.packs.editor import Editor
-from agentkeep.packs.listings import Listings
-from agentkeep.packs.packer import Packer
-from agentkeep.packs.placement import Placement
-from agentkeep.packs.reader import Reader
-from agentkeep.packs.tree import EMPTY_ROOT, Tree
+from agentkeep.snapshots import content
+from agentkeep.snapshots.blobs import pack_id
+from agentkeep.snapshots.editor import Editor
+from agentkeep.snapshots.listings import Listings
+from agentkeep.snapshots.packer import Packer
+from agentkeep.snapshots.placement import Placement
+from agentkeep.snapshots.reader import Reader
+from agentkeep.snapshots.tree import EMPTY_ROOT, Tree
 
 
 class MemoryPacks:

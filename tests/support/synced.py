@@ -4,7 +4,7 @@ import stat
 from dataclasses import replace
 
 from agentkeep.agents import registry
-from agentkeep.packs.entries import link
+from agentkeep.snapshots.entries import link
 from agentkeep.stores.records import retrying
 from agentkeep.workspace.draft import drafting
 from agentkeep.workspace.service import Workspace

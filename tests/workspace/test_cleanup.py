@@ -4,7 +4,7 @@ import pytest
 
 from agentkeep import connect
 from agentkeep.errors import Conflict, Corrupt, Forbidden, TooLarge, Unavailable
-from agentkeep.packs.tree import EMPTY_ROOT
+from agentkeep.snapshots.tree import EMPTY_ROOT
 from agentkeep.stores.work import Due
 from agentkeep.workspace import cleanup, leases
 from agentkeep.workspace.records import Lease, Snapshot

@@ -5,9 +5,9 @@ import pytest
 
 from agentkeep.client.workspace.remote import Remote
 from agentkeep.errors import Conflict, Invalid
-from agentkeep.packs import content, entries
-from agentkeep.packs.changes import encode_changes
-from agentkeep.packs.packer import Packer
+from agentkeep.snapshots import content, entries
+from agentkeep.snapshots.changes import encode_changes
+from agentkeep.snapshots.packer import Packer
 from agentkeep.stores.work import Due
 from agentkeep.workspace.draft import drafting
 from tests.support.folders import write

@@ -11,8 +11,8 @@ from agentkeep.memory import contents
 from agentkeep.memory.files import encode
 from agentkeep.memory.log import History
 from agentkeep.memory.memory import Memory
-from agentkeep.packs.entries import is_under
 from agentkeep.rules.paths import shown, tidied
+from agentkeep.snapshots.entries import is_under
 from agentkeep.stores.backend import Backend
 from agentkeep.stores.records import Value
 

@@ -17,8 +17,8 @@ from agentkeep.memory.saving import AGENT_TRAILER, RUN_TRAILER, Change
 from agentkeep.mirror.clone import Clone
 from agentkeep.mirror.record import Mirror, open_clone
 from agentkeep.mirror.refresh import deepen
-from agentkeep.packs.entries import is_under
 from agentkeep.rules.paths import tidied
+from agentkeep.snapshots.entries import is_under
 from agentkeep.stores.backend import Backend
 from agentkeep.stores.clock import moment
 from agentkeep.stores.records import Value

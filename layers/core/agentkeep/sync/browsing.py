@@ -13,8 +13,8 @@ from agentkeep.memory.log import MAX_COMMITS, Log, described
 from agentkeep.mirror.clone import Clone
 from agentkeep.mirror.record import Mirror, load_mirror, open_clone
 from agentkeep.mirror.refresh import deepen
-from agentkeep.packs.entries import quote
-from agentkeep.packs.tree import Tree
+from agentkeep.snapshots.entries import quote
+from agentkeep.snapshots.tree import Tree
 from agentkeep.stores.backend import Backend
 from agentkeep.stores.paging import first_page
 from agentkeep.stores.records import Value

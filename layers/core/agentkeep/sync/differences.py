@@ -5,8 +5,8 @@ from collections.abc import Mapping
 from typing import Self
 
 from agentkeep.agents.registry import prefix_of
-from agentkeep.packs.entries import quote, unquote
 from agentkeep.rules.threats import redact
+from agentkeep.snapshots.entries import quote, unquote
 from agentkeep.stores.backend import Backend
 from agentkeep.stores.records import Value
 

@@ -12,7 +12,7 @@ from contextlib import suppress
 from agentkeep.agents import registry
 from agentkeep.agents.receipts import Receipt
 from agentkeep.agents.registry import Agent
-from agentkeep.packs.blobs import lease_of
+from agentkeep.snapshots.blobs import lease_of
 from agentkeep.stores.backend import Backend
 from agentkeep.stores.records import Value, retrying
 from agentkeep.stores.table import ConditionFailed

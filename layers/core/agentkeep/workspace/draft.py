@@ -21,11 +21,11 @@ from functools import partial
 
 from agentkeep.agents import registry
 from agentkeep.errors import TooLarge
-from agentkeep.packs import content
-from agentkeep.packs.blobs import pack_id
-from agentkeep.packs.editor import Editor
-from agentkeep.packs.entries import MAX_FILES, SQLITE_HEADER, SQLITE_SIDE_FILES, Entry, check_path
-from agentkeep.packs.packer import Packer
+from agentkeep.snapshots import content
+from agentkeep.snapshots.blobs import pack_id
+from agentkeep.snapshots.editor import Editor
+from agentkeep.snapshots.entries import MAX_FILES, SQLITE_HEADER, SQLITE_SIDE_FILES, Entry, check_path
+from agentkeep.snapshots.packer import Packer
 from agentkeep.stores.table import ANY, PRESENT, Write
 from agentkeep.stores.work import Job, wake
 from agentkeep.workspace import leases

@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 from agentkeep.agents.receipts import Receipt
 from agentkeep.errors import Conflict, NotFound, PreconditionFailed
-from agentkeep.packs.entries import Entry, check_path, quote, same_content
-from agentkeep.packs.tree import Tree
+from agentkeep.snapshots.entries import Entry, check_path, quote, same_content
+from agentkeep.snapshots.tree import Tree
 from agentkeep.stores.records import Value, retrying
 from agentkeep.workspace.draft import Edit, drafting
 from agentkeep.workspace.service import Workspace

@@ -3,9 +3,9 @@
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 
-from agentkeep.packs import content
-from agentkeep.packs.blobs import Ref
-from agentkeep.packs.entries import Entry
+from agentkeep.snapshots import content
+from agentkeep.snapshots.blobs import Ref
+from agentkeep.snapshots.entries import Entry
 from agentkeep.workspace.records import Snapshot
 from agentkeep.workspace.service import Workspace
 

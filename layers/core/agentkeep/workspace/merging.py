@@ -6,8 +6,8 @@ from itertools import count
 
 from agentkeep.errors import Corrupt
 from agentkeep.git.merge.file import merge_cleanly
-from agentkeep.packs.entries import Entry, conflict_path, same, same_content
-from agentkeep.packs.tree import Change
+from agentkeep.snapshots.entries import Entry, conflict_path, same, same_content
+from agentkeep.snapshots.tree import Change
 from agentkeep.workspace.draft import Draft, Edit
 
 MAX_MERGED_BYTES = 4 << 20

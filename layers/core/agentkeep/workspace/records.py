@@ -3,8 +3,8 @@
 from typing import Any
 
 from agentkeep.agents.registry import partition_of
-from agentkeep.packs.entries import Entry
-from agentkeep.packs.placement import Extent
+from agentkeep.snapshots.entries import Entry
+from agentkeep.snapshots.placement import Extent
 from agentkeep.stores.records import Record
 from agentkeep.stores.table import Key
 from agentkeep.stores.work import Job

@@ -9,11 +9,11 @@ from pydantic import Field
 
 from agentkeep.agents.receipts import Receipt
 from agentkeep.errors import Conflict, Corrupt, Invalid, Refused, TooLarge
-from agentkeep.packs import content
-from agentkeep.packs.blobs import pack_id
-from agentkeep.packs.changes import MAX_CHANGES_BYTES, decode_changes
-from agentkeep.packs.entries import Entry, quote
-from agentkeep.packs.tree import Change
+from agentkeep.snapshots import content
+from agentkeep.snapshots.blobs import pack_id
+from agentkeep.snapshots.changes import MAX_CHANGES_BYTES, decode_changes
+from agentkeep.snapshots.entries import Entry, quote
+from agentkeep.snapshots.tree import Change
 from agentkeep.stores.objects import Presigned
 from agentkeep.stores.records import Input, Value, retrying
 from agentkeep.workspace import leases

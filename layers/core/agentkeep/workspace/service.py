@@ -7,9 +7,9 @@ from functools import cached_property
 from agentkeep.agents import storage
 from agentkeep.agents.registry import Agent
 from agentkeep.errors import NotFound
-from agentkeep.packs.listings import Listings
-from agentkeep.packs.reader import Reader
-from agentkeep.packs.tree import EMPTY_ROOT, Tree
+from agentkeep.snapshots.listings import Listings
+from agentkeep.snapshots.reader import Reader
+from agentkeep.snapshots.tree import EMPTY_ROOT, Tree
 from agentkeep.stores.backend import Backend
 from agentkeep.stores.records import Value
 from agentkeep.stores.settings import Settings

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Sequence
 
 from agentkeep.agents.registry import partition_of, prefix_of
-from agentkeep.packs.placement import Placement
+from agentkeep.snapshots.placement import Placement
 from agentkeep.stores.backend import Backend
 from agentkeep.stores.objects import MissingObject
 from agentkeep.workspace.records import Moved, key_of

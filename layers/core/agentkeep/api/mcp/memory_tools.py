@@ -11,8 +11,8 @@ from agentkeep.api.mcp.tools import AboutAgent, Json, Toolbox
 from agentkeep.api.routes.memory import MEMORY_PATH
 from agentkeep.errors import Refused
 from agentkeep.memory.browsing import ListedFile, Matches
-from agentkeep.packs.entries import is_under
 from agentkeep.rules.paths import shown, tidied
+from agentkeep.snapshots.entries import is_under
 from agentkeep.stores.records import Value
 
 box = Toolbox()

@@ -10,7 +10,7 @@ from agentkeep.api.http import Response
 from agentkeep.api.paging import Limit
 from agentkeep.api.routing import AGENT, AGENT_PATH, Call, Router
 from agentkeep.errors import Conflict, TooLarge
-from agentkeep.packs.entries import Entry, check_path, join, quote, unquote
+from agentkeep.snapshots.entries import Entry, check_path, join, quote, unquote
 from agentkeep.stores.clock import moment
 from agentkeep.stores.paging import first_page
 from agentkeep.stores.records import Value

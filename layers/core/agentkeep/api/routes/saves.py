@@ -10,9 +10,9 @@ from pydantic import Field
 from agentkeep.api.http import Response
 from agentkeep.api.routing import AGENT, AGENT_PATH, Call, Router
 from agentkeep.errors import Invalid
-from agentkeep.packs.blobs import FORMAT, MAX_PACK_BYTES, PACK_ID, SHA256
-from agentkeep.packs.entries import parse_entry
-from agentkeep.packs.placement import Extent
+from agentkeep.snapshots.blobs import FORMAT, MAX_PACK_BYTES, PACK_ID, SHA256
+from agentkeep.snapshots.entries import parse_entry
+from agentkeep.snapshots.placement import Extent
 from agentkeep.stores.records import Input, Value
 from agentkeep.workspace import leases, saves
 from agentkeep.workspace.saves import Options, Saved

@@ -9,8 +9,8 @@ from pydantic import Field
 from agentkeep.api.paging import Cursor, Limit
 from agentkeep.api.routes.files import EntryView, Path
 from agentkeep.api.routing import AGENT, AGENT_PATH, Call, Router
-from agentkeep.packs.entries import check_path, quote, unquote
-from agentkeep.packs.tree import Change
+from agentkeep.snapshots.entries import check_path, quote, unquote
+from agentkeep.snapshots.tree import Change
 from agentkeep.stores.clock import moment
 from agentkeep.stores.paging import first_page
 from agentkeep.stores.records import Value

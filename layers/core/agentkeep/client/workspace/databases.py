@@ -16,7 +16,7 @@ from urllib.parse import quote
 
 from agentkeep.client.workspace.folder import Folder, pieces
 from agentkeep.client.workspace.stamps import Stamp, settle, stamp_of
-from agentkeep.packs.entries import SQLITE_HEADER, SQLITE_SIDE_FILES
+from agentkeep.snapshots.entries import SQLITE_HEADER, SQLITE_SIDE_FILES
 
 _LOG_MAGIC = (b"\x37\x7f\x06\x82", b"\x37\x7f\x06\x83")
 _LOG_HEADER_BYTES, _INDEX_HEADER_BYTES = 32, 48

@@ -18,8 +18,8 @@ from agentkeep.client.workspace.save import Options, Save
 from agentkeep.client.workspace.session import PathLike, Session, session
 from agentkeep.client.workspace.verify import verify
 from agentkeep.errors import Invalid, NotFound
-from agentkeep.packs.entries import check_path, quote
 from agentkeep.rules.paths import tidied
+from agentkeep.snapshots.entries import check_path, quote
 
 Json = dict[str, Any]
 

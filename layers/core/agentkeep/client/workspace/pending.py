@@ -12,8 +12,8 @@ from agentkeep.client.disk import write_atomically
 from agentkeep.client.workspace.remote import Remote
 from agentkeep.client.workspace.scan import Found
 from agentkeep.client.workspace.state import State
-from agentkeep.packs.changes import decode_changes
-from agentkeep.packs.entries import same
+from agentkeep.snapshots.changes import decode_changes
+from agentkeep.snapshots.entries import same
 
 _FORMAT = 1
 

@@ -2,7 +2,7 @@
 
 from typing import Literal
 
-from agentkeep.packs.entries import Entry, same, same_content
+from agentkeep.snapshots.entries import Entry, same, same_content
 
 Policy = Literal["follow", "restore", "set-aside", "force"]
 """What becomes of work that is not saved.

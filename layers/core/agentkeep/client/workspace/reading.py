@@ -11,7 +11,7 @@ from agentkeep.client.workspace import databases
 from agentkeep.client.workspace.folder import Folder, pieces
 from agentkeep.client.workspace.scan import Found, kept_mode
 from agentkeep.client.workspace.stamps import Stamp, settle, stamp_of
-from agentkeep.packs.entries import SQLITE_HEADER, Entry, clamp_time
+from agentkeep.snapshots.entries import SQLITE_HEADER, Entry, clamp_time
 
 Store = Callable[[Iterable[bytes], int, int], Entry]
 """Takes a file's content, mode and time."""

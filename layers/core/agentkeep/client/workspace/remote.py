@@ -10,12 +10,12 @@ from typing import Any
 from agentkeep.client.transport import Transport
 from agentkeep.client.workspace.state import PageCache
 from agentkeep.errors import AgentkeepError, Conflict, Corrupt, NotFound
-from agentkeep.packs.blobs import FORMAT, digest
-from agentkeep.packs.entries import Entry, parse_entry
-from agentkeep.packs.listings import Listings
-from agentkeep.packs.placement import Placement
-from agentkeep.packs.reader import Reader
-from agentkeep.packs.tree import Tree
+from agentkeep.snapshots.blobs import FORMAT, digest
+from agentkeep.snapshots.entries import Entry, parse_entry
+from agentkeep.snapshots.listings import Listings
+from agentkeep.snapshots.placement import Placement
+from agentkeep.snapshots.reader import Reader
+from agentkeep.snapshots.tree import Tree
 
 _PACKS_PER_REQUEST = 200
 _FRESH_SECONDS = 1800

@@ -12,7 +12,7 @@ from agentkeep.client.workspace.scan import Found, scan
 from agentkeep.client.workspace.session import Session
 from agentkeep.client.workspace.writing import InTheWay, Writer
 from agentkeep.errors import Corrupt
-from agentkeep.packs.entries import Entry, conflict_path, parents, same, same_content
+from agentkeep.snapshots.entries import Entry, conflict_path, parents, same, same_content
 
 UNSAVED = "it has changes that are not saved"
 

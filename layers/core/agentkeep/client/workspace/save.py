@@ -12,12 +12,12 @@ from agentkeep.client.workspace.remote import Lease
 from agentkeep.client.workspace.reports import Saved
 from agentkeep.client.workspace.scan import Found, Scan, scan
 from agentkeep.client.workspace.session import Session
-from agentkeep.packs import content
-from agentkeep.packs.changes import check_count, encode_changes
-from agentkeep.packs.entries import Entry, join, parents, same, unquote
-from agentkeep.packs.overlap import groups
-from agentkeep.packs.packer import Packer
-from agentkeep.packs.tree import Change
+from agentkeep.snapshots import content
+from agentkeep.snapshots.changes import check_count, encode_changes
+from agentkeep.snapshots.entries import Entry, join, parents, same, unquote
+from agentkeep.snapshots.overlap import groups
+from agentkeep.snapshots.packer import Packer
+from agentkeep.snapshots.tree import Change
 
 IGNORE_FILE = ".agentkeepignore"
 HELD = "that is most of it; to go ahead, run: agentkeep workspace save --allow-mass-delete"

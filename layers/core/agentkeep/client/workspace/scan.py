@@ -10,8 +10,8 @@ from typing import NamedTuple
 from agentkeep.client.workspace import databases
 from agentkeep.client.workspace.folder import Folder
 from agentkeep.client.workspace.stamps import Stamp, stamp_of
-from agentkeep.packs import entries
-from agentkeep.packs.entries import SQLITE_SIDE_FILES, Entry, join
+from agentkeep.snapshots import entries
+from agentkeep.snapshots.entries import SQLITE_SIDE_FILES, Entry, join
 
 TEMPORARY = ".agentkeep-{}.partial"
 _TEMPORARY = re.compile(r"\.agentkeep-[0-9a-f]{16}\.partial")

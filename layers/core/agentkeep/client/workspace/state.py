@@ -13,9 +13,9 @@ from typing import Any
 from agentkeep.client.disk import write_atomically
 from agentkeep.client.workspace.folder import Folder
 from agentkeep.client.workspace.scan import Found
-from agentkeep.packs.blobs import Ref, digest
-from agentkeep.packs.entries import Entry
-from agentkeep.packs.reader import Reader
+from agentkeep.snapshots.blobs import Ref, digest
+from agentkeep.snapshots.entries import Entry
+from agentkeep.snapshots.reader import Reader
 
 _FORMAT = 1
 

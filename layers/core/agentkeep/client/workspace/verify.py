@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from agentkeep.client.workspace.remote import Lease, Remote
 from agentkeep.client.workspace.reports import Progress, Verified
 from agentkeep.errors import Corrupt
-from agentkeep.packs.blobs import Ref
+from agentkeep.snapshots.blobs import Ref
 
 _Content = tuple[str, int, Ref | None]
 

@@ -10,8 +10,8 @@ from agentkeep.client.workspace import databases
 from agentkeep.client.workspace.folder import Folder
 from agentkeep.client.workspace.scan import TEMPORARY, Found, Scan, kept_mode
 from agentkeep.client.workspace.stamps import Stamp, stamp_of
-from agentkeep.packs.content import WHOLE_FILE_BYTES
-from agentkeep.packs.entries import MAX_NAME_BYTES, SQLITE_HEADER, SQLITE_SIDE_FILES, Entry
+from agentkeep.snapshots.content import WHOLE_FILE_BYTES
+from agentkeep.snapshots.entries import MAX_NAME_BYTES, SQLITE_HEADER, SQLITE_SIDE_FILES, Entry
 
 _CREATE = os.O_WRONLY | os.O_CREAT | os.O_EXCL | os.O_NOFOLLOW | os.O_CLOEXEC
 _UNNAMED = os.O_WRONLY | os.O_CLOEXEC | getattr(os, "O_TMPFILE", 0)

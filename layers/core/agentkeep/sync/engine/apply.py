@@ -6,7 +6,7 @@ from agentkeep.agents.receipts import Receipt
 from agentkeep.mirror.clone import Clone
 from agentkeep.mirror.record import Mirror
 from agentkeep.mirror.transitions import Advance, advance
-from agentkeep.packs.entries import Entry, parents, quote
+from agentkeep.snapshots.entries import Entry, parents, quote
 from agentkeep.stores.records import Value, retrying
 from agentkeep.stores.table import ConditionFailed, Write
 from agentkeep.stores.work import wake

@@ -10,9 +10,9 @@ from agentkeep.git.merge.tree import Clash, Policy, Settled, Side
 from agentkeep.git.objects import EMPTY_TREE, EXECUTABLE, FOLDER, SUBMODULE, SYMLINK, to_bytes, to_text
 from agentkeep.git.trees import Change
 from agentkeep.mirror.clone import Clone
-from agentkeep.packs.entries import Entry, link, parents, path_problem
-from agentkeep.packs.tree import Tree
 from agentkeep.rules.paths import names_git_folder
+from agentkeep.snapshots.entries import Entry, link, parents, path_problem
+from agentkeep.snapshots.tree import Tree
 from agentkeep.sync.differences import masked
 from agentkeep.sync.worktree.files import GitEntry, as_git, local_file, plain
 from agentkeep.workspace.draft import Draft, Edit

@@ -9,9 +9,9 @@ from agentkeep.git.history import is_ancestor, merge_base
 from agentkeep.git.merge.tree import Clash, Side
 from agentkeep.git.objects import EMPTY_TREE, printable
 from agentkeep.mirror.record import Mirror, open_clone
-from agentkeep.packs.entries import quote
 from agentkeep.rules.template import TEMPLATE_FILE
 from agentkeep.rules.threats import redact
+from agentkeep.snapshots.entries import quote
 from agentkeep.sync.binding import Binding, Stop, listed
 from agentkeep.sync.differences import Difference
 from agentkeep.sync.engine.commits import Line, changes_between, merge_policy, with_block

@@ -7,7 +7,7 @@ from agentkeep.memory.screening import any_allowed
 from agentkeep.mirror.record import Mirror, load_mirror
 from agentkeep.mirror.refresh import observe
 from agentkeep.mirror.transitions import request_push
-from agentkeep.packs.entries import quote
+from agentkeep.snapshots.entries import quote
 from agentkeep.stores.backend import Backend
 from agentkeep.stores.records import retrying
 from agentkeep.stores.work import wake

@@ -10,9 +10,9 @@ from agentkeep.git.editing import edit_tree
 from agentkeep.git.objects import MAX_OBJECT_BYTES, SUBMODULE, printable
 from agentkeep.memory.screening import guardrail_objections, known_threats
 from agentkeep.mirror.clone import Clone
-from agentkeep.packs.entries import Entry, parents
-from agentkeep.packs.tree import Tree
 from agentkeep.rules.limits import FileChange
+from agentkeep.snapshots.entries import Entry, parents
+from agentkeep.snapshots.tree import Tree
 from agentkeep.stores.backend import Backend
 from agentkeep.sync.differences import Difference, masked
 from agentkeep.sync.worktree.changes import Survey

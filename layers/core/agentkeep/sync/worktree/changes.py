@@ -10,8 +10,8 @@ from dataclasses import dataclass, field
 from agentkeep.git import trees
 from agentkeep.git.objects import SUBMODULE
 from agentkeep.mirror.clone import Clone
-from agentkeep.packs.entries import Entry, is_under
-from agentkeep.packs.tree import Tree
+from agentkeep.snapshots.entries import Entry, is_under
+from agentkeep.snapshots.tree import Tree
 from agentkeep.sync.binding import Binding, Local
 from agentkeep.sync.differences import Difference, masked
 from agentkeep.sync.worktree.files import GitEntry, alike, as_git, changed_files, local_file, tracked_file

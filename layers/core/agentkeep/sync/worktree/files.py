@@ -4,8 +4,8 @@ from collections.abc import Iterator, Mapping
 
 from agentkeep.git import objects, trees
 from agentkeep.git.objects import EXECUTABLE, FILE, MAX_OBJECT_BYTES, SYMLINK, Kind, ObjectStore, object_id, to_bytes
-from agentkeep.packs.entries import Entry
-from agentkeep.packs.tree import Prune, Tree
+from agentkeep.snapshots.entries import Entry
+from agentkeep.snapshots.tree import Prune, Tree
 
 GitEntry = objects.Entry
 

@@ -3,11 +3,11 @@
 from collections.abc import Callable
 
 from agentkeep.errors import BadConfig
-from agentkeep.packs.entries import join
-from agentkeep.packs.tree import Tree
 from agentkeep.rules.ignores import LONE_CR, IgnoreRules
 from agentkeep.rules.managed_ignores import never_committed, with_managed_block
 from agentkeep.rules.template import TEMPLATE_FILE, read_data_paths
+from agentkeep.snapshots.entries import join
+from agentkeep.snapshots.tree import Tree
 from agentkeep.sync.differences import masked
 
 GITIGNORE = ".gitignore"

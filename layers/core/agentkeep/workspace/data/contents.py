@@ -6,9 +6,9 @@ from itertools import chain
 from typing import IO
 
 from agentkeep.errors import Invalid
-from agentkeep.packs.entries import Entry, folder, is_under, link, parents, path_problem, same_content
 from agentkeep.rules.paths import tidied
 from agentkeep.rules.template import DATA_FOLDER
+from agentkeep.snapshots.entries import Entry, folder, is_under, link, parents, path_problem, same_content
 from agentkeep.wording import some_of
 from agentkeep.workspace.data import links, manifest, tar
 from agentkeep.workspace.data.limits import MAX_MANIFEST_BYTES, Census, corrupt, past_limit, refusal

@@ -10,9 +10,9 @@ from pydantic import Field
 from agentkeep.agents.receipts import Receipt
 from agentkeep.agents.registry import Agent
 from agentkeep.errors import BadConfig, Conflict
-from agentkeep.packs.entries import Entry, folder, quote
-from agentkeep.packs.tree import Tree
 from agentkeep.rules.template import DATA_FOLDER, TEMPLATE_FILE, DataPaths, read_data_paths
+from agentkeep.snapshots.entries import Entry, folder, quote
+from agentkeep.snapshots.tree import Tree
 from agentkeep.stores.backend import Backend
 from agentkeep.stores.clock import moment
 from agentkeep.stores.objects import SCRATCH

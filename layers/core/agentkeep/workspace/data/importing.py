@@ -6,8 +6,8 @@ from pydantic import Field
 
 from agentkeep.agents.receipts import Receipt
 from agentkeep.errors import Conflict
-from agentkeep.packs.entries import SQLITE_HEADER, SQLITE_SIDE_FILES, quote
 from agentkeep.rules.template import DATA_FOLDER
+from agentkeep.snapshots.entries import SQLITE_HEADER, SQLITE_SIDE_FILES, quote
 from agentkeep.stores.records import Value, retrying
 from agentkeep.workspace.data import contents, links
 from agentkeep.workspace.data.contents import Contents

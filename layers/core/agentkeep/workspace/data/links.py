@@ -2,8 +2,8 @@
 
 from collections.abc import Callable
 
-from agentkeep.packs.entries import Entry
 from agentkeep.rules.template import DATA_FOLDER
+from agentkeep.snapshots.entries import Entry
 from agentkeep.workspace.data.limits import MAX_LINK_STEPS
 
 LEADS_OUT = f"leads out of {DATA_FOLDER}/"

@@ -6,9 +6,9 @@ from collections.abc import Collection, Mapping, Sequence
 from datetime import datetime
 from typing import Any, NamedTuple
 
-from agentkeep.packs.entries import Entry, is_under, quote
 from agentkeep.rules.json_values import has_more_values
 from agentkeep.rules.template import DATA_FOLDER
+from agentkeep.snapshots.entries import Entry, is_under, quote
 from agentkeep.workspace.data.limits import MAX_MEMBERS, corrupt, past_limit, refusal
 
 NAME = "manifest.json"

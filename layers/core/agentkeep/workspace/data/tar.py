@@ -11,7 +11,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import IO, Literal
 
-from agentkeep.packs.entries import Entry, clamp_time
+from agentkeep.snapshots.entries import Entry, clamp_time
 from agentkeep.workspace.data import sparse
 from agentkeep.workspace.data.limits import MAX_HEADER_BYTES, corrupt, past_limit, refusal
 from agentkeep.workspace.data.unpacked import BLOCK, PIECE_BYTES, Unpacked, is_ustar, not_a_tar

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from typing import Any, Literal, NamedTuple
 
 from agentkeep.errors import Invalid
-from agentkeep.packs.blobs import SHA256, Ref, digest, parse_ref
+from agentkeep.snapshots.blobs import SHA256, Ref, digest, parse_ref
 
 MAX_NAME_BYTES = 255
 MAX_PATH_BYTES = 4096

@@ -5,10 +5,10 @@ from collections.abc import Callable, Iterator, Sequence
 from operator import itemgetter
 from typing import Literal, NamedTuple
 
-from agentkeep.packs import content
-from agentkeep.packs.blobs import Ref, damaged
-from agentkeep.packs.entries import MAX_DEPTH, Entry, folder, join, same, same_content
-from agentkeep.packs.listings import Listings, Part, entries_of, parts_of
+from agentkeep.snapshots import content
+from agentkeep.snapshots.blobs import Ref, damaged
+from agentkeep.snapshots.entries import MAX_DEPTH, Entry, folder, join, same, same_content
+from agentkeep.snapshots.listings import Listings, Part, entries_of, parts_of
 
 EMPTY_ROOT = folder()
 _FOLDERS_AT_ONCE = 2000

@@ -3,10 +3,10 @@
 from collections.abc import Iterator
 
 from agentkeep.errors import Conflict
-from agentkeep.packs.entries import Entry, check_entry, check_path, folder, same
-from agentkeep.packs.listings import Listings, Part, write_entries, write_parts
-from agentkeep.packs.packer import Packer
-from agentkeep.packs.tree import Tree, part_for
+from agentkeep.snapshots.entries import Entry, check_entry, check_path, folder, same
+from agentkeep.snapshots.listings import Listings, Part, write_entries, write_parts
+from agentkeep.snapshots.packer import Packer
+from agentkeep.snapshots.tree import Tree, part_for
 
 
 class _Folder:

@@ -8,8 +8,8 @@ import json
 from collections.abc import Iterable, Iterator
 
 from agentkeep.errors import TooLarge
-from agentkeep.packs.entries import parse_entry, path_problem
-from agentkeep.packs.tree import Change
+from agentkeep.snapshots.entries import parse_entry, path_problem
+from agentkeep.snapshots.tree import Change
 
 MAX_CHANGES = 500_000
 MAX_CHANGES_BYTES = 256 << 20

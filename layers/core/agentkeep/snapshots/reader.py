@@ -6,8 +6,8 @@ from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from itertools import chain
 
-from agentkeep.packs.blobs import PACK_BYTES, Ref, damaged, digest
-from agentkeep.packs.placement import Placement, Source
+from agentkeep.snapshots.blobs import PACK_BYTES, Ref, damaged, digest
+from agentkeep.snapshots.placement import Placement, Source
 
 _WINDOW_BYTES = PACK_BYTES
 _WINDOW_BLOBS = 8192

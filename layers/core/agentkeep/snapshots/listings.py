@@ -3,10 +3,10 @@
 from collections.abc import Callable, Iterable, Mapping
 from typing import NamedTuple
 
-from agentkeep.packs.blobs import Ref, damaged, decode_page, encode_page, parse_ref
-from agentkeep.packs.entries import Entry, parse_entry, path_problem
-from agentkeep.packs.packer import Packer
-from agentkeep.packs.reader import Reader
+from agentkeep.snapshots.blobs import Ref, damaged, decode_page, encode_page, parse_ref
+from agentkeep.snapshots.entries import Entry, parse_entry, path_problem
+from agentkeep.snapshots.packer import Packer
+from agentkeep.snapshots.reader import Reader
 
 _PAGE_ENTRIES = 128
 """A page is split to this size once it has twice as many."""

@@ -12,11 +12,11 @@ from functools import partial
 from itertools import chain, starmap, takewhile
 
 from agentkeep.errors import Corrupt, TooLarge
-from agentkeep.packs.blobs import Ref, damaged, decode_page, encode_page, parse_ref
-from agentkeep.packs.entries import EMPTY_SHA256, MAX_FILE_BYTES, Entry, clamp_time
-from agentkeep.packs.overlap import CORES, groups, overlapped
-from agentkeep.packs.packer import Blob, Packer
-from agentkeep.packs.reader import NOTHING, Framed, Reader
+from agentkeep.snapshots.blobs import Ref, damaged, decode_page, encode_page, parse_ref
+from agentkeep.snapshots.entries import EMPTY_SHA256, MAX_FILE_BYTES, Entry, clamp_time
+from agentkeep.snapshots.overlap import CORES, groups, overlapped
+from agentkeep.snapshots.packer import Blob, Packer
+from agentkeep.snapshots.reader import NOTHING, Framed, Reader
 
 WHOLE_FILE_BYTES = 512 << 10
 """A file up to this size is one chunk: fetching a list for it would cost more than sharing its parts could save."""

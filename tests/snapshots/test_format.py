@@ -9,10 +9,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from agentkeep.errors import Conflict, Corrupt, Invalid, Unavailable
-from agentkeep.packs import content, entries
-from agentkeep.packs.blobs import Ref, digest, encode_page, pack_id, parse_ref
-from agentkeep.packs.packer import Packer
-from agentkeep.packs.placement import Placement
+from agentkeep.snapshots import content, entries
+from agentkeep.snapshots.blobs import Ref, digest, encode_page, pack_id, parse_ref
+from agentkeep.snapshots.packer import Packer
+from agentkeep.snapshots.placement import Placement
 from tests.support.packs import MemoryPacks
 
 
