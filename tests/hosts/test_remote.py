@@ -11,7 +11,8 @@ from agentkeep.errors import BadConfig, HostDenied, HostUnreachable, TooLarge
 from agentkeep.git import packfile, unpacking
 from agentkeep.hosts import remote
 from agentkeep.hosts.local import init_bare
-from agentkeep.hosts.remote import Refs, Update, Wanted, open_remote
+from agentkeep.hosts.opening import open_remote
+from agentkeep.hosts.remote import Refs, Update, Wanted
 from agentkeep.hosts.repository import Repository
 from agentkeep.rules.hosts import Credential, host_of
 from agentkeep.stores.settings import Settings

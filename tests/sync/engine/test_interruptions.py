@@ -4,8 +4,8 @@ import pytest
 
 from agentkeep.agents.receipts import Receipt
 from agentkeep.errors import Unavailable
-from agentkeep.sync.engine import plan as planning
 from agentkeep.sync.engine import run
+from agentkeep.sync.engine.plan import Planner
 from agentkeep.sync.triggers import requests
 from tests.support.work import eventually, settle
 
@@ -91,7 +91,7 @@ def test_a_sync_that_is_cut_short_after_landing_ends_green_with_one_commit(agent
 @pytest.fixture
 def meanwhile(monkeypatch):
     """Do something once, after the next plan is made and before it lands."""
-    plan, pending = planning.Planner.plan, []
+    plan, pending = Planner.plan, []
 
     def plan_and_act(self, wish):
         made = plan(self, wish)
@@ -99,7 +99,7 @@ def meanwhile(monkeypatch):
             pending.pop()()
         return made
 
-    monkeypatch.setattr(planning.Planner, "plan", plan_and_act)
+    monkeypatch.setattr(Planner, "plan", plan_and_act)
     return pending.append
 
 

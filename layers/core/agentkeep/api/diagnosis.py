@@ -9,7 +9,7 @@ from typing import Literal
 from agentkeep.agents import credentials
 from agentkeep.agents.registry import Agent
 from agentkeep.errors import AgentkeepError, Corrupt, Unavailable
-from agentkeep.hosts.remote import open_remote
+from agentkeep.hosts.opening import open_remote
 from agentkeep.memory import pushes
 from agentkeep.memory.memory import locate
 from agentkeep.mirror.record import MirrorKey, load_mirror

@@ -3,6 +3,7 @@
 import json
 import os
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -25,6 +26,15 @@ def home(environ: Mapping[str, str]) -> Path:
     import platformdirs
 
     return platformdirs.user_data_path("agentkeep")
+
+
+def mounted_folders(folder: Path) -> list[str]:
+    """Where memories have been mounted, according to the state files in the home `folder`."""
+    found = []
+    for path in folder.glob("mounts/*.json"):
+        with suppress(FileNotFoundError, ValueError, KeyError, TypeError):
+            found.append(json.loads(path.read_bytes())["folder"])
+    return found
 
 
 def find_login(folder: Path, url: str | None, token: str | None) -> Login | None:

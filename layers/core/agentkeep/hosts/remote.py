@@ -8,9 +8,6 @@ from dataclasses import dataclass
 from typing import IO, Protocol
 
 from agentkeep.errors import TooLarge
-from agentkeep.hosts.repository import Repository, check_allowed
-from agentkeep.rules.hosts import Credential
-from agentkeep.stores.settings import Settings
 
 MAX_FETCH_BYTES = 400 * 2**20
 REQUEST_SECONDS = 20.0
@@ -55,21 +52,6 @@ class Remote(Protocol):
 
     def check_writable(self) -> None:
         """Raise `HostDenied` if the credential may not push."""
-
-
-def open_remote(
-    repository: Repository, credential: Credential | None, settings: Settings, seconds: float = REQUEST_SECONDS
-) -> Remote:
-    """The credential is used only if it is for the repository's host. `seconds` limits each request."""
-    check_allowed(repository, settings)
-    if repository.is_path:
-        from agentkeep.hosts.local import DiskRemote  # Only a path needs dulwich's repositories.
-
-        return DiskRemote(repository.url)
-    from agentkeep.hosts.smart_http import SmartRemote
-    from agentkeep.hosts.transport import Transport
-
-    return SmartRemote(Transport(repository, credential, silence=settings.git_timeout_seconds, seconds=seconds))
 
 
 def copy_pack(pieces: Iterable[bytes], into: IO[bytes]) -> None:

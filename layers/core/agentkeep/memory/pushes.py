@@ -12,11 +12,11 @@ from agentkeep.memory.files import Contents
 from agentkeep.memory.memory import Memory, reachable
 from agentkeep.memory.proposal import admit, propose
 from agentkeep.memory.saving import trailers
-from agentkeep.mirror import resolve as choices
 from agentkeep.mirror.lock import exclusively
 from agentkeep.mirror.push.wait import await_push, is_pushed
 from agentkeep.mirror.record import Mirror, load_mirror, open_clone
 from agentkeep.mirror.refresh import observe
+from agentkeep.mirror.resolve import replay, take_remote
 from agentkeep.mirror.transitions import Advance, request_push
 from agentkeep.stores.backend import Backend
 from agentkeep.stores.clock import moment
@@ -132,7 +132,7 @@ def resolve(backend: Backend, receipt: Receipt, memory: Memory, choice: Choice, 
     def replayed(mirror: Mirror) -> Advance:
         clone = open_clone(backend, mirror)
         tree = propose(backend, memory, clone, mirror.head, admitted, limit_patch=False).tree
-        return choices.replay(
+        return replay(
             backend,
             mirror,
             clone,
@@ -148,7 +148,7 @@ def resolve(backend: Backend, receipt: Receipt, memory: Memory, choice: Choice, 
             raise Conflict(
                 f'Memory "{memory.config.id}" is pushed, so there is nothing to resolve.', code="nothing_to_resolve"
             )
-        moved = replayed(mirror) if choice == "replay" else choices.take_remote(backend, mirror)
+        moved = replayed(mirror) if choice == "replay" else take_remote(backend, mirror)
         receipt.commit(chosen, *moved.writes)
         return moved
 

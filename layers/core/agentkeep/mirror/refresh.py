@@ -7,7 +7,8 @@ from tempfile import TemporaryFile
 
 from agentkeep.errors import HostUnreachable, TooLarge, Unavailable
 from agentkeep.git.history import log, merge_base
-from agentkeep.hosts.remote import REQUEST_SECONDS, Refs, Remote, Wanted, open_remote
+from agentkeep.hosts.opening import open_remote
+from agentkeep.hosts.remote import REQUEST_SECONDS, Refs, Remote, Wanted
 from agentkeep.mirror.clone import Clone
 from agentkeep.mirror.due_index import request_fetch
 from agentkeep.mirror.lock import exclusively, one_thread

@@ -6,6 +6,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
+from agentkeep.client.config import mounted_folders
 from agentkeep.client.workspace import pending
 from agentkeep.client.workspace.folder import Folder
 from agentkeep.client.workspace.remote import Remote
@@ -32,7 +33,9 @@ def session(
     remote: Remote, home: Path, path: PathLike, exclude: Iterable[PathLike], progress: Progress
 ) -> Iterator[Session]:
     with Folder(path) as folder:
-        within = {os.path.relpath(os.path.realpath(each), folder.path) for each in (home, *_mounts(home), *exclude)}
+        # Memories have a store of their own, and restoring an old copy over one would undo what others wrote there.
+        apart = (home, *mounted_folders(home), *exclude)
+        within = {os.path.relpath(os.path.realpath(each), folder.path) for each in apart}
         if "." in within:
             raise Invalid(
                 f"{folder.path} holds agentkeep's own state or a memory, so it cannot be a workspace. Use another "
@@ -42,12 +45,3 @@ def session(
         with locked_state(home, remote.agent_id, folder) as state:
             pending.settle(remote, state)
             yield Session(remote, folder, state, excluded, progress)
-
-
-def _mounts(home: Path) -> list[str]:
-    """Memories have a store of their own, and restoring an old copy over one would undo what others wrote there."""
-    if not (home / "mounts").is_dir():
-        return []
-    from agentkeep.client.mounts.state import every_state
-
-    return [state.folder for state in every_state(home)]

@@ -13,7 +13,8 @@ from itertools import chain
 from agentkeep.errors import AgentkeepError
 from agentkeep.git import packfile
 from agentkeep.git.history import commits_between, is_ancestor, objects_of
-from agentkeep.hosts.remote import Remote, Update, open_remote
+from agentkeep.hosts.opening import open_remote
+from agentkeep.hosts.remote import Remote, Update
 from agentkeep.mirror.clone import Clone
 from agentkeep.mirror.due_index import PendingPush, push_partition
 from agentkeep.mirror.push import outcomes

@@ -4,7 +4,8 @@ from typing import NamedTuple
 
 from agentkeep.agents.registry import Agent
 from agentkeep.errors import BadConfig
-from agentkeep.hosts.remote import Refs, Remote, open_remote
+from agentkeep.hosts.opening import open_remote
+from agentkeep.hosts.remote import Refs, Remote
 from agentkeep.hosts.repository import Repository
 from agentkeep.memory.access import credential_for
 from agentkeep.rules.paths import branch_problem

@@ -11,7 +11,8 @@ from agentkeep.git import packfile
 from agentkeep.git.editing import SERVICE, add_commit
 from agentkeep.git.objects import EMPTY_TREE, Kind
 from agentkeep.hosts.github import GitHub, RepositoryInfo
-from agentkeep.hosts.remote import Update, open_remote
+from agentkeep.hosts.opening import open_remote
+from agentkeep.hosts.remote import Update
 from agentkeep.hosts.repository import Repository, parse_repository
 from agentkeep.memory.access import credential_for
 from agentkeep.mirror.clone import Clone

@@ -15,8 +15,7 @@ from agentkeep.sync.engine.apply import Synced
 from agentkeep.sync.engine.plan import Choice, Wish
 from agentkeep.sync.engine.run import Exchange
 from agentkeep.sync.health.facts import standing_of
-from agentkeep.sync.setup import initialize as initializing
-from agentkeep.sync.setup.initialize import NewRepository
+from agentkeep.sync.setup.initialize import NewRepository, prepare
 from agentkeep.sync.triggers import timing
 
 PUSH_SECONDS = 120
@@ -40,7 +39,7 @@ def resolve(backend: Backend, agent: Agent, params: dict[str, Any], receipt: Rec
 
 
 def initialize(backend: Backend, agent: Agent, params: dict[str, Any], receipt: Receipt) -> Synced:
-    created = initializing.prepare(backend, agent, NewRepository(**params))
+    created = prepare(backend, agent, NewRepository(**params))
     synced = _deliver(backend, agent, require_binding(backend, agent), Wish(committing=True), receipt)
     return synced.changed(created=created)
 
