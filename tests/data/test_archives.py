@@ -7,6 +7,7 @@ import json
 import os
 import subprocess
 import tarfile
+import tracemalloc
 import zipfile
 from pathlib import Path
 
@@ -16,6 +17,8 @@ from agentkeep.agents import registry
 from agentkeep.agents.receipts import Receipt
 from agentkeep.errors import AgentkeepError, Refused, TooLarge
 from agentkeep.workspace.data import contents, exporting, importing, limits
+from agentkeep.workspace.data.tar import members as read_members
+from agentkeep.workspace.data.unpacked import Unpacked
 from agentkeep.workspace.draft import drafting
 from agentkeep.workspace.service import Workspace
 from tests.support.archives import Link, files_of, tar_of
@@ -245,6 +248,54 @@ def test_everything_that_unpacks_counts_against_the_limit(refusal):
     refusal(tar_of({"data/a": bytes(30_000), **copies}), "archive_too_large")
     refusal(hole.tobuf() + bytes(1024), "archive_too_large")
     refusal(gzip.compress(tar_of(ONE) + bytes(100_000)), "archive_too_large")
+
+
+def extended(records, kind=tarfile.XHDTYPE):
+    return header("x", type=kind, size=len(records)) + records + bytes(-len(records) % 512)
+
+
+def with_pax(**records):
+    info = tarfile.TarInfo("data/a")
+    info.pax_headers = {key.replace("_", "."): value for key, value in records.items()}
+    return info.tobuf()
+
+
+@pytest.mark.parametrize(
+    "start",
+    [
+        extended(b"2 " * 400_000 + b"="),
+        with_pax(comment="1" * 900_000),
+        with_pax(size="-512"),
+        with_pax(size="many"),
+        with_pax(mtime="nan"),
+        with_pax(GNU_sparse_size="-1", GNU_sparse_map="0,0"),
+        with_pax(GNU_sparse_size="9", GNU_sparse_map="0,x"),
+        with_pax(GNU_sparse_size="9", GNU_sparse_map="5,-5"),
+        with_pax(GNU_sparse_size="9", GNU_sparse_map="0,9"),
+        extended(b"data/a", tarfile.GNUTYPE_LONGNAME),
+        extended(b"data/a\0b\0", tarfile.GNUTYPE_LONGNAME) + header("a"),
+        extended(b"21 GNU.sparse.size=9\n22 GNU.sparse.map=0,9\n") + header("data/a", size=5),
+    ],
+    ids=range(12),
+)
+def test_an_extended_header_that_does_not_add_up_is_refused(refusal, start):
+    refusal(tar_of(ONE)[:1024] + start + bytes(2048), "corrupt_archive")
+
+
+def test_the_map_of_a_sparse_file_is_bounded(refusal):
+    start = with_pax(GNU_sparse_major="1", GNU_sparse_minor="0", GNU_sparse_realsize="1")
+    refusal(start + b"9999999\n" + b"0\n" * 600_000, "archive_too_large")
+
+
+def test_reading_keeps_neither_members_nor_global_headers():
+    one = (extended(b"1011 %04d=%s\n" % (n, b"v" * 1000), tarfile.XGLTYPE) + header("a") for n in range(3000))
+    stream = Unpacked(io.BytesIO(b"".join(one) + bytes(1024)), 10**8)
+    tracemalloc.start()
+    try:
+        assert sum(1 for _ in read_members(stream)) == 3000
+        assert tracemalloc.get_traced_memory()[1] < 1_500_000  # one piece is read ahead
+    finally:
+        tracemalloc.stop()
 
 
 def test_members_folders_without_a_header_and_names_are_bounded(refusal, monkeypatch):

@@ -12,6 +12,7 @@ from agentkeep.snapshots.entries import Entry, folder, is_under, link, parents, 
 from agentkeep.wording import some_of
 from agentkeep.workspace.data import links, manifest, tar
 from agentkeep.workspace.data.limits import MAX_MANIFEST_BYTES, Census, corrupt, past_limit, refusal
+from agentkeep.workspace.data.unpacked import Unpacked
 from agentkeep.workspace.draft import Draft
 
 OUTSIDE = f"outside {DATA_FOLDER}/"
@@ -33,7 +34,7 @@ class Contents:
 
 
 def read(draft: Draft, source: IO[bytes], limit: int) -> Contents:
-    return _Reading(draft, tar.Reader(source, limit)).whole()
+    return _Reading(draft, Unpacked(source, limit)).whole()
 
 
 def naming(paths: list[str]) -> str:
@@ -49,7 +50,7 @@ def bad_link(path: str, target: str, problem: str) -> Exception:
 
 
 class _Reading:
-    def __init__(self, draft: Draft, archive: tar.Reader) -> None:
+    def __init__(self, draft: Draft, archive: Unpacked) -> None:
         self._draft = draft
         self._archive = archive
         self._census = Census()
@@ -60,7 +61,7 @@ class _Reading:
 
     def whole(self) -> Contents:
         found = self._found
-        for member in self._archive:
+        for member in tar.members(self._archive):
             self._take(member)
         vouched = manifest.verify(self._listed, found.entries, found.skipped) if self._listed else set()
         self._drop_macos_metadata(keep=vouched)
@@ -118,7 +119,7 @@ class _Reading:
             raise bad_link(path, target, links.LEADS_OUT)
         if (entry := self._found.entries.get(original)) is None or entry.kind == "folder":
             raise corrupt(f"{path[:200]!r} is a hard link to {target[:200]!r}, which it does not hold")
-        self._archive.unpacked.count(entry.size)
+        self._archive.count(entry.size)
         return entry
 
     def _add(self, path: str, entry: Entry) -> None:

@@ -1,20 +1,20 @@
-"""Tar as a stream of members: ustar, GNU and pax are read, and pax is written.
+"""Reading and writing tar archives as streams, with `tarfile`. ustar, GNU and pax are read, and pax is written.
 
-`tarfile` parses and builds single headers here, and no more. Its reader takes a cut or damaged archive for one that
-has ended, and reads extended headers of any size into memory.
+On its own, `tarfile` takes a cut or damaged archive for one that has ended, keeps every member in memory, and reads
+extended headers of any size. The checks here prevent that.
 """
 
+import io
 import re
 import tarfile
 import zlib
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import IO, Literal
+from typing import Any, Literal
 
 from agentkeep.snapshots.entries import Entry, clamp_time
-from agentkeep.workspace.data import sparse
 from agentkeep.workspace.data.limits import MAX_HEADER_BYTES, corrupt, past_limit, refusal
-from agentkeep.workspace.data.unpacked import BLOCK, PIECE_BYTES, Unpacked, is_ustar, not_a_tar
+from agentkeep.workspace.data.unpacked import BLOCK, PIECE_BYTES, Unpacked, is_ustar, not_a_tar, piece_sizes
 
 Kind = Literal["file", "link", "folder", "hard link", "special"]
 
@@ -29,19 +29,19 @@ _KINDS: dict[bytes, Kind] = {
 }
 _WRITTEN_TYPES = {"file": tarfile.REGTYPE, "link": tarfile.SYMTYPE, "folder": tarfile.DIRTYPE}
 _WITHOUT_CONTENT = set(tarfile.SUPPORTED_TYPES) - set(tarfile.REGULAR_TYPES)
-_LONG_NAMES = {tarfile.GNUTYPE_LONGNAME: "path", tarfile.GNUTYPE_LONGLINK: "linkpath"}
 _PAX_TYPES = (tarfile.XHDTYPE, tarfile.SOLARIS_XHDTYPE, tarfile.XGLTYPE)
-_CONTINUED = b"M"
 _CHECKSUM = re.compile(rb" *[0-7]+[ \0]*")
-_PAX_RECORD = re.compile(rb"([0-9]{1,7}) ([^=]+)=")
+_PAX_RECORD = re.compile(rb"([0-9]{1,7}) [^=]+=")
+_MANY_DIGITS = re.compile(rb"(?<![0-9])[0-9]{256}")
+_SIZE = re.compile(r"[0-9]{1,20}")
 _TIME = re.compile(r"(-?)([0-9]{1,20})(?:\.([0-9]{0,9})[0-9]*)?")
 _LATEST_TIME = 8**11 - 1
-_SEAL = "agentkeep names crc32 "
+_NAMES_CHECKSUM = "agentkeep names crc32 "
 
 
 @dataclass(frozen=True)
 class Member:
-    """`content` can be read until the next member is asked for."""
+    """One file, link or folder in an archive. `content` can be read until the next member is asked for."""
 
     name: str
     kind: Kind
@@ -52,92 +52,43 @@ class Member:
     content: Iterator[bytes]
 
 
-class Reader:
-    """Reads an archive to its last byte. Whatever does not add up raises, perhaps only after the last member."""
-
-    def __init__(self, source: IO[bytes], limit: int) -> None:
-        self.unpacked = Unpacked(source, limit)
-
-    def __iter__(self) -> Iterator[Member]:
-        while member := self._next():
-            yield member
+def members(stream: Unpacked) -> Iterator[Member]:
+    """The members of an archive, which is read to its last byte. Damage raises, perhaps only after the last member."""
+    file: Any = _HeaderFile(stream)
+    try:
+        archive: Any = tarfile.TarFile(fileobj=file, tarinfo=_CheckedInfo, encoding="utf-8")
+        while info := archive.next():
+            archive.members.clear()
+            yield (member := _member(stream, info))
             for _ in member.content:
                 pass
-            self.unpacked.skip_padding()
-        self._read_end()
-
-    def _next(self) -> Member | None:
-        start = self.unpacked.position
-        records: list[tuple[str, str]] = []
-        while any(block := self._block()):
-            info = self._parse(block)
-            if info.type not in (*_LONG_NAMES, *_PAX_TYPES):
-                return self._member(block, info, records)
-            if self.unpacked.position - start + info.size > MAX_HEADER_BYTES:
-                raise past_limit(f"The header at byte {start:,} of the archive has too many bytes", MAX_HEADER_BYTES)
-            payload = self.unpacked.exactly(info.size)
-            self.unpacked.skip_padding()
-            if info.type in _LONG_NAMES:
-                records.append((_LONG_NAMES[info.type], _text(payload.removesuffix(b"\0"))))
-            elif info.type != tarfile.XGLTYPE:
-                records += _pax_records(payload)
-        if records:
-            raise corrupt(f"the header at byte {start:,} has no member")
-        return None
-
-    def _block(self) -> bytes:
-        if self.unpacked.position:
-            return self.unpacked.exactly(BLOCK)
-        block = self.unpacked.read(BLOCK)
-        if len(block) < BLOCK:
-            raise corrupt("it stops within its first header") if is_ustar(block) else not_a_tar(block)
-        return block
-
-    def _parse(self, block: bytes) -> tarfile.TarInfo:
-        at = self.unpacked.position - BLOCK
-        try:
-            info = tarfile.TarInfo.frombuf(block, "utf-8", "surrogateescape")
-        except tarfile.HeaderError:
-            if not at and not is_ustar(block):
-                raise not_a_tar(block) from None
-            raise corrupt(f"the header at byte {at:,} does not match its checksum") from None
-        if info.size < 0 or not _CHECKSUM.fullmatch(block[148:156]):
-            raise corrupt(f"the header at byte {at:,} is malformed")
-        if info.type == _CONTINUED:
-            raise refusal("The archive is one volume of several. Make it again in one piece.", "not_a_tar")
-        return info
-
-    def _member(self, block: bytes, info: tarfile.TarInfo, records: list[tuple[str, str]]) -> Member:
-        pax = dict(records)
-        name = pax.get("GNU.sparse.name") or pax.get("path") or _short_name(block, info)
-        target = pax.get("linkpath") or info.linkname
-        if pax.get("comment", "").startswith(_SEAL) and pax["comment"] != _seal(name, target):
-            raise corrupt(f"the name {name[:200]!r}, or its target, does not match its checksum")
-        size = sparse.number(pax["size"]) if "size" in pax else info.size
-        size = 0 if info.type in _WITHOUT_CONTENT else size
-        self.unpacked.expect(size)
-        size, content = sparse.expanded(self.unpacked, block, records, size) or (size, self.unpacked.pieces(size))
-        kind = _KINDS.get(info.type, "special")
-        kind = "folder" if kind == "file" and name.endswith("/") and not size else kind
-        return Member(name, kind, info.mode, _nanoseconds(pax.get("mtime", str(info.mtime))), size, target, content)
-
-    def _read_end(self) -> None:
-        rest = self.unpacked.exactly(BLOCK)
-        while rest:
-            if rest.count(0) < len(rest):
-                raise corrupt("more follows its end marker, as when two archives are joined")
-            rest = self.unpacked.read(PIECE_BYTES)
+            map_fits = info.sparse is None or stream.position == file.content_end
+            stream.skip_padding()
+            if not map_fits or stream.position != archive.offset:
+                raise _bad_sparse_map()
+            file.start = stream.position
+    except (tarfile.ReadError, ValueError):
+        raise file.damaged() from None
+    except RecursionError:  # `tarfile` recurses for each extended header
+        raise file.too_large() from None
+    if any(file.last):
+        raise file.damaged()
+    rest = stream.exactly(BLOCK)
+    while rest:
+        if rest.count(0) < len(rest):
+            raise corrupt("more follows its end marker, as when two archives are joined")
+        rest = stream.read(PIECE_BYTES)
 
 
 def header(path: str, entry: Entry) -> bytes:
-    """A name that does not fit the header goes into a pax record. That has no checksum, so one is added to it."""
+    """The header of one member. A long name goes into a pax record, which has no checksum, so one is added."""
     info = tarfile.TarInfo(path)
     info.type, info.mode, info.linkname = _WRITTEN_TYPES[entry.kind], entry.mode, entry.target
     info.size = entry.size if entry.kind == "file" else 0
     info.mtime = min(max(entry.mtime_ns // 10**9, 0), _LATEST_TIME)
     if len(plain := info.tobuf(tarfile.PAX_FORMAT, "utf-8")) == BLOCK:
         return plain
-    info.pax_headers = {"comment": _seal(path, entry.target)}
+    info.pax_headers = {"comment": _names_checksum(path, entry.target)}
     return info.tobuf(tarfile.PAX_FORMAT, "utf-8")
 
 
@@ -145,31 +96,108 @@ def padding(size: int) -> bytes:
     return bytes(-size % BLOCK)
 
 
-def _seal(name: str, target: str) -> str:
-    names = "\0".join([name.removeprefix("./").removesuffix("/"), target])
-    return f"{_SEAL}{zlib.crc32(names.encode(errors='surrogateescape')):08x}"
+class _HeaderFile:
+    """The file from which `tarfile` reads headers. No read is short, and none passes the limit, counted from `start`.
+
+    `last` is what was read last. `content_end` is where the current member's own header says that its content ends.
+    """
+
+    def __init__(self, stream: Unpacked) -> None:
+        self._stream = stream
+        self.start = self.content_end = 0
+        self.last = b""
+        self.put_back = io.BytesIO()
+
+    def tell(self) -> int:
+        return self._stream.position
+
+    def read(self, size: int) -> bytes:
+        if again := self.put_back.read(size):
+            return again
+        if self.tell() + size - self.start > MAX_HEADER_BYTES + BLOCK:
+            raise self.too_large()
+        self.last = self._stream.exactly(size) if self.tell() else self._stream.read(size)
+        if len(self.last) < size:
+            raise self.damaged()
+        return self.last
+
+    def damaged(self) -> Exception:
+        if self.tell() <= BLOCK and not is_ustar(self.last):
+            return not_a_tar(self.last)
+        return corrupt(f"the header before byte {self.tell():,} is malformed, or does not match its checksum")
+
+    def too_large(self) -> Exception:
+        return past_limit(f"The header at byte {self.start:,} of the archive has too many bytes", MAX_HEADER_BYTES)
 
 
-def _short_name(block: bytes, info: tarfile.TarInfo) -> str:
-    """Where ustar keeps the start of a long name, GNU keeps times, which `tarfile` would take for a folder."""
-    return _text(block[:100].partition(b"\0")[0]) if block[257:265] == tarfile.GNU_MAGIC else info.name
+class _CheckedInfo(tarfile.TarInfo):
+    """A header that is checked before `tarfile` reads on. `_proc_member` is its hook for subclasses."""
+
+    def _proc_member(self, archive: Any) -> Any:
+        file, block = archive.fileobj, archive.fileobj.last
+        if self.size < 0 or not _CHECKSUM.fullmatch(block[148:156]):
+            raise file.damaged()
+        if self.type == b"M":
+            raise refusal("The archive is one volume of several. Make it again in one piece.", "not_a_tar")
+        if block[257:265] == tarfile.GNU_MAGIC:  # GNU keeps times where ustar keeps the start of a long name
+            self.name = block[:100].partition(b"\0")[0].decode(errors="surrogateescape")
+        archive.pax_headers = {}  # global headers would pile up
+        read_on, stored = super()._proc_member, self.size  # type: ignore[misc]
+        if self.type in (*_PAX_TYPES, tarfile.GNUTYPE_LONGNAME, tarfile.GNUTYPE_LONGLINK):
+            extension = file.read(stored + len(padding(stored)))
+            is_sound = _is_pax(extension[:stored]) if self.type in _PAX_TYPES else 0 not in extension.rstrip(b"\0")
+            if any(extension[stored:]) or not is_sound:
+                raise file.damaged()
+            file.put_back = io.BytesIO(extension)
+            return read_on(archive)
+        file.start = file.tell()  # a sparse map has a limit of its own
+        file.content_end = read_on(archive).offset_data + stored
+        return self
 
 
-def _pax_records(payload: bytes) -> Iterator[tuple[str, str]]:
+def _is_pax(records: bytes) -> bool:
+    """Whether pax records are well formed. Before Python 3.11.10, `tarfile` can take hours over those that are not."""
     at = 0
-    while at < len(payload):
-        record = _PAX_RECORD.match(payload, at)
-        at += int(record[1]) if record else 0
-        if record is None or at <= record.end() or payload[at - 1 : at] != b"\n":
-            raise corrupt("an extended header is malformed")
-        yield _text(record[2]), _text(payload[record.end() : at - 1])
+    while record := _PAX_RECORD.match(records, at):
+        at += int(record[1])
+        if at <= record.end() or records[at - 1 : at] != b"\n":
+            return False
+    return at == len(records) and not _MANY_DIGITS.search(records)
 
 
-def _nanoseconds(seconds: str) -> int:
-    if not (parts := _TIME.fullmatch(seconds)):
-        raise corrupt(f"{seconds[:40]!r} stands where a time should")
-    return clamp_time(int(parts[1] + parts[2] + (parts[3] or "").ljust(9, "0")))
+def _member(stream: Unpacked, info: tarfile.TarInfo) -> Member:
+    pax = info.pax_headers
+    name = pax.get("GNU.sparse.name") or pax.get("path") or info.name
+    if pax.get("comment", "").startswith(_NAMES_CHECKSUM) and pax["comment"] != _names_checksum(name, info.linkname):
+        raise corrupt(f"the name {name[:200]!r}, or its target, does not match its checksum")
+    time = _TIME.fullmatch(pax.get("mtime", str(info.mtime)))  # `tarfile` rounds a time, and takes a bad number for 0
+    if not time or not _SIZE.fullmatch(pax.get("size", str(info.size))):
+        raise corrupt(f"the time or the size of {name[:200]!r} is not a number")
+    mtime_ns = clamp_time(int(time[1] + time[2] + (time[3] or "").ljust(9, "0")))
+    size = 0 if info.type in _WITHOUT_CONTENT else info.size
+    stream.expect(size)
+    kind = _KINDS.get(info.type, "special")
+    kind = "folder" if kind == "file" and name.endswith("/") and not size else kind
+    content = stream.pieces(size) if info.sparse is None else _with_holes(stream, info.sparse, size)
+    return Member(name, kind, info.mode, mtime_ns, size, info.linkname, content)
 
 
-def _text(raw: bytes) -> str:
-    return raw.decode(errors="surrogateescape")
+def _with_holes(stream: Unpacked, parts: Any, size: int) -> Iterator[bytes]:
+    """The content of a sparse file, from the offset and length of each stored part. `tarfile` checks neither."""
+    at = 0
+    for offset, length in [*(part for part in parts if part[1]), (size, 0)]:
+        if not at <= offset <= offset + length <= size:
+            raise _bad_sparse_map()
+        stream.count(offset - at)
+        yield from map(bytes, piece_sizes(offset - at))
+        yield from stream.pieces(length)
+        at = offset + length
+
+
+def _names_checksum(name: str, target: str) -> str:
+    names = "\0".join([name.removeprefix("./").removesuffix("/"), target])
+    return f"{_NAMES_CHECKSUM}{zlib.crc32(names.encode(errors='surrogateescape')):08x}"
+
+
+def _bad_sparse_map() -> Exception:
+    return corrupt("the map of a sparse file does not fit its content")
