@@ -4,11 +4,14 @@ import json
 import logging
 import os
 import runpy
+import subprocess
+import sys
 from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
 
+from agentkeep.jobs.batches import handle_messages
 from agentkeep.stores.aws import Clients
 from agentkeep.stores.settings import Settings
 from agentkeep.stores.work import Job
@@ -68,6 +71,26 @@ def test_a_job_that_crashes_does_not_block_its_group_for_the_visibility_timeout(
     assert invoke("worker", {"Records": [record]}) == {"batchItemFailures": [{"itemIdentifier": record["messageId"]}]}
     with backend.queue.receive("worker", 30) as message:
         assert message == job.message()
+
+
+def test_a_crash_holds_back_the_rest_of_its_group_and_no_other(backend, caplog):
+    jobs = [Job("unknown", "0", "worker", "a"), Job("purge", "1", "worker", "a"), Job("purge", "2", "worker", "b")]
+    backend.table.transact(*(job.due(1) for job in jobs))
+    records = [
+        {"messageId": job.subject, "body": job.message().body, "attributes": {"MessageGroupId": job.group}}
+        for job in jobs
+    ]
+    failures = handle_messages(backend, {"Records": records})["batchItemFailures"]
+    assert failures == [{"itemIdentifier": "0"}, {"itemIdentifier": "1"}]
+    assert [backend.table.get(job.key) is None for job in jobs] == [False, False, True]
+    assert caplog.text.count(" crashed") == 1
+
+
+def test_only_the_queues_functions_import_the_batch_processor():
+    program = "import runpy, sys, agentkeep.local.service; [*map(runpy.run_path, sys.argv[1:])]; print(*sys.modules)"
+    others = [ROOT / "functions" / function / "app.py" for function in ("api", "tick", "uploads")]
+    loaded = subprocess.check_output([sys.executable, "-c", program, *others], text=True).split()
+    assert "aws_lambda_powertools.utilities.batch" not in loaded
 
 
 def test_the_tick_wakes_what_is_due_and_prints_its_metrics(backend, capsys):

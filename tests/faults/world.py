@@ -25,7 +25,7 @@ from agentkeep.client.workspace import pending, remote, state
 from agentkeep.errors import HostUnreachable, Unavailable
 from agentkeep.hosts.local import DiskRemote
 from agentkeep.hosts.smart_http import SmartRemote
-from agentkeep.jobs import handlers
+from agentkeep.jobs import batches, handlers
 from agentkeep.local.front import Front
 from agentkeep.memory import landed
 from agentkeep.mirror import clone, lock, pack_store, transitions
@@ -145,7 +145,7 @@ class World(ExitStack):
             return False
         record = {"messageId": "1", "body": message.body, "attributes": {"MessageGroupId": message.group}}
         with self._function(message.queue) as backend:
-            return not handlers.handle_messages(backend, {"Records": [record]})["batchItemFailures"]
+            return not batches.handle_messages(backend, {"Records": [record]})["batchItemFailures"]
 
     def _serve(self, request):
         """API Gateway and S3. If the request was sent again meanwhile, nobody hears the first one's answer."""
