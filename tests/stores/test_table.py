@@ -7,6 +7,8 @@ from itertools import product
 import pytest
 
 from agentkeep.errors import Invalid, TooLarge
+from agentkeep.stores.heartbeat import Heartbeat
+from agentkeep.stores.records import Record
 from agentkeep.stores.table import (
     ABSENT,
     ANY,
@@ -23,6 +25,7 @@ from agentkeep.stores.table import (
     Row,
     due_shard,
 )
+from agentkeep.stores.work import Due, Job
 
 A, B, C = (Key("things", name) for name in "abc")
 
@@ -179,3 +182,9 @@ def test_racing_threads_lose_no_update(table):
         won = [seen for seen in pool.map(try_once, range(80)) if seen is not None]
     assert sorted(won) == list(range(table.get(A).data["n"]))
     assert table.get(B).data == {"value": len(won)}
+
+
+def test_records_of_several_classes_are_read_in_order_with_blanks_for_the_absent(table):
+    saved, absent = Heartbeat(at=7).save(table), Due(job=Job("kind", "subject", "worker", "group"), at=0)
+    assert Record.get_or_blank(table, Heartbeat(at=0), absent, Heartbeat(at=1)) == (saved, absent, saved)
+    assert Record.get_or_blank(table) == ()

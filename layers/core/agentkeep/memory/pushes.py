@@ -97,8 +97,8 @@ def standing(memory: Memory, mirror: Mirror) -> Standing:
 def standings(backend: Backend, agents: Sequence[Agent]) -> list[Standing]:
     """Of every memory of these agents, in one read."""
     memories = [memory for agent in agents for memory in reachable(backend.settings, agent)]
-    mirrors = Mirror.get_many(backend.table, list({memory.key.row for memory in memories}))
-    return [standing(each, mirrors.get(each.key.row) or Mirror(identity=each.key)) for each in memories]
+    mirrors = Mirror.get_or_blank(backend.table, *(Mirror(identity=memory.key) for memory in memories))
+    return list(map(standing, memories, mirrors))
 
 
 def try_again(backend: Backend, memory: Memory) -> None:

@@ -29,7 +29,7 @@ class Lease(Record):
 
     @property
     def key(self) -> Key:
-        return _lease_row(self.mirror)
+        return Key(self.mirror.partition, "lease")
 
     def expiry(self) -> float:
         return self.until + 60
@@ -48,8 +48,8 @@ def exclusively(
     with one_thread(key.digest, seconds):
         rivals, pause = False, 0.01
         while time.monotonic() < deadline:
-            mirror, lease = _read(backend, key)
-            if lease and lease.until > backend.clock.now():
+            mirror, lease = Record.get_or_blank(backend.table, Mirror(identity=key), Lease(mirror=key.row, until=0))
+            if lease.until > backend.clock.now():
                 rivals, pause = True, min(pause * 1.5, 0.2)
                 backend.clock.sleep(random.uniform(pause / 2, pause))
                 continue
@@ -59,7 +59,7 @@ def exclusively(
                 with _leased(backend, mirror, lease):
                     return attempt(mirror)
             except ConditionFailed as failure:
-                if {key.row, _lease_row(key.row)}.isdisjoint(failure.keys):
+                if {key.row, lease.key}.isdisjoint(failure.keys):
                     raise
                 rivals = True
     raise _busy()
@@ -78,16 +78,9 @@ def one_thread(name: str, seconds: float) -> Iterator[None]:
         lock.release()
 
 
-def _read(backend: Backend, key: MirrorKey) -> tuple[Mirror, Lease | None]:
-    rows = backend.table.get_many([key.row, _lease_row(key.row)])
-    mirror, lease = rows.get(key.row), rows.get(_lease_row(key.row))
-    return Mirror.from_row(mirror) if mirror else Mirror(identity=key), Lease.from_row(lease) if lease else None
-
-
 @contextmanager
-def _leased(backend: Backend, mirror: Mirror, expired: Lease | None) -> Iterator[None]:
-    until = backend.clock.now() + LEASE_SECONDS
-    lease = expired.changed(until=until) if expired else Lease(mirror=mirror.key, until=until)
+def _leased(backend: Backend, mirror: Mirror, expired: Lease) -> Iterator[None]:
+    lease = expired.changed(until=backend.clock.now() + LEASE_SECONDS)
     put = lease.put()
     backend.table.transact(put, mirror.check())
     try:
@@ -95,10 +88,6 @@ def _leased(backend: Backend, mirror: Mirror, expired: Lease | None) -> Iterator
     finally:
         with suppress(ConditionFailed, Unavailable):  # It has run out, or soon will.
             backend.table.transact(lease.after(put).delete())
-
-
-def _lease_row(mirror: Key) -> Key:
-    return Key(mirror.partition, "lease")
 
 
 def _busy() -> Unavailable:

@@ -2,7 +2,7 @@
 
 import random
 from collections.abc import Callable, Iterator, Sequence
-from typing import Any, ClassVar, Self, TypeVar
+from typing import Any, ClassVar, Self, TypeVar, TypeVarTuple, cast
 
 from pydantic import BaseModel, ConfigDict, PrivateAttr
 
@@ -11,6 +11,7 @@ from agentkeep.stores.clock import Clock
 from agentkeep.stores.table import ABSENT, Check, ConditionFailed, Delete, Key, Put, Row, Table
 
 T = TypeVar("T")
+Records = TypeVarTuple("Records")
 _ATTEMPTS = 12
 
 
@@ -102,6 +103,14 @@ class Record(Value):
     @classmethod
     def get_many(cls, table: Table, keys: Sequence[Key]) -> dict[Key, Self]:
         return {key: cls.from_row(row) for key, row in table.get_many(keys).items()}
+
+    @staticmethod
+    def get_or_blank(table: Table, *blanks: *Records) -> tuple[*Records]:
+        """Read records of any classes in one call: for each blank, what is stored under its key, or else itself."""
+        wanted = cast(Sequence[Record], blanks)
+        rows = table.get_many(list(dict.fromkeys(blank.key for blank in wanted))) if wanted else {}
+        found = (blank.from_row(rows[blank.key]) if blank.key in rows else blank for blank in wanted)
+        return cast(tuple[*Records], tuple(found))
 
     @classmethod
     def query(

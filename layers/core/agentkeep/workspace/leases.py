@@ -1,5 +1,6 @@
 """Leases: what lets saves, long reads and clean-up run side by side with no lock."""
 
+import math
 import re
 import secrets
 from collections.abc import Iterator
@@ -7,7 +8,7 @@ from contextlib import contextmanager, suppress
 
 from agentkeep.agents import registry
 from agentkeep.errors import Conflict, TooLarge, Unavailable
-from agentkeep.stores.records import retrying
+from agentkeep.stores.records import Record, retrying
 from agentkeep.stores.table import PRESENT, ConditionFailed, Delete, Put, Write
 from agentkeep.stores.work import Due
 from agentkeep.workspace.records import Head, Lease, Snapshot, key_of
@@ -26,7 +27,9 @@ def take(workspace: Workspace, snapshot_id: str | None = None) -> tuple[Lease, S
     backend, agent = workspace.backend, workspace.agent
 
     def attempt() -> tuple[Lease, Snapshot | None]:
-        latest, due = _latest_and_cleanup(workspace)
+        never = Due(job=agent.job(CLEANUP_JOB), at=math.inf)
+        head, due = Record.get_or_blank(backend.table, Head(agent_id=agent.id), never)
+        latest = head.snapshot
         snapshot = latest if snapshot_id is None else workspace.snapshot(snapshot_id)
         lease = Lease(
             agent_id=agent.id,
@@ -40,12 +43,6 @@ def take(workspace: Workspace, snapshot_id: str | None = None) -> tuple[Lease, S
         return lease.after(put), snapshot
 
     return retrying(backend.clock, attempt)
-
-
-def _latest_and_cleanup(workspace: Workspace) -> tuple[Snapshot | None, Due | None]:
-    keys = [key_of(workspace.agent.id, "head"), workspace.agent.job(CLEANUP_JOB).key]
-    head, due = map(workspace.backend.table.get_many(keys).get, keys)
-    return Head.from_row(head).snapshot if head else None, Due.from_row(due) if due else None
 
 
 def _took_while_latest(workspace: Workspace, lease: Put, snapshot: Snapshot) -> bool:

@@ -11,7 +11,7 @@ from agentkeep.snapshots.listings import Listings
 from agentkeep.snapshots.reader import Reader
 from agentkeep.snapshots.tree import EMPTY_ROOT, Tree
 from agentkeep.stores.backend import Backend
-from agentkeep.stores.records import Value
+from agentkeep.stores.records import Record, Value
 from agentkeep.stores.settings import Settings
 from agentkeep.stores.table import ANY, PRESENT, Delete, Write
 from agentkeep.stores.work import Job
@@ -91,9 +91,7 @@ class Workspace:
     def head_and_rules(self) -> tuple[Head, Rules]:
         """Both, in one read."""
         head, policy = Head(agent_id=self.agent.id), Policy(agent_id=self.agent.id)
-        rows = self.backend.table.get_many([head.key, policy.key])
-        head = Head.from_row(rows[head.key]) if head.key in rows else head
-        policy = Policy.from_row(rows[policy.key]) if policy.key in rows else policy
+        head, policy = Record.get_or_blank(self.backend.table, head, policy)
         return head, Rules.of(policy, self.backend.settings)
 
     def policy(self) -> Policy:

@@ -2,12 +2,15 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import chain
+from typing import Any
 
 from agentkeep.agents.registry import Agent
 from agentkeep.errors import BadConfig
 from agentkeep.git.history import distance
 from agentkeep.mirror.record import Mirror, open_clone
 from agentkeep.stores.backend import Backend
+from agentkeep.stores.records import Record
 from agentkeep.sync.binding import (
     Binding,
     Gap,
@@ -55,11 +58,9 @@ def standing_of(backend: Backend, agent: Agent, binding: Binding) -> Standing:
 def standings_of(backend: Backend, bound: Sequence[tuple[Agent, Binding]]) -> list[Standing]:
     """The bindings were read first, so each mirror and workspace head holds at least what its binding agreed on."""
     blanks = [(Mirror(identity=binding.mirror_key), Head(agent_id=agent.id)) for agent, binding in bound]
-    rows = backend.table.get_many([blank.key for pair in blanks for blank in pair]) if bound else {}
+    found: Sequence[Any] = Record.get_or_blank(backend.table, *chain(*blanks))
     standings = []
-    for (agent, binding), (mirror, head) in zip(bound, blanks, strict=True):
-        mirror = Mirror.from_row(rows[mirror.key]) if mirror.key in rows else mirror
-        head = Head.from_row(rows[head.key]) if head.key in rows else head
+    for (agent, binding), mirror, head in zip(bound, found[::2], found[1::2], strict=True):
         local = _local(Workspace(backend, agent), binding, mirror, head.snapshot)
         gap = gap_of(backend, binding, mirror)
         facts = _facts(binding, mirror, local, gap)
