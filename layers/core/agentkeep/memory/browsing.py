@@ -6,7 +6,7 @@ from heapq import nsmallest
 from itertools import islice
 
 from agentkeep.errors import NotFound
-from agentkeep.git.merge.lines import is_binary
+from agentkeep.git.diff.lines import is_binary
 from agentkeep.memory import contents
 from agentkeep.memory.files import encode
 from agentkeep.memory.log import History

@@ -6,7 +6,7 @@ from collections.abc import Collection, Iterable, Sequence
 from agentkeep.agents.receipts import Receipt
 from agentkeep.agents.registry import Agent
 from agentkeep.errors import Refused, Violation
-from agentkeep.git.merge.lines import is_binary, split_lines
+from agentkeep.git.diff.lines import is_binary, split_lines
 from agentkeep.rules import threats
 from agentkeep.rules.limits import FileChange
 from agentkeep.stores.backend import Backend

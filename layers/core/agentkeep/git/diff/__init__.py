@@ -1,1 +1,1 @@
-"""Patches and rename detection, as `git diff` does them."""
+"""Line diffs, patches and rename detection, as `git diff` does them."""

@@ -4,8 +4,8 @@ import re
 import stat
 from collections.abc import Iterable
 
+from agentkeep.git.diff.lines import diff, is_binary
 from agentkeep.git.diff.renames import find_renames
-from agentkeep.git.merge.lines import diff, is_binary
 from agentkeep.git.objects import FILE, Kind, object_id, to_bytes
 from agentkeep.rules.limits import FileChange
 
@@ -70,7 +70,7 @@ def _body(old_path: str, new_path: str, old: bytes | None, new: bytes | None, mo
 
 
 def _hunks(old: bytes, new: bytes) -> bytes:
-    patch = diff(old, new, for_reading=True).data
+    patch = diff(old, new, "reading").data
     # Git trims a hunk's heading after cutting it to length; libgit2, only before.
     return _CUT_HEADING.sub(lambda cut: cut[1] + cut[2].rstrip(b" \t\r"), patch[patch.index(b"\n@@ ") + 1 :])
 

@@ -3,8 +3,9 @@
 from collections import Counter
 from dataclasses import dataclass
 
+from agentkeep.git.diff.lines import is_binary
 from agentkeep.git.merge.json import is_json, merge_by_key
-from agentkeep.git.merge.lines import Region, is_binary, merge_lines, regions
+from agentkeep.git.merge.lines import Region, merge_lines, regions
 from agentkeep.git.merge.rows import merge_rows
 
 

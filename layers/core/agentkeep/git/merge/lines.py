@@ -1,33 +1,9 @@
-"""Git's line diff, and the three-way merge that is built on it.
+"""Git's three-way merge of lines, in which edits that overlap or merely touch are a conflict."""
 
-The diff is libgit2's copy of git's own, called on bytes in memory. No repository is opened, so nothing here touches
-the disk, reads anybody's git configuration or shares state between threads.
-"""
-
-import functools
-import os
-import re
-import threading
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
-if TYPE_CHECKING:
-    from pygit2 import Patch
-
-
-_BINARY_PROBE_BYTES = 8000
-_LINE = re.compile(rb"[^\n]*\n|[^\n]+")
-_FIRST_IMPORT = threading.Lock()
-
-
-@dataclass(frozen=True)
-class LineEdit:
-    """`lines` take the place of `old[start:end]`."""
-
-    start: int
-    end: int
-    lines: list[bytes]
+from agentkeep.git.diff.lines import Hunk, hunks, split_lines
 
 
 @dataclass(frozen=True)
@@ -47,35 +23,14 @@ class Region:
         return self.theirs if self.ours == self.base else self.ours
 
 
-def is_binary(content: bytes | None) -> bool:
-    """Git's test: a NUL near the start."""
-    return content is not None and b"\0" in content[:_BINARY_PROBE_BYTES]
-
-
-def split_lines(content: bytes) -> list[bytes]:
-    """Lines with their endings. Unlike `bytes.splitlines`, and like git, a lone CR does not end one."""
-    return _LINE.findall(content)
-
-
-def line_edits(old: list[bytes], new: list[bytes]) -> list[LineEdit]:
-    """What turns `old` into `new`, in order, with at least one unchanged line between two edits."""
-    edits = []
-    for hunk in diff(b"".join(old), b"".join(new), for_reading=False).hunks:
-        # A hunk counts from 1, except that an empty range names the line before it.
-        start, new_start = hunk.old_start - bool(hunk.old_lines), hunk.new_start - bool(hunk.new_lines)
-        edits.append(LineEdit(start, start + hunk.old_lines, new[new_start : new_start + hunk.new_lines]))
-    return edits
-
-
 def regions(base: bytes, ours: bytes, theirs: bytes) -> Iterator[Region]:
     """The whole file, cut as git's merge cuts it: edits that overlap or touch share one region."""
-    lines = split_lines(base)
-    our_edits, their_edits = line_edits(lines, split_lines(ours)), line_edits(lines, split_lines(theirs))
-    spans = _joined_spans([*our_edits, *their_edits])
+    lines, *sides = map(split_lines, (base, ours, theirs))
+    edits = [hunks(lines, side) for side in sides]
+    spans = _joined_spans([*edits[0], *edits[1]])
+    our_parts, their_parts = (_edited(lines, side, spans, own) for side, own in zip(sides, edits, strict=True))
     done = 0
-    for (start, end), our_lines, their_lines in zip(
-        spans, _edited(lines, spans, our_edits), _edited(lines, spans, their_edits), strict=True
-    ):
+    for (start, end), our_lines, their_lines in zip(spans, our_parts, their_parts, strict=True):
         yield Region(lines[done:start], lines[done:start], lines[done:start])
         yield Region(lines[start:end], our_lines, their_lines)
         done = end
@@ -92,9 +47,9 @@ def merge_lines(base: bytes, ours: bytes, theirs: bytes) -> bytes | None:
     return b"".join(merged)
 
 
-def _joined_spans(edits: Sequence[LineEdit]) -> list[tuple[int, int]]:
+def _joined_spans(edits: Sequence[Hunk]) -> list[tuple[int, int]]:
     spans: list[tuple[int, int]] = []
-    for start, end in sorted((edit.start, edit.end) for edit in edits):
+    for start, end in sorted((old.start, old.stop) for old, _ in edits):
         if spans and start <= spans[-1][1]:
             spans[-1] = spans[-1][0], max(spans[-1][1], end)
         else:
@@ -102,46 +57,15 @@ def _joined_spans(edits: Sequence[LineEdit]) -> list[tuple[int, int]]:
     return spans
 
 
-def _edited(base: list[bytes], spans: Sequence[tuple[int, int]], edits: Sequence[LineEdit]) -> Iterator[list[bytes]]:
-    """Each span of the base, with the edits that fall inside it applied."""
+def _edited(
+    base: list[bytes], side: list[bytes], spans: Sequence[tuple[int, int]], edits: Sequence[Hunk]
+) -> Iterator[list[bytes]]:
+    """Each span of the base, with the edits of `side` that fall inside it applied."""
     waiting = list(reversed(edits))
     for done, end in spans:
         lines: list[bytes] = []
-        while waiting and waiting[-1].start <= end:
-            edit = waiting.pop()
-            lines += base[done : edit.start] + edit.lines
-            done = edit.end
+        while waiting and waiting[-1].old.start <= end:
+            old, new = waiting.pop()
+            lines += base[done : old.start] + side[new.start : new.stop]
+            done = old.stop
         yield lines + base[done:end]
-
-
-def diff(old: bytes, new: bytes, *, for_reading: bool) -> "Patch":
-    """`git diff` gives context and slides hunks to where they read best; a merge does neither."""
-    with _FIRST_IMPORT:
-        _import_pygit2()
-    from pygit2 import Patch
-    from pygit2.enums import DiffOption
-
-    if for_reading:
-        return Patch.create_from(old, new, flag=DiffOption.FORCE_TEXT | DiffOption.INDENT_HEURISTIC)
-    return Patch.create_from(old, new, flag=DiffOption.FORCE_TEXT, context_lines=0)
-
-
-@functools.cache
-def _import_pygit2() -> None:
-    """Importing pygit2 raises on a machine with no CA certificates. A diff needs none, so lend it any folder."""
-    import ssl
-    from importlib import import_module
-
-    trusted = ssl.get_default_verify_paths()
-    if trusted.cafile or trusted.capath:
-        return
-    variable = trusted.openssl_capath_env
-    before = os.environ.get(variable)
-    os.environ[variable] = os.path.dirname(__file__)
-    try:
-        import_module("pygit2")
-    finally:
-        if before is None:
-            del os.environ[variable]
-        else:
-            os.environ[variable] = before

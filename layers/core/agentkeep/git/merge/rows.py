@@ -6,7 +6,7 @@ do not fit: "ours" drops the rows that others appended, and "union" folds two eq
 
 from dataclasses import dataclass, field
 
-from agentkeep.git.merge.lines import line_edits, split_lines
+from agentkeep.git.diff.lines import hunks, split_lines
 
 _DELETED = b""
 
@@ -61,18 +61,18 @@ def _rows(content: bytes, usual_ending: bytes) -> list[bytes]:
 def _changes(base: list[bytes], side: list[bytes]) -> _RowChanges:
     if side[: len(base)] == base:
         return _RowChanges(inserted={len(base): side[len(base) :]})
-    edits = line_edits(base, side)
-    dropped = sum(edit.end - edit.start for edit in edits)
+    edits = hunks(base, side)
+    dropped = sum(len(old) for old, _ in edits)
     kept = len(base) - dropped
     if kept and side[:kept] == base[dropped:]:
         # Among equal rows a diff can put the new ones anywhere. Prefer the likely story: trimmed, then appended to.
         return _RowChanges(dict.fromkeys(range(dropped), _DELETED), {len(base): side[kept:]})
 
     changes = _RowChanges()
-    for edit in edits:
-        indexes = range(edit.start, edit.end)
+    for old, new in edits:
+        rows = side[new.start : new.stop]
         # With fewer rows than before, nothing says which became which. Calling them new errs towards keeping them.
-        edited = edit.lines[: len(indexes)] if len(edit.lines) >= len(indexes) else []
-        changes.replaced |= dict.fromkeys(indexes, _DELETED) | dict(zip(indexes, edited, strict=False))
-        changes.inserted[edit.end] = edit.lines[len(edited) :]
+        edited = rows[: len(old)] if len(rows) >= len(old) else []
+        changes.replaced |= dict.fromkeys(old, _DELETED) | dict(zip(old, edited, strict=False))
+        changes.inserted[old.stop] = rows[len(edited) :]
     return changes
