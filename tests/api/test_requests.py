@@ -78,7 +78,7 @@ def test_a_running_request_holds_its_key_for_a_while_and_takes_effect_once(api, 
         assert table.reached.wait(60)
 
         busy = api.post("/api/tokens", token, key="k")
-        clock.advance(receipts.LEASE_SECONDS)
+        clock.advance(receipts.CLAIM_SECONDS)
         taken_over = api.post("/api/tokens", token, key="k").ok()
         table.released.set()
 

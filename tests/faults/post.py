@@ -4,7 +4,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 
 from agentkeep.stores.checks import check_message
-from agentkeep.stores.queue import Message
+from agentkeep.stores.queue import QueueMessage
 
 VISIBILITY_SECONDS = 90
 MAX_DELIVERIES = 5
@@ -12,7 +12,7 @@ MAX_DELIVERIES = 5
 
 @dataclass(eq=False)
 class Letter:
-    message: Message
+    message: QueueMessage
     visible_at: float
     deliveries: int = 0
     in_flight: bool = False

@@ -33,7 +33,7 @@ from agentkeep.sessions import log
 from agentkeep.stores.clock import Clock
 from agentkeep.stores.local.objects import URL_PREFIX
 from agentkeep.stores.local.presigned import PresignedEndpoint
-from agentkeep.stores.queue import Message
+from agentkeep.stores.queue import QueueMessage
 from agentkeep.stores.settings import Settings
 from tests.faults import wire
 from tests.faults.injection import Crash, Injector, Process, Watched
@@ -151,7 +151,7 @@ class World(ExitStack):
         """API Gateway and S3. If the request was sent again meanwhile, nobody hears the first one's answer."""
         if request[1].path.startswith(URL_PREFIX):
             endpoint = PresignedEndpoint(
-                self.backend.objects, lambda key: self.post.send([Message("uploads", key, key)])
+                self.backend.objects, lambda key: self.post.send([QueueMessage("uploads", key, key)])
             )
             return wire.answer_of(endpoint, request)
         answers = []

@@ -182,7 +182,7 @@ def note_short_lived_records(backend):
     """These are written only when savers collide and when a download outlasts its request."""
     agent, now = registry.by_name(backend, "scout"), backend.clock.now()
     key = memories.find(backend.settings, agent, "default").key
-    lock.Lease(mirror=key.row, until=now).put()
+    lock.MirrorLock(mirror=key.row, until=now).put()
     PendingFetch(identity=key, asked_by=agent.id, at=now).put()
 
 

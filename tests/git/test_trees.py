@@ -6,7 +6,7 @@ from agentkeep.errors import RulesBroken
 from agentkeep.git import history, trees
 from agentkeep.git.editing import add_commit, edit_tree
 from agentkeep.git.merge.tree import choosing, merge_trees
-from agentkeep.git.objects import EMPTY_TREE, EXECUTABLE, SUBMODULE, SYMLINK, Author, Entry
+from agentkeep.git.objects import EMPTY_TREE, EXECUTABLE, SUBMODULE, SYMLINK, Author, TreeEntry
 from agentkeep.mirror.clone import Clone
 from tests.support.mirrors import AUTHOR, encoded, files_in
 
@@ -103,7 +103,7 @@ def test_a_merge_keeps_all_our_changes_and_names_each_of_theirs_that_it_drops(ba
 def test_a_mode_from_one_side_and_content_from_the_other_are_both_kept():
     store = scratch()
     base, ours = tree_of(store, {"run": "old"}), tree_of(store, {"run": "new"})
-    theirs = tree_of(store, {"run": Entry(EXECUTABLE, store.add_blob(b"old"))})
+    theirs = tree_of(store, {"run": TreeEntry(EXECUTABLE, store.add_blob(b"old"))})
 
     merge = merge_trees(store, base, ours, theirs)
 

@@ -13,7 +13,7 @@ from agentkeep.hosts.smart_http import SmartRemote
 from agentkeep.mirror import lock
 from agentkeep.mirror.due_index import FETCH
 from agentkeep.mirror.fetch_job import fetch_mirror
-from agentkeep.mirror.lock import Lease, exclusively
+from agentkeep.mirror.lock import MirrorLock, exclusively
 from agentkeep.mirror.refresh import deepen, refresh
 from agentkeep.stores.table import ConditionFailed, Key, Put
 from agentkeep.stores.work import Due
@@ -149,7 +149,7 @@ def test_savers_in_different_processes_take_turns(backend, repo, monkeypatch):
 
 def test_a_saver_waits_out_a_crashed_holder_and_is_told_to_retry_past_its_deadline(backend, repo, clock):
     branch = Branch(backend, repo.url)
-    Lease(mirror=branch.key.row, until=clock.now() + 60).save(backend.table)
+    MirrorLock(mirror=branch.key.row, until=clock.now() + 60).save(backend.table)
 
     with pytest.raises(Unavailable) as raised:
         branch.save({"a.md": "a"}, seconds=0.1)

@@ -5,8 +5,8 @@ import pytest
 from agentkeep.git import history
 from agentkeep.git.editing import add_commit, edit_tree
 from agentkeep.git.merge.tree import choosing, merge_trees
-from agentkeep.mirror.record import Syncing, open_clone
-from agentkeep.mirror.refresh import observe
+from agentkeep.mirror.record import SyncPolicy, open_clone
+from agentkeep.mirror.refresh import fetch_branch
 from agentkeep.mirror.transitions import advance
 from agentkeep.stores.work import Due, Job
 from tests.support.mirrors import AUTHOR, encoded
@@ -29,7 +29,7 @@ def sync(branch, files, *others, **options):
 
 def test_a_sync_mirror_follows_its_source_and_calls_for_a_sync_instead_of_merging(branch, repo):
     repo.commit("main", {"second.md": "2"})
-    observe(branch.backend, branch.key, None, syncing=Syncing(source="main", on_stale=SYNC))
+    fetch_branch(branch.backend, branch.key, None, syncing=SyncPolicy(source="main", on_stale=SYNC))
     sync(branch, {"a.md": "a"})
     branch.push()
     head = sync(branch, {"b.md": "b"}).head
@@ -62,7 +62,7 @@ def test_an_adopted_branch_is_deepened_until_it_meets_its_source(branch, repo):
         repo.commit(branch.name, {"a.md": f"{number}"})
         repo.commit("main", {"b.md": f"{number}"})
 
-    mirror = observe(branch.backend, branch.key, None, syncing=Syncing(source="main"))
+    mirror = fetch_branch(branch.backend, branch.key, None, syncing=SyncPolicy(source="main"))
 
     assert mirror.head is None
     assert history.merge_base(branch.clone, mirror.remote_head, mirror.source_head) == fork
@@ -70,7 +70,7 @@ def test_an_adopted_branch_is_deepened_until_it_meets_its_source(branch, repo):
 
 @local_only
 def test_a_sync_mirror_goes_on_from_a_rewritten_branch_only_when_told_to(branch, repo):
-    observe(branch.backend, branch.key, None, syncing=Syncing(source="main", on_stale=SYNC))
+    fetch_branch(branch.backend, branch.key, None, syncing=SyncPolicy(source="main", on_stale=SYNC))
     sync(branch, {"a.md": "a"})
     branch.push()
     sync(branch, {"b.md": "b"})
@@ -87,7 +87,7 @@ def test_a_sync_mirror_goes_on_from_a_rewritten_branch_only_when_told_to(branch,
 
 @local_only
 def test_a_mirror_that_only_pulls_never_pushes(branch, host):
-    observe(branch.backend, branch.key, None, syncing=Syncing(source="main", pushes=False))
+    fetch_branch(branch.backend, branch.key, None, syncing=SyncPolicy(source="main", pushes=False))
 
     assert sync(branch, {"a.md": "a"}).unpushed == 0
     assert branch.push() is None

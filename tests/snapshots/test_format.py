@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 
 from agentkeep.errors import Conflict, Corrupt, Invalid, Unavailable
 from agentkeep.snapshots import content, entries
-from agentkeep.snapshots.blobs import Ref, digest, encode_page, pack_id, parse_ref
+from agentkeep.snapshots.blobs import BlobRef, digest, encode_page, pack_id, parse_ref
 from agentkeep.snapshots.packer import Packer
 from agentkeep.snapshots.placement import Placement
 from tests.support.packs import MemoryPacks
@@ -159,7 +159,7 @@ def test_a_blob_that_would_unpack_past_its_stated_size_is_refused(packs):
     frame = zstandard.compress(bytes(2_000_000))
     packs.objects["0" * 16 + "-0"] = frame
     with pytest.raises(Corrupt, match="do not match"):
-        packs.tree().listings.reader.blob(Ref(digest(bytes(2_000_000)), 100, "0" * 16 + "-0", 0, len(frame)))
+        packs.tree().listings.reader.blob(BlobRef(digest(bytes(2_000_000)), 100, "0" * 16 + "-0", 0, len(frame)))
 
 
 @pytest.mark.parametrize("name", ["..", "a/b", "", "a\0", 7])

@@ -13,7 +13,7 @@ from agentkeep.stores.aws import queue as sqs_queue
 from agentkeep.stores.aws.objects import PART_BYTES
 from agentkeep.stores.aws.secrets import ADMIN_TOKEN_CACHE_SECONDS
 from agentkeep.stores.events import Event
-from agentkeep.stores.queue import Message
+from agentkeep.stores.queue import QueueMessage
 from agentkeep.stores.settings import Settings
 from agentkeep.stores.table import ABSENT, PRESENT, Add, ConditionFailed, Delete, Key, Put
 from tests.support.backends import aws_backend
@@ -157,7 +157,7 @@ def test_a_batch_that_partly_failed_is_an_outage(backend, proxy):
         lambda forward: Answer(200, undeleted),
     ]
     for write, argument in [
-        (backend.queue.send, Message("worker", "g", "b")),
+        (backend.queue.send, QueueMessage("worker", "g", "b")),
         (backend.events.publish, Event("e", {})),
         (backend.objects.delete, "k"),
     ]:
@@ -196,7 +196,7 @@ def test_an_upload_url_is_regional_and_signs_its_size_and_digest(moto, clock, mo
 
 def test_a_long_job_renews_its_hold_on_the_message(backend, proxy, monkeypatch):
     monkeypatch.setattr(sqs_queue, "_HOLD_SECONDS", 1)
-    backend.queue.send([Message("worker", "g", "b")])
+    backend.queue.send([QueueMessage("worker", "g", "b")])
     with backend.queue.receive("worker", 0):
         eventually(lambda: "ChangeMessageVisibility" in proxy.calls())
     assert proxy.calls()[-1] == "DeleteMessage"

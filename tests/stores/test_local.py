@@ -17,7 +17,7 @@ from agentkeep.stores.events import Event
 from agentkeep.stores.local.events import MAX_EVENTS
 from agentkeep.stores.local.presigned import PresignedEndpoint
 from agentkeep.stores.local.queue import MAX_DELIVERIES
-from agentkeep.stores.queue import Message
+from agentkeep.stores.queue import QueueMessage
 from agentkeep.stores.settings import Settings
 from agentkeep.stores.table import ABSENT, Key, Put
 
@@ -113,7 +113,7 @@ def test_the_database_of_a_later_release_is_left_alone(backend, reopen, state):
 
 
 def test_a_message_that_keeps_crashing_is_set_aside(backend, clock, state):
-    poison, following = Message("worker", "g", "poison"), Message("worker", "g", "next")
+    poison, following = QueueMessage("worker", "g", "poison"), QueueMessage("worker", "g", "next")
     backend.queue.send([poison, following])
     seen = []
     for _ in range(MAX_DELIVERIES + 1):
@@ -131,7 +131,7 @@ def test_identical_waiting_messages_are_folded_and_each_send_is_announced(backen
     announced = []
     backend.queue.on_send = lambda: announced.append(in_database(state, "SELECT count(*) FROM messages"))
     for body in "aab":
-        backend.queue.send([Message("worker", "g", body)])
+        backend.queue.send([QueueMessage("worker", "g", body)])
     assert announced == [[(1,)], [(1,)], [(2,)]]
 
 

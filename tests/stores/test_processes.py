@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from agentkeep.stores.queue import Message
+from agentkeep.stores.queue import QueueMessage
 from agentkeep.stores.settings import Settings
 from agentkeep.stores.table import Key
 from tests.support.backends import aws_backend, local_backend
@@ -56,7 +56,7 @@ def test_processes_share_one_set_of_aws_resources(start, clock):
 def test_killing_a_receiver_frees_its_group_at_once(start, tmp_path, clock):
     queue = local_backend(tmp_path, Settings(), clock).queue
     [holder] = start("hold", tmp_path)
-    queue.send([Message("worker", "g", "first"), Message("worker", "g", "second")])
+    queue.send([QueueMessage("worker", "g", "first"), QueueMessage("worker", "g", "second")])
     assert holder.stdout.readline() == "first\n"
     with queue.receive("worker", 0) as message:
         assert message is None

@@ -17,7 +17,7 @@ from agentkeep.stores.table import (
     MAX_WRITES,
     PRESENT,
     Add,
-    Check,
+    ConditionCheck,
     ConditionFailed,
     Delete,
     Key,
@@ -54,7 +54,7 @@ def test_data_comes_back_verbatim(table):
 @pytest.mark.parametrize("companions", [[], [Put(C, {}, ANY)]], ids=["alone", "in a transaction"])
 def test_a_write_applies_only_if_the_row_is_as_expected(table, clock, companions):
     passing = {"missing": {ABSENT, ANY}, "expired": {ABSENT, ANY}, "live": {PRESENT, ANY, "v1"}}
-    writes = {"put": lambda key, expect: Put(key, {}, expect, version="v2"), "delete": Delete, "check": Check}
+    writes = {"put": lambda key, expect: Put(key, {}, expect, version="v2"), "delete": Delete, "check": ConditionCheck}
     for state, kind, expect in product(passing, writes, [ABSENT, PRESENT, ANY, "v1", "other"]):
         key = Key(state, f"{kind} {expect}")
         if state != "missing":
@@ -74,7 +74,7 @@ def test_a_write_applies_only_if_the_row_is_as_expected(table, clock, companions
 def test_a_failed_transaction_writes_nothing_and_names_every_row_that_failed_it(table):
     table.transact(Put(A, {"n": 1}, ABSENT))
     with pytest.raises(ConditionFailed) as failure:
-        table.transact(Put(Key("x", "y"), {}, ABSENT), Put(A, {"n": 2}, ABSENT), Add(C, 1), Check(B, PRESENT))
+        table.transact(Put(Key("x", "y"), {}, ABSENT), Put(A, {"n": 2}, ABSENT), Add(C, 1), ConditionCheck(B, PRESENT))
     assert failure.value.keys == (A, B)
     assert [row.data for row in table.get_many([Key("x", "y"), A, B, C]).values()] == [{"n": 1}]
 
@@ -131,7 +131,7 @@ def test_the_largest_rows_can_be_written_and_listed(table):
 def test_a_malformed_transaction_is_refused(table):
     table.transact()
     with pytest.raises(ValueError, match="twice"):
-        table.transact(Put(A, {}, ANY), Check(A, ANY))
+        table.transact(Put(A, {}, ANY), ConditionCheck(A, ANY))
     with pytest.raises(ValueError, match="up to 100"):
         table.transact(*(Add(Key("p", str(number)), 1) for number in range(MAX_WRITES + 1)))
 

@@ -6,7 +6,7 @@ from agentkeep.snapshots.editor import Editor
 from agentkeep.snapshots.listings import Listings
 from agentkeep.snapshots.packer import Packer
 from agentkeep.snapshots.placement import Placement
-from agentkeep.snapshots.reader import Reader
+from agentkeep.snapshots.reader import BlobReader
 from agentkeep.snapshots.tree import EMPTY_ROOT, Tree
 
 
@@ -32,7 +32,7 @@ class MemoryPacks:
 
     def tree(self, root=EMPTY_ROOT):
         """A tree with nothing cached."""
-        return Tree(Listings(Reader(self)), root)
+        return Tree(Listings(BlobReader(self)), root)
 
     def edited(self, tree, changes):
         """`changes` maps a path to bytes, to an entry, or to None to remove it."""

@@ -3,7 +3,7 @@ import random
 
 import pytest
 
-from agentkeep.client.workspace.remote import Remote
+from agentkeep.client.workspace.remote import RemoteWorkspace
 from agentkeep.errors import Conflict, Invalid
 from agentkeep.snapshots import content, entries
 from agentkeep.snapshots.changes import encode_changes
@@ -100,7 +100,7 @@ def test_a_viewer_sees_no_content(api, routes):
 
 def _commit(client, rows):
     """Save a list of changes that no folder gave. `rows` is handed a function that stores a file."""
-    with Remote(client.transport, client.agent("scout").path).lease() as lease:
+    with RemoteWorkspace(client.transport, client.agent("scout").path).lease() as lease:
         packer = Packer(lease.id, lease.send)
         given = rows(lambda data: content.write_file(packer, [data], 0o644, 1))
         listed = content.write_file(packer, [given] if isinstance(given, bytes) else encode_changes(given), 0, 0)
@@ -141,7 +141,7 @@ def test_a_malformed_save_is_refused_and_leaves_nothing(client, workspace, store
 def test_a_save_cannot_bring_in_a_listing_or_another_agents_bytes(client, workspace, stored):
     client.create_agent("other")
     client.agent("other").workspace.write("d/secret", b"theirs")
-    with Remote(client.transport, client.agent("other").path).lease() as lease:
+    with RemoteWorkspace(client.transport, client.agent("other").path).lease() as lease:
         folder, secret = lease.tree.lookup("d"), lease.tree.lookup("d/secret")
     with pytest.raises(Invalid, match="does not have"):
         _commit(client, lambda store: [("a", None, secret)])
@@ -150,7 +150,7 @@ def test_a_save_cannot_bring_in_a_listing_or_another_agents_bytes(client, worksp
 
 
 def test_a_save_whose_pack_never_arrived_is_refused(client, workspace):
-    with Remote(client.transport, client.agent("scout").path).lease() as lease:
+    with RemoteWorkspace(client.transport, client.agent("scout").path).lease() as lease:
         lease.send(0, b"promised")
         with pytest.raises(Conflict, match="number 1"):
             lease.send(0, b"something else under the same key")

@@ -34,7 +34,7 @@ class Platform(Record):
         return _PLATFORM_KEY
 
 
-class Marker(Record):
+class CredentialMarker(Record):
     """Says that a credential exists. The table is cheaper to ask than the store of secrets, and has no low quota."""
 
     name: str
@@ -62,7 +62,7 @@ def store(backend: Backend, name: str, token: str, host: str | None) -> str:
     """Keep a token together with the one host that may see it, and return that host."""
     host = host.lower().removesuffix(":443") if host else host_of(backend.settings.github_url)
     backend.secrets.put(name, json.dumps({"format": 1, "host": host, "token": token}))
-    backend.table.transact(Marker(name=name, host=host).put(ANY))
+    backend.table.transact(CredentialMarker(name=name, host=host).put(ANY))
     return host
 
 
@@ -80,7 +80,7 @@ def find(backend: Backend, *, agent_id: str | None, owner: str, url: str, host: 
     names = [*([of_agent(agent_id)] if agent_id else []), of_owner(owner), PLATFORM]
     rows = backend.table.get_many([_marker_key(name) for name in names])
     for name in names:
-        if (row := rows.get(_marker_key(name))) is None or Marker.from_row(row).host != host:
+        if (row := rows.get(_marker_key(name))) is None or CredentialMarker.from_row(row).host != host:
             continue
         if name == PLATFORM and not any(grant.covers(owner, url, branch) for grant in platform(backend).grants):
             continue

@@ -4,7 +4,7 @@ from typing import get_args
 
 from agentkeep.agents import credentials, registry, storage
 from agentkeep.agents.receipts import Receipt
-from agentkeep.agents.registry import Agent, Area, Changed
+from agentkeep.agents.registry import Agent, AgentResult, Area
 from agentkeep.stores.backend import Backend
 from agentkeep.stores.erasing import erase_objects, erase_rows
 from agentkeep.stores.table import Delete
@@ -12,11 +12,11 @@ from agentkeep.stores.table import Delete
 STRAGGLER_SECONDS = 2 * 3600
 
 
-def suspend(backend: Backend, receipt: Receipt, agent: Agent) -> Changed:
+def suspend(backend: Backend, receipt: Receipt, agent: Agent) -> AgentResult:
     return registry.update(backend, receipt, agent, lambda old: old.changed(status="suspended"))
 
 
-def resume(backend: Backend, receipt: Receipt, agent: Agent) -> Changed:
+def resume(backend: Backend, receipt: Receipt, agent: Agent) -> AgentResult:
     now = backend.clock.now()
     return registry.update(backend, receipt, agent, lambda old: old.changed(status="running", last_active_at=now))
 

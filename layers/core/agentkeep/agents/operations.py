@@ -7,7 +7,7 @@ from typing import Any, Literal
 from agentkeep.agents import registry
 from agentkeep.agents.receipts import Receipt
 from agentkeep.agents.registry import Agent
-from agentkeep.agents.results import Kept
+from agentkeep.agents.results import StoredResult
 from agentkeep.agents.tokens import Role
 from agentkeep.errors import AgentkeepError, Conflict, HostUnreachable, Unavailable
 from agentkeep.stores.backend import Backend
@@ -31,7 +31,7 @@ class Operation(Record):
     started_by: Role
     created_at: float
     attempts: int = 0
-    result: Kept | None = None
+    result: StoredResult | None = None
     error: dict[str, Any] | None = None
 
     @property

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from typing import TypeVar
 
-from agentkeep.agents.results import Kept
+from agentkeep.agents.results import StoredResult
 from agentkeep.errors import Conflict, Invalid, Refused, Unavailable
 from agentkeep.stores.backend import Backend
 from agentkeep.stores.records import Record, Value
@@ -17,7 +17,7 @@ KEEP_SECONDS = 24 * 3600
 MAX_KEY_LENGTH = 255
 # A retry may take over a claim that is this old. That is safe even if the first request is alive: only the holder of
 # the newest claim can commit.
-LEASE_SECONDS = 10
+CLAIM_SECONDS = 10
 
 
 class Receipt:
@@ -26,7 +26,9 @@ class Receipt:
     `Receipt(backend)` is for work that needs no proof. `key` identifies the request across retries.
     """
 
-    def __init__(self, backend: Backend, key: str | None = None, proof: Callable[[Kept], Put] | None = None) -> None:
+    def __init__(
+        self, backend: Backend, key: str | None = None, proof: Callable[[StoredResult], Put] | None = None
+    ) -> None:
         self.key = key
         self.committed = False
         self._backend = backend
@@ -34,7 +36,7 @@ class Receipt:
 
     def commit(self, result: V, *writes: Write) -> V:
         """Write everything or nothing, and return `result`. `ConditionFailed` is about `writes`, and may be retried."""
-        proof = [self._proof(Kept.of(self._backend.objects, result))] if self._proof else []
+        proof = [self._proof(StoredResult.of(self._backend.objects, result))] if self._proof else []
         try:
             self._backend.table.transact(*writes, *proof)
         except ConditionFailed as failure:
@@ -51,7 +53,7 @@ class Claim(Record):
     id: str
     fingerprint: str
     claimed_at: float
-    result: Kept | None = None
+    result: StoredResult | None = None
 
     @property
     def key(self) -> Key:
@@ -107,7 +109,7 @@ def _claim(backend: Backend, mine: Claim) -> Claim:
         )
     if earlier.result:
         return earlier
-    if (remaining := earlier.claimed_at + LEASE_SECONDS - mine.claimed_at) > 0:
+    if (remaining := earlier.claimed_at + CLAIM_SECONDS - mine.claimed_at) > 0:
         raise _in_progress(min(remaining, 2))
     try:
         return earlier.changed(claimed_at=mine.claimed_at).save(backend.table)

@@ -13,7 +13,7 @@ from agentkeep.rules.profiles import profile_named
 from agentkeep.stores.backend import Backend
 from agentkeep.stores.paging import first_page
 from agentkeep.stores.records import Record, Value, retrying
-from agentkeep.stores.table import ABSENT, ANY, PRESENT, Check, ConditionFailed, Key, Write
+from agentkeep.stores.table import ABSENT, ANY, PRESENT, ConditionCheck, ConditionFailed, Key, Write
 from agentkeep.stores.work import Job, wake
 
 V = TypeVar("V", bound=Value)
@@ -70,9 +70,9 @@ class Agent(Record):
     def partition(self, area: Area) -> str:
         return partition_of(self.id, area)
 
-    def exists(self) -> Check:
+    def exists(self) -> ConditionCheck:
         """For a transaction that must not outlive the agent."""
-        return Check(self.key, PRESENT)
+        return ConditionCheck(self.key, PRESENT)
 
     def job(self, kind: str) -> Job:
         """The agent's one job of this kind. An agent's jobs run one at a time."""
@@ -86,7 +86,7 @@ class Agent(Record):
             )
 
 
-class Listing(Record):
+class ListedAgent(Record):
     """An agent's name in a list: the whole instance's, which keeps names unique, or one owner's."""
 
     owner: str | None
@@ -98,7 +98,7 @@ class Listing(Record):
         return Key(_list_of(self.owner), self.name)
 
 
-class Changed(Value):
+class AgentResult(Value):
     """The result of a write to an agent, as its receipt keeps it."""
 
     agent: Agent
@@ -122,7 +122,7 @@ def create(
     repo: str | None = None,
     profile: str = "standard",
     idle_seconds: int | None = None,
-) -> Changed:
+) -> AgentResult:
     _check_name(name)
     profile_named(profile)
     now = backend.clock.now()
@@ -138,7 +138,7 @@ def create(
     )
     listed = (entry.put() for entry in _listings(agent))
     try:
-        return receipt.commit(Changed(agent=agent), agent.put(), *listed, *_idle_timer(agent))
+        return receipt.commit(AgentResult(agent=agent), agent.put(), *listed, *_idle_timer(agent))
     except ConditionFailed:
         raise _name_taken(name) from None
 
@@ -148,7 +148,7 @@ def by_id(backend: Backend, agent_id: str) -> Agent | None:
 
 
 def by_name(backend: Backend, name: str) -> Agent | None:
-    entry = Listing.get(backend.table, Key(_list_of(None), name)) if _NAME.fullmatch(name) else None
+    entry = ListedAgent.get(backend.table, Key(_list_of(None), name)) if _NAME.fullmatch(name) else None
     return by_id(backend, entry.agent_id) if entry else None
 
 
@@ -156,16 +156,16 @@ def page(
     backend: Backend, owner: str | None, *, after: str | None = None, limit: int = 100
 ) -> tuple[list[Agent], str | None]:
     """One owner's agents, or everyone's, in order of name; and the `after` of the next page."""
-    listed = Listing.query(backend.table, _list_of(owner), after=after, limit=limit + 1)
+    listed = ListedAgent.query(backend.table, _list_of(owner), after=after, limit=limit + 1)
     entries, following = first_page(listed, limit, lambda entry: entry.name)
     keys = [_agent_key(entry.agent_id) for entry in entries]
     found = Agent.get_many(backend.table, keys)
     return [found[key] for key in keys if key in found], following
 
 
-def update(backend: Backend, receipt: Receipt, agent: Agent, change: Callable[[Agent], Agent]) -> Changed:
+def update(backend: Backend, receipt: Receipt, agent: Agent, change: Callable[[Agent], Agent]) -> AgentResult:
     """Apply `change` to the agent as it now is, keeping its listings and its idle timer in step."""
-    return update_with(backend, receipt, agent, change, lambda new: Changed(agent=new))
+    return update_with(backend, receipt, agent, change, lambda new: AgentResult(agent=new))
 
 
 def update_with(
@@ -183,14 +183,14 @@ def update_with(
     return retrying(backend.clock, attempt)
 
 
-def delete(backend: Backend, receipt: Receipt, agent: Agent) -> Changed:
+def delete(backend: Backend, receipt: Receipt, agent: Agent) -> AgentResult:
     """Free the name at once, and leave erasing the data to a job. Branches on the git host are not touched."""
     purge = agent.job("purge")
 
-    def attempt() -> Changed:
+    def attempt() -> AgentResult:
         old = _current(backend, agent)
         unlisted = (entry.delete(ANY) for entry in _listings(old))
-        return receipt.commit(Changed(agent=old), old.delete(), *unlisted, purge.due(backend.clock.now()))
+        return receipt.commit(AgentResult(agent=old), old.delete(), *unlisted, purge.due(backend.clock.now()))
 
     result = retrying(backend.clock, attempt)
     wake(backend, purge)
@@ -234,8 +234,8 @@ def _renaming(backend: Backend, old: Agent, new: Agent) -> list[Write]:
     return [*(entry.delete(ANY) for entry in _listings(old)), *(entry.put(ABSENT) for entry in _listings(new))]
 
 
-def _listings(agent: Agent) -> list[Listing]:
-    return [Listing(owner=owner, name=agent.name, agent_id=agent.id) for owner in (None, agent.owner)]
+def _listings(agent: Agent) -> list[ListedAgent]:
+    return [ListedAgent(owner=owner, name=agent.name, agent_id=agent.id) for owner in (None, agent.owner)]
 
 
 def _list_of(owner: str | None) -> str:

@@ -8,14 +8,14 @@ from agentkeep.stores.records import Value
 INLINE_BYTES = 16_000
 
 
-class Kept(Value):
+class StoredResult(Value):
     """JSON, either here or in a scratch object, which lasts two days."""
 
     text: str | None = None
     object_key: str | None = None
 
     @classmethod
-    def of(cls, objects: Objects, result: Value) -> "Kept":
+    def of(cls, objects: Objects, result: Value) -> "StoredResult":
         text = result.model_dump_json(by_alias=True)
         if len(encoded := text.encode()) <= INLINE_BYTES:
             return cls(text=text)

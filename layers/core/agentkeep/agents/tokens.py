@@ -74,7 +74,7 @@ class ListedToken(Token):
         return Key("tokens", f"{self.owner}#{self.id}")
 
 
-class Issued(Value):
+class IssuedToken(Value):
     """A new token as its receipt keeps it: the secret can be derived again only with the issuer's own token."""
 
     token: Token
@@ -96,7 +96,7 @@ def issue(
     name: str,
     agent: Agent | None = None,
     expires_in: float | None = None,
-) -> Issued:
+) -> IssuedToken:
     _check_request(caller, role, name, agent)
     token_id, salt, now = secrets.token_hex(8), secrets.token_hex(32), backend.clock.now()
     token = Token(
@@ -110,7 +110,9 @@ def issue(
         created_at=now,
         expires_at=now + expires_in if expires_in else None,
     )
-    return receipt.commit(Issued(token=token, salt=salt, issuer=caller.token_id), token.put(), _listed(token).put())
+    return receipt.commit(
+        IssuedToken(token=token, salt=salt, issuer=caller.token_id), token.put(), _listed(token).put()
+    )
 
 
 def authenticate(backend: Backend, bearer: str) -> Caller:

@@ -8,7 +8,7 @@ from pydantic import Field, InstanceOf, WithJsonSchema
 from agentkeep.api.http import Response
 from agentkeep.errors import Invalid
 from agentkeep.sessions import log
-from agentkeep.sessions.log import Entry, Head
+from agentkeep.sessions.log import LogEntry, LogHead
 from agentkeep.sessions.messages import MAX_APPEND_VALUES, Message, read_body
 from agentkeep.stores.backend import Backend
 from agentkeep.stores.records import Input, Value
@@ -34,7 +34,7 @@ class WithMessages(Value):
 
     messages: Sequence[dict[str, Any]] = Field((), description="Verbatim, oldest first")
 
-    def answer(self, entries: Sequence[Entry]) -> Response:
+    def answer(self, entries: Sequence[LogEntry]) -> Response:
         rest = self.model_dump_json(exclude={"messages"}).removesuffix("}")
         return Response(200, f'{rest},"messages":[{",".join(each.message.text for each in entries)}]}}'.encode())
 
@@ -47,7 +47,7 @@ class LogPage(WithMessages):
     next: str | None
 
 
-def log_page(backend: Backend, head: Head, cursor: str | None, last: int | None, limit: int) -> Response:
+def log_page(backend: Backend, head: LogHead, cursor: str | None, last: int | None, limit: int) -> Response:
     if cursor and last:
         raise Invalid("Give `cursor` or `last`, not both. After the first page, `cursor` alone continues.")
     first = min(int(cursor or 0), head.count) if last is None else max(head.count - last, 0)

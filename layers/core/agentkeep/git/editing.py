@@ -13,8 +13,8 @@ from agentkeep.git.objects import (
     SUBMODULE,
     SYMLINK,
     Author,
-    Entry,
     Kind,
+    TreeEntry,
     WritableStore,
     format_row,
     printable,
@@ -23,7 +23,7 @@ from agentkeep.git.objects import (
 from agentkeep.git.trees import entry_named, position, tree_id
 from agentkeep.rules.paths import content_problem, path_problem, shown
 
-Edit = bytes | Entry | None
+Edit = bytes | TreeEntry | None
 """New content, which keeps a file's executable bit; or an entry whose object is in the store; or None to delete."""
 
 SERVICE = Author("agentkeep", "agentkeep@localhost")
@@ -49,7 +49,7 @@ def edit_tree(store: WritableStore, tree: str, edits: Mapping[str, Edit]) -> str
     return tree
 
 
-def replace_entries(store: WritableStore, tree: str, replacements: Mapping[str, Entry | None]) -> str:
+def replace_entries(store: WritableStore, tree: str, replacements: Mapping[str, TreeEntry | None]) -> str:
     """The tree with names directly inside it set or removed, unchecked."""
     rows = store.rows(tree)
     spots = (position(rows, name, folder=folder) for name in replacements for folder in (False, True))
@@ -64,8 +64,8 @@ def replace_entries(store: WritableStore, tree: str, replacements: Mapping[str, 
     return store.add_tree(rows)
 
 
-def folder_entry(tree: str) -> Entry | None:
-    return None if tree == EMPTY_TREE else Entry(FOLDER, tree)
+def folder_entry(tree: str) -> TreeEntry | None:
+    return None if tree == EMPTY_TREE else TreeEntry(FOLDER, tree)
 
 
 def add_commit(
@@ -127,7 +127,7 @@ def _edit(store: WritableStore, tree: str, edits: Mapping[str, Edit], prefix: st
     return replace_entries(store, tree, replacements)
 
 
-def _entry(store: WritableStore, edit: Edit, old: Entry | None) -> Entry | None:
+def _entry(store: WritableStore, edit: Edit, old: TreeEntry | None) -> TreeEntry | None:
     if isinstance(edit, bytes):
-        return Entry(EXECUTABLE if old and old.mode == EXECUTABLE else FILE, store.add_blob(edit))
+        return TreeEntry(EXECUTABLE if old and old.mode == EXECUTABLE else FILE, store.add_blob(edit))
     return edit

@@ -42,7 +42,7 @@ def commits_between(
 
     With `limit`, the walk ends after that many steps and the list may be short.
     """
-    walk = _Walk(store, [(heads, _OURS), (known, _BOTH)], limit)
+    walk = _CommitWalk(store, [(heads, _OURS), (known, _BOTH)], limit)
     return [store.commit(oid) for oid in walk.only(_OURS)]
 
 
@@ -50,12 +50,12 @@ def is_ancestor(store: ObjectStore, ancestor: str, head: str) -> bool:
     """Whether `head` reaches `ancestor`, or is it. Behind a shallow boundary the answer is no."""
     if ancestor == head or ancestor in store.parents(head):
         return True
-    return ancestor in store and _Walk(store, [([head], _OURS), ([ancestor], _THEIRS)]).paint[ancestor] == _BOTH
+    return ancestor in store and _CommitWalk(store, [([head], _OURS), ([ancestor], _THEIRS)]).paint[ancestor] == _BOTH
 
 
 def merge_base(store: ObjectStore, ours: str, theirs: str) -> str | None:
     """The best common ancestor, the newest if there are several; None if the store holds none."""
-    paint = _Walk(store, [([ours], _OURS), ([theirs], _THEIRS)]).paint
+    paint = _CommitWalk(store, [([ours], _OURS), ([theirs], _THEIRS)]).paint
     common = [oid for oid, colour in paint.items() if colour == _BOTH]
     older = {parent for oid in common for parent in store.commit(oid).parents}
     candidates = [oid for oid in common if oid not in older]
@@ -65,7 +65,7 @@ def merge_base(store: ObjectStore, ours: str, theirs: str) -> str | None:
 
 def distance(store: ObjectStore, ours: str | None, theirs: Iterable[str | None]) -> Distance:
     """How many commits only `ours` reaches, and how many only `theirs` do. Counting stops after `MAX_COUNTED`."""
-    walk = _Walk(store, [([ours], _OURS), (theirs, _THEIRS)], MAX_COUNTED)
+    walk = _CommitWalk(store, [([ours], _OURS), (theirs, _THEIRS)], MAX_COUNTED)
     return Distance(len(walk.only(_OURS)), len(walk.only(_THEIRS)))
 
 
@@ -78,7 +78,7 @@ def objects_of(store: ObjectStore, commits: Iterable[Commit]) -> list[str]:
     return list(found)
 
 
-class _Walk:
+class _CommitWalk:
     """Paints each commit with the sides that reach it, newest first, until what is left is reached by both."""
 
     def __init__(

@@ -38,7 +38,7 @@ class Kind(IntEnum):
     TAG = 4
 
 
-class Entry(NamedTuple):
+class TreeEntry(NamedTuple):
     """What a tree holds under one name."""
 
     mode: int
@@ -180,12 +180,12 @@ class WritableStore(ObjectStore):
         return tree
 
 
-def parse_row(row: bytes) -> tuple[str, Entry]:
+def parse_row(row: bytes) -> tuple[str, TreeEntry]:
     mode, _, name = row[:-21].partition(b" ")
-    return to_text(name), Entry(int(mode, 8), row[-20:].hex())
+    return to_text(name), TreeEntry(int(mode, 8), row[-20:].hex())
 
 
-def format_row(name: str, entry: Entry) -> bytes:
+def format_row(name: str, entry: TreeEntry) -> bytes:
     return b"%o %s\0%s" % (entry.mode, to_bytes(name), bytes.fromhex(entry.oid))
 
 

@@ -8,8 +8,8 @@ from agentkeep.errors import Refused, TooLarge
 from agentkeep.git.objects import (
     EMPTY_TREE,
     SUBMODULE,
-    Entry,
     ObjectStore,
+    TreeEntry,
     folder_rows,
     parse_row,
     row_order,
@@ -21,15 +21,15 @@ MAX_PATHS = 300_000
 MAX_PATHS_BYTES = 64 * 2**20
 
 
-class Change(NamedTuple):
+class TreeChange(NamedTuple):
     """One file, symlink or submodule that differs. None is absence."""
 
     path: str
-    old: Entry | None
-    new: Entry | None
+    old: TreeEntry | None
+    new: TreeEntry | None
 
 
-def lookup(store: ObjectStore, tree: str, path: str) -> Entry | None:
+def lookup(store: ObjectStore, tree: str, path: str) -> TreeEntry | None:
     """The file or folder at `path`."""
     folder, _, name = path.rpartition("/")
     rows = store.rows(subtree(store, tree, folder))
@@ -44,14 +44,14 @@ def subtree(store: ObjectStore, tree: str, folder: str) -> str:
     return tree
 
 
-def entries(store: ObjectStore, tree: str) -> dict[str, Entry]:
+def entries(store: ObjectStore, tree: str) -> dict[str, TreeEntry]:
     """What is directly inside a tree."""
     return dict(map(parse_row, store.rows(tree)))
 
 
-def files(store: ObjectStore, tree: str) -> Iterator[tuple[str, Entry]]:
+def files(store: ObjectStore, tree: str) -> Iterator[tuple[str, TreeEntry]]:
     """Every file, symlink and submodule, lazily and in git's order."""
-    return _Walk(store).files(tree, "")
+    return _TreeWalk(store).files(tree, "")
 
 
 def count_files(store: ObjectStore, tree: str) -> int:
@@ -69,24 +69,24 @@ def count_files(store: ObjectStore, tree: str) -> int:
     return count(tree, "")
 
 
-def diff(store: ObjectStore, old: str, new: str, prefix: str = "") -> Iterator[Change]:
+def diff(store: ObjectStore, old: str, new: str, prefix: str = "") -> Iterator[TreeChange]:
     """What differs between two trees, lazily and in git's order. Equal subtrees are not read."""
-    return _Walk(store).diff(old, new, prefix)
+    return _TreeWalk(store).diff(old, new, prefix)
 
 
 def added_objects(store: ObjectStore, tree: str, known: Iterable[str]) -> Iterator[str]:
     """The trees and blobs under `tree`, itself included, less those at the same path in a `known` tree."""
-    return _Walk(store).added_objects(tree, list(known), "")
+    return _TreeWalk(store).added_objects(tree, list(known), "")
 
 
-class _Walk:
+class _TreeWalk:
     """A dozen small trees that list each other can name billions of paths, so a walk counts what it passes."""
 
     def __init__(self, store: ObjectStore) -> None:
         self._store = store
         self._paths = self._bytes = 0
 
-    def files(self, tree: str, prefix: str) -> Iterator[tuple[str, Entry]]:
+    def files(self, tree: str, prefix: str) -> Iterator[tuple[str, TreeEntry]]:
         rows = self._store.rows(tree)
         self._enter(prefix, rows)
         for name, entry in map(parse_row, rows):
@@ -95,7 +95,7 @@ class _Walk:
             else:
                 yield prefix + name, entry
 
-    def diff(self, old: str, new: str, prefix: str) -> Iterator[Change]:
+    def diff(self, old: str, new: str, prefix: str) -> Iterator[TreeChange]:
         if old == new:
             return
         sides = differing(self._store.rows(old), self._store.rows(new))
@@ -107,7 +107,7 @@ class _Walk:
             if order.endswith(b"/"):
                 yield from self.diff(tree_id(was), tree_id(now), f"{prefix}{name}/")
             else:
-                yield Change(prefix + name, was, now)
+                yield TreeChange(prefix + name, was, now)
 
     def added_objects(self, tree: str, known: list[str], prefix: str) -> Iterator[str]:
         if tree in known:
@@ -147,12 +147,12 @@ def position(rows: list[bytes], name: str, *, folder: bool) -> tuple[int, bool]:
     return index, index < len(rows) and row_order(rows[index]) == order
 
 
-def entry_named(rows: list[bytes], name: str, *, folder: bool) -> Entry | None:
+def entry_named(rows: list[bytes], name: str, *, folder: bool) -> TreeEntry | None:
     index, found = position(rows, name, folder=folder)
     return parse_row(rows[index])[1] if found else None
 
 
-def tree_id(folder: Entry | None) -> str:
+def tree_id(folder: TreeEntry | None) -> str:
     return folder.oid if folder else EMPTY_TREE
 
 

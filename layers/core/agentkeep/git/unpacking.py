@@ -28,7 +28,7 @@ MAX_UNPACKED_BYTES = 4 * 2**30
 _LONGEST_SIZE = 10
 
 
-class Unpacking:
+class Unpacker:
     """`store` supplies the objects that deltas refer to and the pack leaves out."""
 
     def __init__(self, file: IO[bytes], store: ObjectStore) -> None:

@@ -20,7 +20,7 @@ from agentkeep.errors import HostDenied, HostUnreachable
 from agentkeep.git import packfile
 from agentkeep.git.history import commits_between, objects_of
 from agentkeep.git.objects import EMPTY_TREE, Commit, Kind, ObjectStore, to_bytes, to_text
-from agentkeep.git.unpacking import Unpacking
+from agentkeep.git.unpacking import Unpacker
 from agentkeep.hosts.remote import Refs, Update, Wanted, copy_pack
 
 _HEADS = b"refs/heads/"
@@ -173,7 +173,7 @@ def _store_pack(repo: Repo, file: IO[bytes]) -> set[str]:
     """
     objects, store = repo.object_store, _Objects(repo)
     objects.fsync_object_files = True
-    with Unpacking(file, store) as unpacking:
+    with Unpacker(file, store) as unpacking:
         folders = {Path(objects.path)}
         for oid, entry in unpacking.entries():
             if unpacking.count <= _LOOSE_LIMIT:

@@ -11,7 +11,7 @@ from agentkeep.jobs import runner
 from agentkeep.jobs.handlers import handle_tick
 from agentkeep.stores import local
 from agentkeep.stores.backend import Backend
-from agentkeep.stores.queue import Message, QueueName
+from agentkeep.stores.queue import QueueMessage, QueueName
 
 log = logging.getLogger(__name__)
 
@@ -22,7 +22,7 @@ _DRAIN_SECONDS = 5
 
 @runtime_checkable
 class Inbox(Protocol):
-    def receive(self, queue: QueueName, timeout: float) -> AbstractContextManager[Message | None]: ...
+    def receive(self, queue: QueueName, timeout: float) -> AbstractContextManager[QueueMessage | None]: ...
 
     def interrupt(self) -> None: ...
 

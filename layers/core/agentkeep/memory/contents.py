@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from agentkeep.errors import TooLarge
 from agentkeep.git import trees
-from agentkeep.git.objects import Entry, printable
+from agentkeep.git.objects import TreeEntry, printable
 from agentkeep.mirror.clone import Clone
 from agentkeep.rules.limits import FileChange
 from agentkeep.rules.paths import path_problem
@@ -15,15 +15,15 @@ MAX_READ_BYTES = 256 * 2**20
 
 
 @dataclass(frozen=True)
-class Difference:
+class FolderDiff:
     """What turns one folder into another. `warnings` name what a person pushed that no mount can safely hold."""
 
     files: dict[str, bytes | None]
     warnings: list[str]
 
 
-def difference(clone: Clone, old: str, new: str) -> Difference:
-    entries: dict[str, Entry | None] = {}
+def difference(clone: Clone, old: str, new: str) -> FolderDiff:
+    entries: dict[str, TreeEntry | None] = {}
     left_out = []
     for path, before, after in list(trees.diff(clone, old, new)):  # too many are refused before any is looked at
         if after and not mountable(path, after):
@@ -34,10 +34,10 @@ def difference(clone: Clone, old: str, new: str) -> Difference:
     contents = read(clone, (entry.oid for entry in entries.values() if entry))
     files = {path: contents[entry.oid] if entry else None for path, entry in entries.items()}
     reason = "stays in the branch and is not mounted: it is a symlink or a submodule, or its name is unsafe."
-    return Difference(files, [f"{path} {reason}" for path in left_out])
+    return FolderDiff(files, [f"{path} {reason}" for path in left_out])
 
 
-def file_changes(clone: Clone, entries: Sequence[trees.Change]) -> list[FileChange]:
+def file_changes(clone: Clone, entries: Sequence[trees.TreeChange]) -> list[FileChange]:
     blobs = read(clone, (side.oid for _, *sides in entries for side in sides if side and side.is_file))
     return [
         FileChange(path, *(blobs[side.oid] if side and side.is_file else None for side in sides))
@@ -45,11 +45,11 @@ def file_changes(clone: Clone, entries: Sequence[trees.Change]) -> list[FileChan
     ]
 
 
-def mountable(path: str, entry: Entry) -> bool:
+def mountable(path: str, entry: TreeEntry) -> bool:
     return entry.is_file and path_problem(path) is None
 
 
-def mounted(clone: Clone, folder: str) -> dict[str, Entry]:
+def mounted(clone: Clone, folder: str) -> dict[str, TreeEntry]:
     return {path: entry for path, entry in list(trees.files(clone, folder)) if mountable(path, entry)}
 
 

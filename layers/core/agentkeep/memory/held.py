@@ -22,7 +22,7 @@ from agentkeep.stores.backend import Backend
 from agentkeep.stores.clock import moment
 from agentkeep.stores.objects import MissingObject
 from agentkeep.stores.records import Record, Value, retrying
-from agentkeep.stores.table import ABSENT, Check, ConditionFailed, Key, Write
+from agentkeep.stores.table import ABSENT, ConditionCheck, ConditionFailed, Key, Write
 
 MAX_HELD = 1000
 REMEMBER_SECONDS = 400 * 86_400
@@ -69,7 +69,7 @@ class Held(Summary, Record):
         return Summary(**self.model_dump(include=set(Summary.model_fields)))
 
 
-class Content(Value):
+class HeldContent(Value):
     """`saved` are the paths that a retry has saved already."""
 
     format: Literal[1] = 1
@@ -111,11 +111,11 @@ def hold(backend: Backend, receipt: Receipt, agent: Agent, memory_id: str, chang
         landed, before = _compared(backend, agent, memory_id, change)
         if landed:
             settled = _settled(backend, blank, "saved")
-            return receipt.commit(settled.summary, settled.put(), Check(blank.key, ABSENT))
+            return receipt.commit(settled.summary, settled.put(), ConditionCheck(blank.key, ABSENT))
         unsafe = _with_threats(backend, agent, change.files, before)
         kept = {path: content for path, content in change.files.items() if path not in unsafe}
-        held = _with_content(backend, agent, blank, Content(files=encoded(kept), omitted=list(map(redact, unsafe))))
-        never_settled = Check(held.changed(state="saved").key, ABSENT)
+        held = _with_content(backend, agent, blank, HeldContent(files=encoded(kept), omitted=list(map(redact, unsafe))))
+        never_settled = ConditionCheck(held.changed(state="saved").key, ABSENT)
         return receipt.commit(held.summary, held.put(), never_settled, *storage.counted(agent.id, held.size))
 
     return retrying(backend.clock, attempt)
@@ -145,7 +145,7 @@ def retry(backend: Backend, receipt: Receipt, agent: Agent, held_id: str, correc
         files = {path: offered[path] for path in offered.keys() - content.saved}
 
         def commit(saved: Saved, *writes: Write) -> Retried:
-            left = Content(
+            left = HeldContent(
                 files=encoded({path: files[path] for path in saved.skipped}),
                 omitted=content.omitted if corrected is None else (),
                 saved=[*content.saved, *files.keys() - saved.skipped],
@@ -172,7 +172,7 @@ def discard(backend: Backend, receipt: Receipt, agent: Agent, held_id: str) -> S
             return held.summary
         after = _settled(backend, held, "discarded")
         if saved := _content(backend, held).saved:  # the mount that made the change may yet ask
-            after = _with_content(backend, agent, after, Content(files={}, saved=saved))
+            after = _with_content(backend, agent, after, HeldContent(files={}, saved=saved))
         return _replace(backend, receipt, agent, held, after, after.summary)
 
     return retrying(backend.clock, attempt)
@@ -212,7 +212,7 @@ def _with_threats(backend: Backend, agent: Agent, files: Contents, before: Conte
     return found
 
 
-def _with_content(backend: Backend, agent: Agent, held: Held, content: Content) -> Held:
+def _with_content(backend: Backend, agent: Agent, held: Held, content: HeldContent) -> Held:
     key, data = f"{agent.prefix}held/{secrets.token_hex(12)}", content.model_dump_json().encode()
     backend.objects.put(key, data)
     return held.changed(
@@ -232,14 +232,18 @@ def _listed(paths: Iterable[str]) -> list[str]:
     return [path[:1000] for path in sorted(paths)[:_PATHS_LISTED]]
 
 
-def _content(backend: Backend, held: Held) -> Content:
+def _content(backend: Backend, held: Held) -> HeldContent:
     try:
-        return Content.model_validate_json(backend.objects.get(held.content)) if held.content else Content(files={})
+        return (
+            HeldContent.model_validate_json(backend.objects.get(held.content))
+            if held.content
+            else HeldContent(files={})
+        )
     except MissingObject:  # another retry has just replaced it
         raise ConditionFailed([held.key]) from None
 
 
-def _decoded(content: Content) -> Contents:
+def _decoded(content: HeldContent) -> Contents:
     return decoded({path: SentFile(**file) if file else None for path, file in content.files.items()})
 
 

@@ -15,9 +15,9 @@ from agentkeep.memory.saving import trailers
 from agentkeep.mirror.lock import exclusively
 from agentkeep.mirror.push.wait import await_push, is_pushed
 from agentkeep.mirror.record import Mirror, load_mirror, open_clone
-from agentkeep.mirror.refresh import observe
+from agentkeep.mirror.refresh import fetch_branch
 from agentkeep.mirror.resolve import replay, take_remote
-from agentkeep.mirror.transitions import Advance, request_push
+from agentkeep.mirror.transitions import Transition, request_push
 from agentkeep.stores.backend import Backend
 from agentkeep.stores.clock import moment
 from agentkeep.stores.records import Value
@@ -126,10 +126,10 @@ def resolve(backend: Backend, receipt: Receipt, memory: Memory, choice: Choice, 
     """Give up the unpushed commits: for one commit of the same files with `corrections`, or for the host's branch."""
     if corrections and choice == "remote":
         raise Invalid('Corrected files go with the choice "replay". The choice "remote" takes the host\'s files.')
-    seen = observe(backend, memory.key, memory.credential(backend))
+    seen = fetch_branch(backend, memory.key, memory.credential(backend))
     admitted = admit(backend, memory, open_clone(backend, seen), seen.head, corrections, "")
 
-    def replayed(mirror: Mirror) -> Advance:
+    def replayed(mirror: Mirror) -> Transition:
         clone = open_clone(backend, mirror)
         tree = propose(backend, memory, clone, mirror.head, admitted, limit_patch=False).tree
         return replay(
@@ -143,7 +143,7 @@ def resolve(backend: Backend, receipt: Receipt, memory: Memory, choice: Choice, 
             trailers=trailers(memory),
         )
 
-    def attempt(mirror: Mirror) -> Advance:
+    def attempt(mirror: Mirror) -> Transition:
         if not (mirror.unpushed or mirror.trouble):
             raise Conflict(
                 f'Memory "{memory.config.id}" is pushed, so there is nothing to resolve.', code="nothing_to_resolve"

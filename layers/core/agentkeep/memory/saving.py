@@ -18,7 +18,7 @@ from agentkeep.memory.proposal import Admitted, Proposal, admit, callers_folder,
 from agentkeep.mirror.clone import Clone
 from agentkeep.mirror.lock import exclusively
 from agentkeep.mirror.record import Mirror, open_clone
-from agentkeep.mirror.transitions import Advance, advance
+from agentkeep.mirror.transitions import Transition, advance
 from agentkeep.rules.paths import shown
 from agentkeep.stores.backend import Backend
 from agentkeep.stores.records import Value
@@ -59,17 +59,17 @@ class Saved(Value):
     warnings: list[str]
 
 
-class Commit(Protocol[T_co]):
+class Transact(Protocol[T_co]):
     """Transacts a save's writes together with the caller's own, as `Receipt.commit` does."""
 
     def __call__(self, saved: Saved, /, *writes: Write) -> T_co: ...
 
 
-def save(backend: Backend, memory: Memory, change: Change, commit: Commit[T]) -> T:
+def save(backend: Backend, memory: Memory, change: Change, commit: Transact[T]) -> T:
     _, admitted = _admitted(backend, memory, change)
     save_id = _save_id(memory, change)
 
-    def attempt(mirror: Mirror) -> tuple[T, Advance | None]:
+    def attempt(mirror: Mirror) -> tuple[T, Transition | None]:
         clone = open_clone(backend, mirror)
         if _has_landed(clone, mirror, change.base, save_id):
             return commit(_replayed(memory, clone, mirror.head, admitted)), None

@@ -11,7 +11,7 @@ from typing import IO
 from agentkeep.errors import Corrupt, TooLarge
 from agentkeep.git import packfile
 from agentkeep.git.objects import MAX_OBJECT_BYTES, Kind, WritableStore, object_id
-from agentkeep.mirror.pack_store import PackRef, Slot, StoredPack, write_pack
+from agentkeep.mirror.pack_store import IndexEntry, PackRef, StoredPack, write_pack
 from agentkeep.stores.objects import Objects
 
 _STAGED_IN_MEMORY = 8 * 2**20
@@ -78,9 +78,9 @@ class Clone(WritableStore):
 
     def receive(self, pack: IO[bytes]) -> None:
         """Store a pack that a host sent, and move the shallow boundary to match."""
-        from agentkeep.git.unpacking import Unpacking  # Only a fetch needs dulwich.
+        from agentkeep.git.unpacking import Unpacker  # Only a fetch needs dulwich.
 
-        with Unpacking(pack, self) as unpacking:
+        with Unpacker(pack, self) as unpacking:
             if unpacking.count:
                 self._write(unpacking.count, unpacking.entries())
         self._find_boundary(self.shallow | unpacking.edge())
@@ -119,14 +119,14 @@ class Clone(WritableStore):
                 pending += [row[-20:].hex() for row in reversed(self.rows(oid)) if row[-20:] in self._staged]
         return list(reached)
 
-    def _locate(self, oid: str) -> tuple[int, Slot] | None:
+    def _locate(self, oid: str) -> tuple[int, IndexEntry] | None:
         raw = bytes.fromhex(oid)
         return next(((number, slot) for number, pack in enumerate(self._packs) if (slot := pack.find(raw))), None)
 
-    def _entry(self, place: tuple[int, Slot]) -> bytes:
+    def _entry(self, place: tuple[int, IndexEntry]) -> bytes:
         return self._packs[place[0]].entry(place[1])
 
-    def _in_stored_order(self, oids: Iterable[str]) -> list[tuple[str, tuple[int, Slot] | None]]:
+    def _in_stored_order(self, oids: Iterable[str]) -> list[tuple[str, tuple[int, IndexEntry] | None]]:
         places = [(oid, self._locate(oid)) for oid in sorted(set(oids))]
         return sorted(places, key=lambda pair: (pair[1][0], pair[1][1].offset) if pair[1] else (-1, 0))
 

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 
 from agentkeep.mirror.clone import unpacked
-from agentkeep.mirror.pack_store import PackRef, Slot, StoredPack, pack_key, write_pack
+from agentkeep.mirror.pack_store import IndexEntry, PackRef, StoredPack, pack_key, write_pack
 from agentkeep.mirror.record import Mirror, mirror_row
 from agentkeep.stores.backend import Backend
 from agentkeep.stores.records import Record, retrying
@@ -20,7 +20,7 @@ _FULL_BYTES = 32 * 2**20
 _FULL_OBJECTS = 50_000
 
 
-class Retired(Record):
+class RetiredPacks(Record):
     """Packs that left a mirror's list. While this row lasts, they are not deleted."""
 
     mirror: str
@@ -67,7 +67,7 @@ def sweep_mirror(backend: Backend, subject: str) -> float | None:
     if mirror is None:
         return None
     now, prefix = backend.clock.now(), mirror.identity.prefix
-    retired = [row for row in Retired.query(backend.table, mirror.key.partition, "retired#") if row.until > now]
+    retired = [row for row in RetiredPacks.query(backend.table, mirror.key.partition, "retired#") if row.until > now]
     names = [*(pack.name for pack in mirror.packs), *(name for row in retired for name in row.names)]
     kept = {pack_key(prefix, name) for name in names}
     unlisted = {info.key: info.modified_at + GRACE_SECONDS for info in backend.objects.scan(prefix)}
@@ -80,7 +80,7 @@ def sweep_mirror(backend: Backend, subject: str) -> float | None:
 
 
 def _merge(backend: Backend, prefix: str, refs: Sequence[PackRef]) -> PackRef:
-    places: dict[bytes, tuple[StoredPack, Slot]] = {}
+    places: dict[bytes, tuple[StoredPack, IndexEntry]] = {}
     for pack in (StoredPack(backend.objects, prefix, ref) for ref in refs):
         for slot in pack.slots():
             places.setdefault(slot.oid, (pack, slot))
@@ -100,7 +100,9 @@ def _swap(backend: Backend, subject: str, old: Sequence[PackRef], merged: PackRe
     if mirror is None or not set(old) <= set(mirror.packs):
         return ()
     packs = tuple(merged if pack == old[0] else pack for pack in mirror.packs if pack not in old[1:])
-    retired = Retired(mirror=subject, names=tuple(pack.name for pack in old), until=backend.clock.now() + GRACE_SECONDS)
+    retired = RetiredPacks(
+        mirror=subject, names=tuple(pack.name for pack in old), until=backend.clock.now() + GRACE_SECONDS
+    )
     sweep = mirror.identity.job(SWEEP)
     planned = Due.get(backend.table, sweep.key)  # A busy mirror must not put its sweep off for ever.
     sweep_at = planned.at if planned else retired.until

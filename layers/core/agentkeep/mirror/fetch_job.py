@@ -3,7 +3,7 @@
 from agentkeep.mirror.due_index import PendingFetch, fetch_row
 from agentkeep.mirror.push.job import CredentialFor
 from agentkeep.mirror.record import load_mirror
-from agentkeep.mirror.refresh import observe
+from agentkeep.mirror.refresh import fetch_branch
 from agentkeep.stores.backend import Backend
 from agentkeep.stores.table import Delete
 
@@ -14,5 +14,5 @@ def fetch_mirror(backend: Backend, subject: str, credential_for: CredentialFor) 
     """A failure is the runner's to retry, until the request expires."""
     if request := PendingFetch.get(backend.table, fetch_row(subject)):
         credential = credential_for(load_mirror(backend, request.identity).changed(saved_by=request.asked_by))
-        observe(backend, request.identity, credential, seconds=REQUEST_SECONDS)
+        fetch_branch(backend, request.identity, credential, seconds=REQUEST_SECONDS)
         backend.table.transact(Delete(request.key))

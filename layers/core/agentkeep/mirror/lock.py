@@ -16,14 +16,14 @@ from agentkeep.stores.table import ConditionFailed, Key
 
 T = TypeVar("T")
 
-LEASE_SECONDS = 4.0
+LOCK_SECONDS = 4.0
 WAIT_SECONDS = 20.0
 
 _locks: "WeakValueDictionary[str, threading.Lock]" = WeakValueDictionary()
 _locks_guard = threading.Lock()
 
 
-class Lease(Record):
+class MirrorLock(Record):
     mirror: Key
     until: float
 
@@ -48,18 +48,18 @@ def exclusively(
     with one_thread(key.digest, seconds):
         rivals, pause = False, 0.01
         while time.monotonic() < deadline:
-            mirror, lease = Record.get_or_blank(backend.table, Mirror(identity=key), Lease(mirror=key.row, until=0))
-            if lease.until > backend.clock.now():
+            mirror, held = Record.get_or_blank(backend.table, Mirror(identity=key), MirrorLock(mirror=key.row, until=0))
+            if held.until > backend.clock.now():
                 rivals, pause = True, min(pause * 1.5, 0.2)
                 backend.clock.sleep(random.uniform(pause / 2, pause))
                 continue
             try:
                 if not rivals:
                     return attempt(mirror)
-                with _leased(backend, mirror, lease):
+                with _locked(backend, mirror, held):
                     return attempt(mirror)
             except ConditionFailed as failure:
-                if {key.row, lease.key}.isdisjoint(failure.keys):
+                if {key.row, held.key}.isdisjoint(failure.keys):
                     raise
                 rivals = True
     raise _busy()
@@ -79,15 +79,15 @@ def one_thread(name: str, seconds: float) -> Iterator[None]:
 
 
 @contextmanager
-def _leased(backend: Backend, mirror: Mirror, expired: Lease) -> Iterator[None]:
-    lease = expired.changed(until=backend.clock.now() + LEASE_SECONDS)
-    put = lease.put()
+def _locked(backend: Backend, mirror: Mirror, expired: MirrorLock) -> Iterator[None]:
+    held = expired.changed(until=backend.clock.now() + LOCK_SECONDS)
+    put = held.put()
     backend.table.transact(put, mirror.check())
     try:
         yield
     finally:
         with suppress(ConditionFailed, Unavailable):  # It has run out, or soon will.
-            backend.table.transact(lease.after(put).delete())
+            backend.table.transact(held.after(put).delete())
 
 
 def _busy() -> Unavailable:

@@ -38,7 +38,7 @@ class PackRef(Value):
         return self.size + self.count * _SLOT.size
 
 
-class Slot(NamedTuple):
+class IndexEntry(NamedTuple):
     oid: bytes
     offset: int
     length: int
@@ -118,7 +118,7 @@ class StoredPack:
         self._key = pack_key(prefix, ref.name)
         self._last_page = (-1, b"")
 
-    def find(self, oid: bytes) -> Slot | None:
+    def find(self, oid: bytes) -> IndexEntry | None:
         """Ids are spread evenly, so the page of the index that holds one can be guessed, give or take a page."""
         last = (self._ref.count - 1) // _PAGE_SLOTS
         number = (int.from_bytes(oid[:4]) * self._ref.count >> 32) // _PAGE_SLOTS
@@ -129,14 +129,14 @@ class StoredPack:
         page = self._page(number)
         starts = range(0, len(page), _SLOT.size)
         start = bisect_left(starts, oid, key=lambda at: page[at : at + 20]) * _SLOT.size
-        return Slot(*_SLOT.unpack_from(page, start)) if page.startswith(oid, start) else None
+        return IndexEntry(*_SLOT.unpack_from(page, start)) if page.startswith(oid, start) else None
 
-    def slots(self) -> list[Slot]:
+    def slots(self) -> list[IndexEntry]:
         """Every object's place, in the order in which they lie."""
         index = self._read(self._ref.size, self._ref.count * _SLOT.size)
-        return sorted(map(Slot._make, _SLOT.iter_unpack(index)), key=lambda slot: slot.offset)
+        return sorted(map(IndexEntry._make, _SLOT.iter_unpack(index)), key=lambda slot: slot.offset)
 
-    def entry(self, slot: Slot) -> bytes:
+    def entry(self, slot: IndexEntry) -> bytes:
         return self._read(slot.offset, slot.length)
 
     def _page(self, number: int) -> bytes:

@@ -28,10 +28,10 @@ def follow(mirror: Mirror, clone: Clone, tip: str | None, now: float) -> Mirror:
         mirror = mirror.changed(created_branch=True)  # By a push whose answer was lost.
     mirror = mirror.changed(remote_head=tip)
     if head is None or base == head:
-        return (mirror if mirror.syncing else mirror.changed(head=tip)).owing(0, now)
+        return (mirror if mirror.syncing else mirror.changed(head=tip)).with_unpushed(0, now)
     if base != tip and mirror.syncing is None:
         mirror = _merged(mirror, clone, base, head, tip, now)
-    return mirror.owing(len(commits_between(clone, [mirror.head], [tip, mirror.source_head])) or 1, now)
+    return mirror.with_unpushed(len(commits_between(clone, [mirror.head], [tip, mirror.source_head])) or 1, now)
 
 
 def halt(mirror: Mirror, tip: str | None, now: float) -> Mirror:

@@ -56,7 +56,7 @@ def mirror_row(digest: str) -> Key:
     return Key(f"mirror#{digest}", "mirror")
 
 
-class Syncing(Value):
+class SyncPolicy(Value):
     """The policy of a sync mirror: only its caller moves `head`, and nothing here ever merges.
 
     `source` is a second branch to fetch. `on_stale` is marked due when a push finds that the branch has moved, and
@@ -102,7 +102,7 @@ class Overridden(Value):
     at: float
 
 
-class Replaced(Value):
+class ReplacedHead(Value):
     """A head that the owner's choice left behind. It stays readable."""
 
     head: str | None
@@ -116,7 +116,7 @@ class Mirror(Record):
     """
 
     identity: MirrorKey
-    syncing: Syncing | None = None
+    syncing: SyncPolicy | None = None
 
     head: str | None = None
     packs: tuple[PackRef, ...] = ()
@@ -135,7 +135,7 @@ class Mirror(Record):
     unpushed_since: float | None = None
     trouble: Trouble | None = None
     overridden: tuple[Overridden, ...] = ()
-    replaced: tuple[Replaced, ...] = ()
+    replaced: tuple[ReplacedHead, ...] = ()
 
     @property
     def key(self) -> Key:
@@ -163,7 +163,7 @@ class Mirror(Record):
         lull = self.saved_at + min(0.1 * self.crowd, _LONGEST_QUIET)
         return min(lull, self.unpushed_since + min(0.25 * self.crowd, _LONGEST_HOLD))
 
-    def owing(self, commits: int, since: float) -> "Mirror":
+    def with_unpushed(self, commits: int, since: float) -> "Mirror":
         """This mirror with `commits` left to push. `since` counts only if none was left before."""
         if commits and (self.syncing is None or self.syncing.pushes):
             since = since if self.unpushed_since is None else self.unpushed_since

@@ -13,7 +13,7 @@ from agentkeep.mirror.clone import Clone
 from agentkeep.mirror.due_index import request_fetch
 from agentkeep.mirror.lock import exclusively, one_thread
 from agentkeep.mirror.reconcile import continues, follow, halt
-from agentkeep.mirror.record import Mirror, MirrorKey, Syncing, load_mirror, open_clone
+from agentkeep.mirror.record import Mirror, MirrorKey, SyncPolicy, load_mirror, open_clone
 from agentkeep.mirror.transitions import transition
 from agentkeep.rules.hosts import Credential
 from agentkeep.stores.backend import Backend
@@ -43,12 +43,12 @@ class SlowFetch(HostUnreachable):
 def refresh(
     backend: Backend, key: MirrorKey, credential: Credential | None, *, asked_by: str | None = None
 ) -> Refreshed:
-    """For a checkout: `observe`, but if the host is down and there is a mirror, serve that and say so.
+    """For a checkout: `fetch_branch`, but if the host is down and there is a mirror, serve that and say so.
 
     A download that is too long for a request is handed to the worker, which uses the credential of `asked_by`.
     """
     try:
-        return Refreshed(observe(backend, key, credential))
+        return Refreshed(fetch_branch(backend, key, credential))
     except Unavailable as error:
         if isinstance(error, SlowFetch) and asked_by:
             request_fetch(backend, key, asked_by)
@@ -58,12 +58,12 @@ def refresh(
         return Refreshed(mirror, error.detail)
 
 
-def observe(
+def fetch_branch(
     backend: Backend,
     key: MirrorKey,
     credential: Credential | None,
     *,
-    syncing: Syncing | None = None,
+    syncing: SyncPolicy | None = None,
     seconds: float = REQUEST_SECONDS,
 ) -> Mirror:
     """Ask the host where the branch stands, fetch what is new, and record it. This makes the mirror if need be.
@@ -94,11 +94,11 @@ def deepen(backend: Backend, key: MirrorKey, credential: Credential | None, dept
     return exclusively(backend, key, record) if fetched.written else mirror
 
 
-def branches_of(key: MirrorKey, syncing: Syncing | None) -> list[str]:
+def branches_of(key: MirrorKey, syncing: SyncPolicy | None) -> list[str]:
     return [key.branch, syncing.source] if syncing and syncing.source else [key.branch]
 
 
-def catch_up(backend: Backend, remote: Remote, before: Mirror, refs: Refs, syncing: Syncing | None) -> Mirror:
+def catch_up(backend: Backend, remote: Remote, before: Mirror, refs: Refs, syncing: SyncPolicy | None) -> Mirror:
     """Record `refs`, which must have been asked for after `before` was read."""
     key, doubted = before.identity, False
     for _ in range(_LOOKS):
@@ -120,7 +120,7 @@ class _Look:
 
     before: Mirror
     refs: Refs
-    syncing: Syncing | None
+    syncing: SyncPolicy | None
     second: bool
 
     @property

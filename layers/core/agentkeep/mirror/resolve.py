@@ -12,8 +12,8 @@ from agentkeep.git.objects import EMPTY_TREE, Author, WritableStore
 from agentkeep.git.trees import diff
 from agentkeep.mirror.clone import Clone
 from agentkeep.mirror.reconcile import naming, noting
-from agentkeep.mirror.record import Mirror, Replaced
-from agentkeep.mirror.transitions import Advance, transition
+from agentkeep.mirror.record import Mirror, ReplacedHead
+from agentkeep.mirror.transitions import Transition, transition
 from agentkeep.stores.backend import Backend
 
 _REPLACED_KEPT = 20
@@ -29,7 +29,7 @@ def replay(
     message: str,
     saved_by: str | None,
     trailers: Mapping[str, str] | None = None,
-) -> Advance:
+) -> Transition:
     """Make `tree`, the mirror's own or a corrected one, one commit on the host's tip, or a new root if it has none.
 
     On a rewritten branch, files that the mirror never had are kept, and those that `tree` overrides are named.
@@ -44,19 +44,23 @@ def replay(
         message = naming(message, overridden)
         head = add_commit(clone, tree, [tip], author=author, message=message, at=now, trailers=trailers)
         clone.store(head)
-        after = noting(after, overridden, head, now).changed(head=head, saved_by=saved_by, saved_at=now).owing(1, now)
+        after = (
+            noting(after, overridden, head, now)
+            .changed(head=head, saved_by=saved_by, saved_at=now)
+            .with_unpushed(1, now)
+        )
     return transition(backend, mirror, after, clone)
 
 
-def take_remote(backend: Backend, mirror: Mirror) -> Advance:
+def take_remote(backend: Backend, mirror: Mirror) -> Transition:
     """Follow the host as it stands. If the branch was deleted, the mirror is then empty."""
     return transition(backend, mirror, _starting_over(mirror, backend.clock.now()), None)
 
 
 def _starting_over(mirror: Mirror, now: float) -> Mirror:
-    replaced = (Replaced(head=mirror.head, at=now), *mirror.replaced)[:_REPLACED_KEPT]
+    replaced = (ReplacedHead(head=mirror.head, at=now), *mirror.replaced)[:_REPLACED_KEPT]
     at_the_tip = mirror.changed(head=mirror.tip, remote_head=mirror.tip, trouble=None, crowd=0, replaced=replaced)
-    return at_the_tip.owing(0, now)
+    return at_the_tip.with_unpushed(0, now)
 
 
 def _over_rewritten(clone: Clone, mirror: Mirror, tree: str, theirs: str) -> TreeMerge:

@@ -18,7 +18,7 @@ _CROWD_GAP_SECONDS = 5
 
 
 @dataclass(frozen=True)
-class Advance:
+class Transition:
     """A change that has yet to take effect. Transact `writes`, with any of your own, and then `wake`.
 
     `mirror` is the record as it will then be. The writes fail on the mirror's row if it has changed meanwhile.
@@ -47,7 +47,7 @@ def advance(
     saved_by: str | None,
     concurrent: bool = False,
     accept_remote: bool = False,
-) -> Advance:
+) -> Transition:
     """Store what `head` needs from `clone`, which was opened on `mirror`, and prepare to move there and push.
 
     `saved_by` tells the pusher whose credential to use. `concurrent` says that the saver started from an older head,
@@ -59,8 +59,8 @@ def advance(
     overlaps = concurrent or (mirror.unpushed > 0 and mirror.trouble is None)
     crowd = mirror.crowd + 1 if overlaps and now - (mirror.saved_at or 0) < _CROWD_GAP_SECONDS else 0
     owed = 0 if head == after.remote_head else max(mirror.unpushed + commits, 1)
-    after = after.changed(head=head, saved_by=saved_by, saved_at=now, crowd=crowd).owing(owed, now)
-    return transition(backend, mirror, _rearmed(after, now), clone)
+    after = after.changed(head=head, saved_by=saved_by, saved_at=now, crowd=crowd).with_unpushed(owed, now)
+    return transition(backend, mirror, _retrying_now(after, now), clone)
 
 
 def request_push(backend: Backend, key: MirrorKey, *, saved_by: str | None = None) -> Mirror:
@@ -69,7 +69,7 @@ def request_push(backend: Backend, key: MirrorKey, *, saved_by: str | None = Non
     def rearm(mirror: Mirror) -> Mirror:
         if not mirror.unpushed:
             return mirror
-        return _rearmed(mirror.changed(saved_by=saved_by or mirror.saved_by), backend.clock.now())
+        return _retrying_now(mirror.changed(saved_by=saved_by or mirror.saved_by), backend.clock.now())
 
     return update(backend, key, rearm)
 
@@ -85,7 +85,7 @@ def update(backend: Backend, key: MirrorKey, change: Callable[[Mirror], Mirror])
     return retrying(backend.clock, attempt)
 
 
-def transition(backend: Backend, before: Mirror, after: Mirror, clone: Clone | None) -> Advance:
+def transition(backend: Backend, before: Mirror, after: Mirror, clone: Clone | None) -> Transition:
     """The writes that turn `before` into `after`, list the packs that `clone` wrote, and mark the work that follows."""
     jobs: tuple[Job, ...] = ()
     if clone and clone.written:
@@ -100,14 +100,14 @@ def transition(backend: Backend, before: Mirror, after: Mirror, clone: Clone | N
     if after.syncing and after.syncing.on_change and _position(after) != _position(before):
         jobs += (after.syncing.on_change,)
     put, now = after.put(), backend.clock.now()
-    return Advance(after.after(put), (put, *index_writes(before, after), *(job.due(now) for job in jobs)), jobs)
+    return Transition(after.after(put), (put, *index_writes(before, after), *(job.due(now) for job in jobs)), jobs)
 
 
 def _position(mirror: Mirror) -> tuple[str | None, ...]:
     return mirror.head, mirror.tip, mirror.source_head, mirror.trouble.kind if mirror.trouble else None
 
 
-def _rearmed(mirror: Mirror, now: float) -> Mirror:
+def _retrying_now(mirror: Mirror, now: float) -> Mirror:
     """One more attempt, at once, unless the host asked for a pause or the owner has a choice to make."""
     trouble = mirror.trouble
     if trouble is None or trouble.needs_choice or trouble.kind == "rate_limited":

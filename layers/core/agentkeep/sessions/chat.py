@@ -7,7 +7,7 @@ from agentkeep.agents.receipts import Receipt
 from agentkeep.agents.registry import Agent, no_such_agent
 from agentkeep.errors import Invalid, NotFound, TooLarge
 from agentkeep.sessions import log
-from agentkeep.sessions.log import Appended, Entry, Head
+from agentkeep.sessions.log import Appended, LogEntry, LogHead
 from agentkeep.sessions.messages import Message
 from agentkeep.stores.backend import Backend
 from agentkeep.stores.table import ConditionFailed, Write
@@ -17,7 +17,7 @@ MAX_NAME_LENGTH = 200
 MAX_MESSAGE_BYTES = 8 * 2**20  # a context holds twenty, and is one answer
 
 
-class Thread(Head):
+class Thread(LogHead):
     AREA = "chat"
 
     @property
@@ -50,7 +50,7 @@ class Chat:
 
         return log.append(self._backend, self._opened(name), messages, lambda: self.thread(name), commit)
 
-    def context(self, name: str) -> tuple[Thread, list[Entry]]:
+    def context(self, name: str) -> tuple[Thread, list[LogEntry]]:
         thread = self.thread(name)
         return thread, list(log.forwards(self._backend, thread, thread.window_start))
 

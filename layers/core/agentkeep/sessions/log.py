@@ -39,7 +39,7 @@ HEADS = "head#"
 _TURNS = [threading.Lock() for _ in range(64)]
 
 
-class Head(Record):
+class LogHead(Record):
     """`log_id` is random, so a log that is deleted and made again under its name shares nothing with the old one.
 
     `end` is one past the newest message that has not been taken back.
@@ -78,7 +78,7 @@ class Head(Record):
         return first_page(found, limit, lambda head: head.name)
 
 
-H = TypeVar("H", bound=Head)
+H = TypeVar("H", bound=LogHead)
 
 
 class Piece(Value):
@@ -107,7 +107,7 @@ class Segment(Record):
 
 
 @dataclass(frozen=True)
-class Entry:
+class LogEntry:
     """`follows` was the log's `end` before this message. It is less than `index` if some were taken back in between."""
 
     index: int
@@ -160,14 +160,14 @@ def append(
         raise
 
 
-def forwards(backend: Backend, head: Head, start: int, limit: int | None = None) -> Iterator[Entry]:
+def forwards(backend: Backend, head: LogHead, start: int, limit: int | None = None) -> Iterator[LogEntry]:
     """The log from `start`, with the messages that were taken back."""
     stop = head.count if limit is None else min(head.count, start + limit)
     for segment in _segments(backend, head, start, stop):
         yield from _entries(backend, head, segment, start, stop)
 
 
-def backwards(backend: Backend, head: Head, end: int, floor: int, step: int) -> Iterator[Entry]:
+def backwards(backend: Backend, head: LogHead, end: int, floor: int, step: int) -> Iterator[LogEntry]:
     """What has not been taken back, from before `end` down to `floor`. One query finds `step` messages."""
     while end > floor:
         for segment in reversed(list(_segments(backend, head, max(floor, end - step), end))):
@@ -176,7 +176,7 @@ def backwards(backend: Backend, head: Head, end: int, floor: int, step: int) -> 
                 end = segment.follows
 
 
-def one_page(entries: Iterator[Entry], limit: int) -> list[Entry]:
+def one_page(entries: Iterator[LogEntry], limit: int) -> list[LogEntry]:
     """Up to `limit` entries, stopping at the one that fills the page."""
     page, size = [], 0
     for entry in islice(entries, limit):
@@ -186,7 +186,7 @@ def one_page(entries: Iterator[Entry], limit: int) -> list[Entry]:
     return page
 
 
-def delete(backend: Backend, receipt: Receipt, head: Head, result: V) -> V:
+def delete(backend: Backend, receipt: Receipt, head: LogHead, result: V) -> V:
     """Make the log unreachable now, and leave erasing it to a job."""
     job = Job("erase-log", f"{head.agent_id}/{head.AREA}/{head.log_id}", "worker", head.agent_id)
     receipt.commit(result, head.delete(), job.due(backend.clock.now()), *storage.counted(head.agent_id, -head.size))
@@ -206,7 +206,7 @@ def _turn(key: Key) -> threading.Lock:
     return _TURNS[hash(key) % len(_TURNS)]
 
 
-def _stage(backend: Backend, head: Head, messages: Sequence[Message]) -> list[Piece]:
+def _stage(backend: Backend, head: LogHead, messages: Sequence[Message]) -> list[Piece]:
     lines = [f"{message.tokens} {message.text}\n".encode() for message in messages]
     content = b"".join(lines)
     if len(content) <= INLINE_BYTES:
@@ -234,7 +234,7 @@ def _extended(head: H, pieces: Sequence[Piece], now: float) -> tuple[H, list[Wri
     return head, writes
 
 
-def _segments(backend: Backend, head: Head, start: int, stop: int) -> Iterator[Segment]:
+def _segments(backend: Backend, head: LogHead, start: int, stop: int) -> Iterator[Segment]:
     if start >= stop:
         return
     prefix, after = _segments_of(head.log_id), _sort_key(head.log_id, start)
@@ -247,16 +247,18 @@ def _segments(backend: Backend, head: Head, start: int, stop: int) -> Iterator[S
     raise _unreadable(backend, head, start)
 
 
-def _entries(backend: Backend, head: Head, segment: Segment, start: int, stop: int) -> list[Entry]:
+def _entries(backend: Backend, head: LogHead, segment: Segment, start: int, stop: int) -> list[LogEntry]:
     entries = []
     lines = _text(backend, head, segment).split("\n")
     for index in range(max(start, segment.first), min(stop, segment.first + segment.piece.count)):
         tokens, _, text = lines[index - segment.first].partition(" ")
-        entries.append(Entry(index, segment.follows if index == segment.first else index, Message(text, int(tokens))))
+        entries.append(
+            LogEntry(index, segment.follows if index == segment.first else index, Message(text, int(tokens)))
+        )
     return entries
 
 
-def _text(backend: Backend, head: Head, segment: Segment) -> str:
+def _text(backend: Backend, head: LogHead, segment: Segment) -> str:
     piece = segment.piece
     if piece.object_key is None:
         return piece.text or ""
@@ -267,14 +269,14 @@ def _text(backend: Backend, head: Head, segment: Segment) -> str:
     raise _unreadable(backend, head, segment.first)
 
 
-def _unreadable(backend: Backend, head: Head, index: int) -> AgentkeepError:
+def _unreadable(backend: Backend, head: LogHead, index: int) -> AgentkeepError:
     current = type(head).get(backend.table, head.key)
     if current is None or current.log_id != head.log_id:
         return _deleted(head)
     return Corrupt(f'Message {index:,} of "{head.name}" is missing or damaged in storage. Restore it from a backup.')
 
 
-def _deleted(head: Head) -> Conflict:
+def _deleted(head: LogHead) -> Conflict:
     return Conflict(f'"{head.name}" was deleted while this request ran. Nothing was changed.', code="deleted_meanwhile")
 
 

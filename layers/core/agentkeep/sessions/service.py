@@ -9,11 +9,11 @@ from collections.abc import Callable, Sequence
 from typing import Any, TypeVar
 
 from agentkeep.agents.receipts import Receipt
-from agentkeep.agents.registry import Agent, Changed, partition_of
+from agentkeep.agents.registry import Agent, AgentResult, partition_of
 from agentkeep.errors import Conflict, Invalid, NotFound
 from agentkeep.sessions import log
 from agentkeep.sessions.folding import MAX_CONTEXT_MESSAGES
-from agentkeep.sessions.log import Entry
+from agentkeep.sessions.log import LogEntry
 from agentkeep.sessions.messages import Message
 from agentkeep.sessions.session import Session
 from agentkeep.stores.backend import Backend
@@ -29,7 +29,7 @@ _ID = re.compile(rf"\w[\w.:~@=-]{{0,{MAX_ID_LENGTH - 1}}}", re.ASCII)
 _HISTORY_STEP = 250
 
 
-class Stored(Value):
+class SessionResult(Value):
     """The result of a write to a session, as its receipt keeps it."""
 
     session: Session
@@ -57,7 +57,7 @@ class Sessions:
         self._backend = backend
         self._agent = agent
 
-    def create(self, receipt: Receipt, session_id: str | None, **settings: Any) -> Stored:
+    def create(self, receipt: Receipt, session_id: str | None, **settings: Any) -> SessionResult:
         """An id that is not given starts with the time, so that sessions list from oldest to newest."""
         now = self._backend.clock.now()
         name = f"{moment(now):%Y%m%d-%H%M%S}-{secrets.token_hex(6)}" if session_id is None else session_id
@@ -69,7 +69,7 @@ class Sessions:
             )
         session = Session.new(self._agent, name, now).changed(resets=self._resets(), **settings)
         try:
-            return receipt.commit(Stored(session=session), session.put(), self._agent.exists())
+            return receipt.commit(SessionResult(session=session), session.put(), self._agent.exists())
         except ConditionFailed as failure:
             if session.key not in failure.keys:
                 raise
@@ -94,19 +94,19 @@ class Sessions:
             if summary is not None:
                 new = new.summarised_by_caller(summary, new.count)
             if new.crowded:
-                added = [Entry(index, index, message) for index, message in enumerate(messages, old.count)]
+                added = [LogEntry(index, index, message) for index, message in enumerate(messages, old.count)]
                 new, _ = new.folded([*self._verbatim(old), *added])
             turn = Turn(first=old.count, message_count=new.count, tokens=new.tokens, folded=new.start > old.start)
             return self._commit(receipt, turn, old, new, *segments)
 
         return log.append(self._backend, self.get(session_id), messages, lambda: self.get(session_id), commit)
 
-    def context(self, session_id: str) -> tuple[Session, Sequence[Entry]]:
+    def context(self, session_id: str) -> tuple[Session, Sequence[LogEntry]]:
         """What the next turn resumes with. A result that came after its call was folded or reset is folded too."""
         session = self.get(session_id)
         return session.folded(self._verbatim(session))
 
-    def history(self, session_id: str, before: int | None, limit: int) -> tuple[list[Entry], int | None]:
+    def history(self, session_id: str, before: int | None, limit: int) -> tuple[list[LogEntry], int | None]:
         """The newest page of the working memory with nothing folded, and the `before` of the page that precedes it."""
         session = self.get(session_id)
         end = session.end if before is None else min(before, session.end)
@@ -114,10 +114,10 @@ class Sessions:
         page = log.one_page(newest_first, limit)[::-1]
         return page, page[0].follows if page and page[0].follows > session.origin else None
 
-    def configure(self, receipt: Receipt, session_id: str, **settings: Any) -> Stored:
+    def configure(self, receipt: Receipt, session_id: str, **settings: Any) -> SessionResult:
         return self._change(receipt, session_id, lambda old: self._refolded(old.changed(**settings)))
 
-    def summarise(self, receipt: Receipt, session_id: str, text: str, through: int | None) -> Stored:
+    def summarise(self, receipt: Receipt, session_id: str, text: str, through: int | None) -> SessionResult:
         def change(old: Session) -> Session:
             if through is not None and not old.origin <= through <= old.count:
                 raise Invalid(
@@ -141,24 +141,24 @@ class Sessions:
 
         return self._in_turn(session_id, attempt)
 
-    def reset(self, receipt: Receipt, session_id: str) -> Stored:
+    def reset(self, receipt: Receipt, session_id: str) -> SessionResult:
         return self._change(receipt, session_id, Session.cleared)
 
-    def reset_all(self, receipt: Receipt) -> Changed:
-        return receipt.commit(Changed(agent=self._agent), Add(_resets_key(self._agent.id), 1), self._agent.exists())
+    def reset_all(self, receipt: Receipt) -> AgentResult:
+        return receipt.commit(AgentResult(agent=self._agent), Add(_resets_key(self._agent.id), 1), self._agent.exists())
 
-    def delete(self, receipt: Receipt, session_id: str) -> Stored:
-        def attempt() -> Stored:
+    def delete(self, receipt: Receipt, session_id: str) -> SessionResult:
+        def attempt() -> SessionResult:
             session = self.get(session_id)
-            return log.delete(self._backend, receipt, session, Stored(session=session.cleared()))
+            return log.delete(self._backend, receipt, session, SessionResult(session=session.cleared()))
 
         return self._in_turn(session_id, attempt)
 
-    def _change(self, receipt: Receipt, session_id: str, change: Callable[[Session], Session]) -> Stored:
-        def attempt() -> Stored:
+    def _change(self, receipt: Receipt, session_id: str, change: Callable[[Session], Session]) -> SessionResult:
+        def attempt() -> SessionResult:
             old = self.get(session_id)
             new = change(old).changed(updated_at=self._backend.clock.now())
-            return self._commit(receipt, Stored(session=new), old, new)
+            return self._commit(receipt, SessionResult(session=new), old, new)
 
         return self._in_turn(session_id, attempt)
 
@@ -173,7 +173,7 @@ class Sessions:
     def _refolded(self, session: Session, through: int = 0) -> Session:
         return session.folded(self._verbatim(session), through)[0]
 
-    def _verbatim(self, session: Session) -> list[Entry]:
+    def _verbatim(self, session: Session) -> list[LogEntry]:
         return list(log.backwards(self._backend, session, session.end, session.start, MAX_CONTEXT_MESSAGES))[::-1]
 
     def _in_turn(self, session_id: str, attempt: Callable[[], V]) -> V:

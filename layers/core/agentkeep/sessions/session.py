@@ -7,15 +7,15 @@ from typing import Self
 from agentkeep.errors import TooLarge
 from agentkeep.sessions import summary, tokens
 from agentkeep.sessions.folding import Budget, Load, Window, still_awaited
-from agentkeep.sessions.log import Entry, Head
-from agentkeep.sessions.summary import Digest, Source, Written
+from agentkeep.sessions.log import LogEntry, LogHead
+from agentkeep.sessions.summary import Digest, Source, WrittenSummary
 from agentkeep.stores.work import Job
 
 DEFAULT_CONTEXT_LIMIT = 200_000
 DEFAULT_FOLD_AT = 0.8
 
 
-class Session(Head):
+class Session(LogHead):
     """The working memory begins at `origin`. It is summarised up to `start`, and verbatim from there to `end`.
 
     `load` measures the verbatim part. `resets` is how often the whole agent had been reset when this was last written.
@@ -30,7 +30,7 @@ class Session(Head):
     origin: int = 0
     start: int = 0
     load: Load = Load()
-    written: Written | None = None
+    written: WrittenSummary | None = None
     digest: Digest | None = None
     awaited: tuple[str, ...] = ()
     model_failure: str | None = None
@@ -67,11 +67,11 @@ class Session(Head):
         """A reset of the agent only raises a counter. Each session notices when it is next read."""
         return self.cleared().changed(resets=resets) if resets > self.resets else self
 
-    def without(self, newest: Entry) -> Self:
+    def without(self, newest: LogEntry) -> Self:
         load = self.load.plus([newest.message], -1) if newest.index >= self.start else self.load
         return self.changed(end=newest.follows, start=min(self.start, newest.follows), load=load)
 
-    def summarised(self, written: Written) -> Self:
+    def summarised(self, written: WrittenSummary) -> Self:
         uncovered = self.digest if self.digest and self.digest.through > written.through else None
         return self.changed(written=written, digest=uncovered, model_failure=None)
 
@@ -82,9 +82,9 @@ class Session(Head):
                 "Nothing was stored. Shorten it, or raise context_limit.",
                 code="summary_too_large",
             )
-        return self.summarised(Written(text=text, source="caller", through=through))
+        return self.summarised(WrittenSummary(text=text, source="caller", through=through))
 
-    def folded(self, entries: Sequence[Entry], through: int = 0) -> tuple[Self, Sequence[Entry]]:
+    def folded(self, entries: Sequence[LogEntry], through: int = 0) -> tuple[Self, Sequence[LogEntry]]:
         """Fold what does not fit, and what comes before `through`. Return the entries that stay verbatim too."""
         if not (through or self.crowded or self.awaited or (entries and entries[0].message.shape.results)):
             return self, entries
@@ -95,7 +95,7 @@ class Session(Head):
         cut = window.cut_to_fit(self.budget) if self.crowded else 0
         return self._cut(entries, cut) if cut else self, entries[cut:]
 
-    def _cut(self, entries: Sequence[Entry], cut: int) -> Self:
+    def _cut(self, entries: Sequence[LogEntry], cut: int) -> Self:
         gone = [entry.message for entry in entries[:cut]]
         digest = self.digest
         if uncovered := [each for each in entries[:cut] if not self.written or each.index >= self.written.through]:

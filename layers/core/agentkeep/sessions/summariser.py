@@ -7,7 +7,7 @@ from agentkeep.errors import Unavailable
 from agentkeep.sessions import log, service, tokens
 from agentkeep.sessions.session import Session
 from agentkeep.sessions.shapes import gist
-from agentkeep.sessions.summary import Digest, Written
+from agentkeep.sessions.summary import Digest, WrittenSummary
 from agentkeep.stores.backend import Backend
 
 logger = logging.getLogger(__name__)
@@ -40,7 +40,7 @@ def run_job(backend: Backend, subject: str) -> None:
         _update(backend, session, lambda current: current.changed(model_failure=failure))
         return
     text = tokens.clip(answer.encode(errors="replace").decode(), session.budget.summary_tokens)
-    written = Written(text=text, source="model", through=session.digest.through)
+    written = WrittenSummary(text=text, source="model", through=session.digest.through)
     _update(backend, session, lambda current: current.summarised(written))
 
 

@@ -6,7 +6,7 @@ from typing import Literal
 
 from agentkeep.sessions import tokens
 from agentkeep.sessions.folding import Budget
-from agentkeep.sessions.log import Entry
+from agentkeep.sessions.log import LogEntry
 from agentkeep.sessions.shapes import gist
 from agentkeep.stores.records import Value
 from agentkeep.wording import plural
@@ -18,7 +18,7 @@ _MAX_LINES = 100
 _MAX_TOOLS = 12
 
 
-class Written(Value):
+class WrittenSummary(Value):
     """A summary of the log's first `through` messages."""
 
     text: str
@@ -35,7 +35,7 @@ class Digest(Value):
     tools: dict[str, int] = {}  # noqa: RUF012 - pydantic copies it
     lines: tuple[str, ...] = ()
 
-    def absorbing(self, entries: Sequence[Entry], limit: int) -> "Digest":
+    def absorbing(self, entries: Sequence[LogEntry], limit: int) -> "Digest":
         messages = [entry.message for entry in entries]
         requests = (gist(each.value(), 2 * _LINE_CHARACTERS) for each in messages if each.shape.opens_turn)
         tools = Counter(self.tools) + Counter(tool for message in messages for tool in message.shape.tools)
@@ -58,7 +58,7 @@ class Digest(Value):
         return tokens.clip("\n".join([lead, *_newest(self.lines, limit - tokens.of_text(lead))]), limit)
 
 
-def render(written: Written | None, digest: Digest | None, budget: Budget, room: int) -> str:
+def render(written: WrittenSummary | None, digest: Digest | None, budget: Budget, room: int) -> str:
     """The summary as a context carries it, in at most `room` tokens."""
     parts = [tokens.clip(written.text, budget.summary_tokens)] if written else []
     if digest:

@@ -21,7 +21,7 @@ SHA256 = re.compile(r"[0-9a-f]{64}")
 PACK_ID = re.compile(r"[0-9a-f]{16}-[0-9]{1,6}")
 
 
-class Ref(NamedTuple):
+class BlobRef(NamedTuple):
     """`size` bytes with this hash, compressed into `length` bytes at `offset` of the pack as it was first written."""
 
     sha256: str
@@ -43,9 +43,9 @@ def lease_of(pack: str) -> str:
     return pack.partition("-")[0]
 
 
-def parse_ref(row: Any) -> Ref:
+def parse_ref(row: Any) -> BlobRef:
     """A reference from JSON that anyone may have written. Raises `ValueError`."""
-    if isinstance(row, (list, tuple)) and len(row) == len(Ref._fields):
+    if isinstance(row, (list, tuple)) and len(row) == len(BlobRef._fields):
         sha256, size, pack, offset, length = row
         if (
             type(sha256) is type(pack) is str
@@ -56,7 +56,7 @@ def parse_ref(row: Any) -> Ref:
             and SHA256.fullmatch(sha256)
             and PACK_ID.fullmatch(pack)
         ):
-            return Ref(sha256, size, _shared(pack), offset, length)
+            return BlobRef(sha256, size, _shared(pack), offset, length)
     raise ValueError("a reference is malformed")
 
 

@@ -9,21 +9,21 @@ from collections.abc import Iterable, Iterator
 
 from agentkeep.errors import TooLarge
 from agentkeep.snapshots.entries import parse_entry, path_problem
-from agentkeep.snapshots.tree import Change
+from agentkeep.snapshots.tree import PathChange
 
 MAX_CHANGES = 500_000
 MAX_CHANGES_BYTES = 256 << 20
 _MAX_ROW_BYTES = 100_000
 
 
-def encode_changes(changes: Iterable[Change]) -> Iterator[bytes]:
+def encode_changes(changes: Iterable[PathChange]) -> Iterator[bytes]:
     encode = json.JSONEncoder(separators=(",", ":"), check_circular=False).encode
     return (f"{encode(change)}\n".encode() for change in changes)
 
 
-def decode_changes(pieces: Iterable[bytes]) -> list[Change]:
+def decode_changes(pieces: Iterable[bytes]) -> list[PathChange]:
     """The changes in order of path. Raises `ValueError`."""
-    changes: dict[str, Change] = {}
+    changes: dict[str, PathChange] = {}
     rest = b""
     for piece in pieces:
         *lines, rest = (rest + piece).split(b"\n")
@@ -46,14 +46,16 @@ def check_count(changes: int) -> None:
         )
 
 
-def _decode(line: bytes) -> Change:
+def _decode(line: bytes) -> PathChange:
     try:
         row = json.loads(line.decode())
     except RecursionError:
         row = None
-    if not (isinstance(row, list) and len(row) == len(Change._fields) and isinstance(row[0], str)):
+    if not (isinstance(row, list) and len(row) == len(PathChange._fields) and isinstance(row[0], str)):
         raise ValueError("a row is malformed")
     path, before, after = row
     if problem := path_problem(path):
         raise ValueError(f"{path[:200]!r} cannot be a path: {problem}")
-    return Change(path, None if before is None else parse_entry(before), None if after is None else parse_entry(after))
+    return PathChange(
+        path, None if before is None else parse_entry(before), None if after is None else parse_entry(after)
+    )

@@ -12,11 +12,11 @@ from functools import partial
 from itertools import chain, starmap, takewhile
 
 from agentkeep.errors import Corrupt, TooLarge
-from agentkeep.snapshots.blobs import Ref, damaged, decode_page, encode_page, parse_ref
+from agentkeep.snapshots.blobs import BlobRef, damaged, decode_page, encode_page, parse_ref
 from agentkeep.snapshots.entries import EMPTY_SHA256, MAX_FILE_BYTES, Entry, clamp_time
 from agentkeep.snapshots.overlap import CORES, groups, overlapped
 from agentkeep.snapshots.packer import Blob, Packer
-from agentkeep.snapshots.reader import NOTHING, Framed, Reader
+from agentkeep.snapshots.reader import NOTHING, BlobReader, Framed
 
 WHOLE_FILE_BYTES = 512 << 10
 """A file up to this size is one chunk: fetching a list for it would cost more than sharing its parts could save."""
@@ -30,7 +30,7 @@ def write_file(packer: Packer, pieces: Iterable[bytes], mode: int, mtime_ns: int
     """Store a stream. How it is divided into `pieces` has no effect on the result."""
     remaining = iter(pieces)
     start = _take(remaining, WHOLE_FILE_BYTES + 1)
-    ref: Ref | None
+    ref: BlobRef | None
     if len(start) > WHOLE_FILE_BYTES:
         blocks = chain([start], iter(partial(_take, remaining, _CUT_AT_BYTES), b""))
         size, sha256, ref = _write_listed(packer, blocks)
@@ -50,7 +50,7 @@ def _take(pieces: Iterator[bytes], at_least: int) -> bytes:
     return b"".join(taken)
 
 
-def _write_listed(packer: Packer, blocks: Iterable[bytes]) -> tuple[int, str, Ref]:
+def _write_listed(packer: Packer, blocks: Iterable[bytes]) -> tuple[int, str, BlobRef]:
     """The size, the hash and the top page of a file of several chunks."""
     whole, size = hashlib.sha256(), 0
 
@@ -66,9 +66,9 @@ def _write_listed(packer: Packer, blocks: Iterable[bytes]) -> tuple[int, str, Re
     return size, whole.hexdigest(), top
 
 
-def _write_lists(packer: Packer, chunks: Iterable[Ref]) -> Ref:
-    lists: list[Ref] = []
-    refs: list[Ref] = []
+def _write_lists(packer: Packer, chunks: Iterable[BlobRef]) -> BlobRef:
+    lists: list[BlobRef] = []
+    refs: list[BlobRef] = []
     for ref in chunks:
         if refs and (refs[-1].sha256.endswith("00") or len(refs) == _MAX_LIST_CHUNKS):
             lists.append(packer.add(encode_page("chunks", refs)))
@@ -95,7 +95,7 @@ def is_listed(entry: Entry) -> bool:
     return entry.kind == "file" and entry.ref is not None and entry.ref.sha256 != entry.sha256
 
 
-def parts(reader: Reader, entry: Entry) -> Iterator[tuple[Ref, bool]]:
+def parts(reader: BlobReader, entry: Entry) -> Iterator[tuple[BlobRef, bool]]:
     """Every blob of a file, with whether it is a chunk rather than a page. The chunks come in order."""
     if entry.kind != "file" or entry.ref is None:
         return
@@ -109,7 +109,7 @@ def parts(reader: Reader, entry: Entry) -> Iterator[tuple[Ref, bool]]:
         raise damaged("a file's chunks are smaller than it says")
 
 
-def _listed_parts(reader: Reader, top: Ref) -> Iterator[tuple[Ref, bool]]:
+def _listed_parts(reader: BlobReader, top: BlobRef) -> Iterator[tuple[BlobRef, bool]]:
     yield top, False
     kind, refs = _decode_list(reader.blob(top), "chunks", "lists")
     if kind == "chunks":
@@ -120,7 +120,7 @@ def _listed_parts(reader: Reader, top: Ref) -> Iterator[tuple[Ref, bool]]:
         yield from ((ref, True) for ref in _decode_list(data, "chunks")[1])
 
 
-def _decode_list(data: bytes, *kinds: str) -> tuple[str, list[Ref]]:
+def _decode_list(data: bytes, *kinds: str) -> tuple[str, list[BlobRef]]:
     kind, rows = decode_page(data, *kinds)
     try:
         refs = [parse_ref(row) for row in rows]
@@ -131,30 +131,30 @@ def _decode_list(data: bytes, *kinds: str) -> tuple[str, list[Ref]]:
     return kind, refs
 
 
-def ahead(reader: Reader, entries: Iterable[Entry]) -> Iterator[Entry]:
+def ahead(reader: BlobReader, entries: Iterable[Entry]) -> Iterator[Entry]:
     """The same entries, with the pages that `parts` will need fetched many at a time."""
     for batch in groups(entries, _LISTS_AT_ONCE):
         reader.preload(entry.ref for entry in batch if entry.ref and is_listed(entry))
         yield from batch
 
 
-def chunks(reader: Reader, entry: Entry) -> Iterator[Ref]:
+def chunks(reader: BlobReader, entry: Entry) -> Iterator[BlobRef]:
     return (ref for ref, is_chunk in parts(reader, entry) if is_chunk)
 
 
-def read_file(reader: Reader, entry: Entry) -> Iterator[bytes]:
+def read_file(reader: BlobReader, entry: Entry) -> Iterator[bytes]:
     """A file's content. Its last piece comes only if the whole matches the entry's hash."""
     return _checked(reader, entry, reader.frames(chunks(reader, entry)), [])
 
 
-def read_files(reader: Reader, entries: Sequence[Entry]) -> Iterator[Iterator[bytes]]:
+def read_files(reader: BlobReader, entries: Sequence[Entry]) -> Iterator[Iterator[bytes]]:
     """One stream per entry, to be read in order. They are fetched together, so many small files cost few requests.
 
     A damaged file fails its own stream and no other.
     """
     faults: deque[list[Corrupt]] = deque()
 
-    def wanted() -> Iterator[Ref]:
+    def wanted() -> Iterator[BlobRef]:
         for entry in ahead(reader, entries):
             faults.append(found := [])
             try:
@@ -170,7 +170,7 @@ def read_files(reader: Reader, entries: Sequence[Entry]) -> Iterator[Iterator[by
         deque(own, maxlen=0)
 
 
-def _checked(reader: Reader, entry: Entry, frames: Iterator[Framed], faults: list[Corrupt]) -> Iterator[bytes]:
+def _checked(reader: BlobReader, entry: Entry, frames: Iterator[Framed], faults: list[Corrupt]) -> Iterator[bytes]:
     if is_listed(entry):
         yield from _checked_whole(reader, entry, frames)
     else:
@@ -179,7 +179,7 @@ def _checked(reader: Reader, entry: Entry, frames: Iterator[Framed], faults: lis
         raise faults[0]
 
 
-def _checked_whole(reader: Reader, entry: Entry, frames: Iterator[Framed]) -> Iterator[bytes]:
+def _checked_whole(reader: BlobReader, entry: Entry, frames: Iterator[Framed]) -> Iterator[bytes]:
     whole, left = hashlib.sha256(), entry.size
     with ThreadPoolExecutor(CORES) as pool:
         for data in overlapped(pool, lambda group: b"".join(starmap(reader.unpack, group)), groups(frames), 2 * CORES):

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from typing import Any, Literal, NamedTuple
 
 from agentkeep.errors import Invalid
-from agentkeep.snapshots.blobs import SHA256, Ref, digest, parse_ref
+from agentkeep.snapshots.blobs import SHA256, BlobRef, digest, parse_ref
 
 MAX_NAME_BYTES = 255
 MAX_PATH_BYTES = 4096
@@ -36,7 +36,7 @@ class Entry(NamedTuple):
     mtime_ns: int
     size: int = 0
     sha256: str = ""
-    ref: Ref | None = None
+    ref: BlobRef | None = None
     target: str = ""
     files: int = 1
 

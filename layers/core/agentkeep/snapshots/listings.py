@@ -3,10 +3,10 @@
 from collections.abc import Callable, Iterable, Mapping
 from typing import NamedTuple
 
-from agentkeep.snapshots.blobs import Ref, damaged, decode_page, encode_page, parse_ref
+from agentkeep.snapshots.blobs import BlobRef, damaged, decode_page, encode_page, parse_ref
 from agentkeep.snapshots.entries import Entry, parse_entry, path_problem
 from agentkeep.snapshots.packer import Packer
-from agentkeep.snapshots.reader import Reader
+from agentkeep.snapshots.reader import BlobReader
 
 _PAGE_ENTRIES = 128
 """A page is split to this size once it has twice as many."""
@@ -17,7 +17,7 @@ class Part(NamedTuple):
     """A page of entries, which holds the names from `first` up to the next part's."""
 
     first: str
-    ref: Ref
+    ref: BlobRef
 
 
 Page = dict[str, Entry] | list[Part]
@@ -29,13 +29,13 @@ class Listings:
     `read` takes the reader's place for pages, to put a cache in front of it.
     """
 
-    def __init__(self, reader: Reader, read: Callable[[list[Ref]], Iterable[bytes]] | None = None) -> None:
+    def __init__(self, reader: BlobReader, read: Callable[[list[BlobRef]], Iterable[bytes]] | None = None) -> None:
         self.reader = reader
         self._read = read or reader.blobs
-        self._parsed: dict[Ref, Page] = {}
+        self._parsed: dict[BlobRef, Page] = {}
         self._rows = 0
 
-    def pages(self, refs: Iterable[Ref]) -> dict[Ref, Page]:
+    def pages(self, refs: Iterable[BlobRef]) -> dict[BlobRef, Page]:
         wanted = set(refs)
         found = {ref: self._parsed[ref] for ref in wanted if ref in self._parsed}
         if missing := sorted(wanted - found.keys(), key=lambda ref: (ref.pack, ref.offset)):
@@ -46,14 +46,14 @@ class Listings:
                 self._rows += len(found[ref])
         return found
 
-    def parts(self, listing: Ref | None) -> list[Part]:
+    def parts(self, listing: BlobRef | None) -> list[Part]:
         return parts_of(listing, self.pages([listing])) if listing else []
 
-    def entries(self, part: Ref) -> dict[str, Entry]:
+    def entries(self, part: BlobRef) -> dict[str, Entry]:
         return entries_of(self._parsed.get(part) or self.pages([part])[part])
 
 
-def parts_of(listing: Ref | None, pages: Mapping[Ref, Page]) -> list[Part]:
+def parts_of(listing: BlobRef | None, pages: Mapping[BlobRef, Page]) -> list[Part]:
     if listing is None:
         return []
     page = pages[listing]
@@ -75,7 +75,7 @@ def write_entries(packer: Packer, entries: Mapping[str, Entry]) -> list[Part]:
     ]
 
 
-def write_parts(packer: Packer, parts: list[Part]) -> Ref | None:
+def write_parts(packer: Packer, parts: list[Part]) -> BlobRef | None:
     if len(parts) > 1:
         return packer.add(encode_page("parts", parts))
     return parts[0].ref if parts else None

@@ -7,7 +7,7 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from itertools import islice
 
 from agentkeep.errors import TooLarge
-from agentkeep.snapshots.blobs import MAX_BLOB_BYTES, MAX_PACK_BLOBS, PACK_BYTES, PACK_HEADER, Ref, digest, pack_id
+from agentkeep.snapshots.blobs import MAX_BLOB_BYTES, MAX_PACK_BLOBS, PACK_BYTES, PACK_HEADER, BlobRef, digest, pack_id
 from agentkeep.snapshots.overlap import CORES, groups, overlapped
 
 Blob = bytes | memoryview
@@ -29,24 +29,24 @@ class Packer:
         self._send = send
         self._thread = threading.local()
         self._cores = ThreadPoolExecutor(CORES)
-        self._known: dict[str, Ref] = {}
+        self._known: dict[str, BlobRef] = {}
         self._pool = ThreadPoolExecutor(_IN_FLIGHT)
         self._uploads: deque[Future[object]] = deque()
         self.compressed_bytes = 0
         self._begin(0)
 
-    def reuse(self, refs: Iterable[Ref]) -> None:
+    def reuse(self, refs: Iterable[BlobRef]) -> None:
         """Refer to these blobs rather than store them again. The lease must pin them."""
         if len(self._known) >= _MAX_KNOWN:
             self._known.clear()
         self._known.update((ref.sha256, ref) for ref in islice(refs, _MAX_KNOWN))
 
-    def add(self, data: Blob) -> Ref:
+    def add(self, data: Blob) -> BlobRef:
         if len(data) > MAX_BLOB_BYTES:
             raise TooLarge("A folder has too many entries to list. Spread them over several folders.")
         return self._place(*self._prepare(data))
 
-    def add_each(self, chunks: Iterable[Blob]) -> Iterator[Ref]:
+    def add_each(self, chunks: Iterable[Blob]) -> Iterator[BlobRef]:
         """As `add`, with the hashing and compressing on other cores while more chunks are read."""
         for prepared in overlapped(self._cores, self._prepare_all, groups(chunks), 2 * CORES):
             yield from (self._place(*each) for each in prepared)
@@ -64,10 +64,10 @@ class Packer:
             self._thread.compressor = zstandard.ZstdCompressor(level=_LEVEL)
         return sha256, len(data), self._thread.compressor.compress(data)
 
-    def _place(self, sha256: str, size: int, frame: bytes) -> Ref:
+    def _place(self, sha256: str, size: int, frame: bytes) -> BlobRef:
         if ref := self._known.get(sha256):
             return ref
-        ref = Ref(sha256, size, self._pack, self._size, len(frame))
+        ref = BlobRef(sha256, size, self._pack, self._size, len(frame))
         if len(self._known) < _MAX_KNOWN:
             self._known[sha256] = ref
         self._frames.append(frame)

@@ -25,7 +25,7 @@ class Placement(NamedTuple):
         return moved_to + offset - start if offset + length <= start + kept else None
 
 
-class Source(Protocol):
+class PackSource(Protocol):
     """One workspace's packs. Both methods are called from several threads."""
 
     def locate(self, packs: Sequence[str]) -> Mapping[str, Placement]:

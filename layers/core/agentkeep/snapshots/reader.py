@@ -6,8 +6,8 @@ from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from itertools import chain
 
-from agentkeep.snapshots.blobs import PACK_BYTES, Ref, damaged, digest
-from agentkeep.snapshots.placement import Placement, Source
+from agentkeep.snapshots.blobs import PACK_BYTES, BlobRef, damaged, digest
+from agentkeep.snapshots.placement import PackSource, Placement
 
 _WINDOW_BYTES = PACK_BYTES
 _WINDOW_BLOBS = 8192
@@ -16,34 +16,34 @@ _GAP_BYTES = 128 << 10
 _PARALLEL = 8
 _LOOKS = 3
 
-NOTHING = Ref("", 0, "", 0, 0)
+NOTHING = BlobRef("", 0, "", 0, 0)
 """Passes through `frames` without a request, so it can mark a place in the stream."""
 
-Framed = tuple[Ref, bytes | None]
+Framed = tuple[BlobRef, bytes | None]
 """A blob as it is stored; None if its pack is missing."""
-_Run = tuple[str, list[tuple[int, Ref]]]
+_Run = tuple[str, list[tuple[int, BlobRef]]]
 
 
-class Reader:
+class BlobReader:
     """One thread may use a reader at a time, though any may call `unpack`."""
 
-    def __init__(self, source: Source) -> None:
+    def __init__(self, source: PackSource) -> None:
         self._source = source
         self._placements: dict[str, Placement] = {}
-        self._preloaded: dict[Ref, bytes] = {}
+        self._preloaded: dict[BlobRef, bytes] = {}
         self._thread = threading.local()
 
-    def blob(self, ref: Ref) -> bytes:
+    def blob(self, ref: BlobRef) -> bytes:
         return self.unpack(ref, self._preloaded.get(ref) or self._frames([ref]).get(ref))
 
-    def preload(self, refs: Iterable[Ref]) -> None:
+    def preload(self, refs: Iterable[BlobRef]) -> None:
         """Fetch together up to a window of blobs that `blob` is about to be asked for."""
         self._preloaded = self._frames(next(_windows(refs), []))
 
-    def blobs(self, refs: Iterable[Ref]) -> Iterator[bytes]:
+    def blobs(self, refs: Iterable[BlobRef]) -> Iterator[bytes]:
         return (self.unpack(ref, frame) for ref, frame in self.frames(refs))
 
-    def frames(self, refs: Iterable[Ref]) -> Iterator[Framed]:
+    def frames(self, refs: Iterable[BlobRef]) -> Iterator[Framed]:
         """The blobs in order and as they are stored, for `unpack`. The next window is fetched while one is in use."""
         windows = _windows(refs)
         window = next(windows, [])
@@ -55,7 +55,7 @@ class Reader:
                 window, frames = following, coming.result()
         yield from ((ref, frames.get(ref)) for ref in window)
 
-    def unpack(self, ref: Ref, frame: bytes | None) -> bytes:
+    def unpack(self, ref: BlobRef, frame: bytes | None) -> bytes:
         import zstandard
 
         if frame is None:
@@ -72,9 +72,9 @@ class Reader:
             pass
         raise damaged(f"the bytes at {ref.offset:,} of pack {ref.pack} do not match their hash")
 
-    def _frames(self, refs: Sequence[Ref]) -> dict[Ref, bytes]:
+    def _frames(self, refs: Sequence[BlobRef]) -> dict[BlobRef, bytes]:
         """Clean-up may move a pack at any time, so an object that is gone means: ask again where the pack is."""
-        frames: dict[Ref, bytes] = {}
+        frames: dict[BlobRef, bytes] = {}
         missing = set(refs) - {NOTHING}
         unplaced = {ref.pack for ref in missing} - self._placements.keys()
         for _ in range(_LOOKS):
@@ -92,9 +92,9 @@ class Reader:
             unplaced = {ref.pack for ref in missing}
         return frames
 
-    def _runs(self, refs: Iterable[Ref]) -> list[_Run]:
+    def _runs(self, refs: Iterable[BlobRef]) -> list[_Run]:
         """Blobs that lie near each other, grouped so that each group is one request."""
-        held: dict[str, list[tuple[int, Ref]]] = defaultdict(list)
+        held: dict[str, list[tuple[int, BlobRef]]] = defaultdict(list)
         for ref in refs:
             placement = self._placements[ref.pack]
             if (offset := placement.find(ref.offset, ref.length)) is not None:
@@ -109,7 +109,7 @@ class Reader:
                 end = offset + ref.length
         return runs
 
-    def _fetch(self, run: _Run) -> list[tuple[Ref, bytes]]:
+    def _fetch(self, run: _Run) -> list[tuple[BlobRef, bytes]]:
         holder, blobs = run
         start = blobs[0][0]
         data = self._source.fetch(holder, start, max(offset + ref.length for offset, ref in blobs) - start)
@@ -118,8 +118,8 @@ class Reader:
         return [(ref, data[offset - start : offset - start + ref.length]) for offset, ref in blobs]
 
 
-def _windows(refs: Iterable[Ref]) -> Iterator[list[Ref]]:
-    window: list[Ref] = []
+def _windows(refs: Iterable[BlobRef]) -> Iterator[list[BlobRef]]:
+    window: list[BlobRef] = []
     length = 0
     for ref in refs:
         window.append(ref)

@@ -6,7 +6,7 @@ from operator import itemgetter
 from typing import Literal, NamedTuple
 
 from agentkeep.snapshots import content
-from agentkeep.snapshots.blobs import Ref, damaged
+from agentkeep.snapshots.blobs import BlobRef, damaged
 from agentkeep.snapshots.entries import MAX_DEPTH, Entry, folder, join, same, same_content
 from agentkeep.snapshots.listings import Listings, Part, entries_of, parts_of
 
@@ -14,7 +14,7 @@ EMPTY_ROOT = folder()
 _FOLDERS_AT_ONCE = 2000
 
 
-class Change(NamedTuple):
+class PathChange(NamedTuple):
     """What is at `path` before and after; None where there is nothing."""
 
     path: str
@@ -56,13 +56,13 @@ class Tree:
         changes = Tree(self.listings).diff(self, under, prune)
         return ((change.path, change.after) for change in changes if change.after)
 
-    def diff(self, newer: "Tree", under: str = "", prune: Prune | None = None) -> Iterator[Change]:
+    def diff(self, newer: "Tree", under: str = "", prune: Prune | None = None) -> Iterator[PathChange]:
         """Every path at and below `under` that is not `same` in both, each folder before what it holds.
 
         What the two trees share is not read, nor is a folder for which `prune` is true. Folders are read a level at a
         time, so the number of requests follows the tree's depth and not its size.
         """
-        top = Change(under, self.lookup(under), newer.lookup(under))
+        top = PathChange(under, self.lookup(under), newer.lookup(under))
         if under and not same(top.before, top.after):
             yield top
         level = [top]
@@ -78,7 +78,7 @@ class Tree:
                 return
         raise damaged(f"it is more than {MAX_DEPTH} folders deep")
 
-    def _compare(self, folders: Sequence[Change]) -> Iterator[Change]:
+    def _compare(self, folders: Sequence[PathChange]) -> Iterator[PathChange]:
         sides = [(path, _listing(before), _listing(after)) for path, before, after in folders]
         pages = self.listings.pages(ref for _, old, new in sides if old != new for ref in (old, new) if ref)
         unshared = []
@@ -92,7 +92,7 @@ class Tree:
                 dict(row for ref in refs for row in entries_of(pages[ref]).items()) for refs in (olds, news)
             )
             for name in sorted(before.keys() | after.keys()):
-                yield Change(join(path, name), before.get(name), after.get(name))
+                yield PathChange(join(path, name), before.get(name), after.get(name))
 
     def stream(self, entry: Entry) -> Iterator[bytes]:
         return content.read_file(self.listings.reader, entry)
@@ -110,5 +110,5 @@ def part_for(parts: Sequence[Part], name: str) -> int:
     return bisect_right(parts, name, 1, key=itemgetter(0)) - 1  # the first part also takes the names before its own
 
 
-def _listing(entry: Entry | None) -> Ref | None:
+def _listing(entry: Entry | None) -> BlobRef | None:
     return entry.ref if entry and entry.kind == "folder" else None

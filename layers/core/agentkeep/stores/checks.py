@@ -8,7 +8,7 @@ from urllib.parse import quote
 
 from agentkeep.errors import Invalid, TooLarge
 from agentkeep.stores.events import Event
-from agentkeep.stores.queue import Message
+from agentkeep.stores.queue import QueueMessage
 from agentkeep.stores.table import MAX_ROW_BYTES, MAX_WRITES, Key, Put, Write
 
 MAX_KEY_BYTES = 1_000
@@ -73,7 +73,7 @@ def check_upload_size(size: int) -> int:
     return size
 
 
-def check_message(message: Message) -> Message:
+def check_message(message: QueueMessage) -> QueueMessage:
     if not message.body or not message.body.isprintable():
         raise ValueError("a message's body is one line of printable text, such as JSON")
     _check_size("A message", len(message.body.encode()) + len(json.dumps(message.group)), MAX_MESSAGE_BYTES)

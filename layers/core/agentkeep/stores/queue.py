@@ -8,14 +8,14 @@ QueueName = Literal["pusher", "worker"]
 
 
 @dataclass(frozen=True)
-class Message:
+class QueueMessage:
     queue: QueueName
     group: str
     body: str
 
 
 class Queue(Protocol):
-    def send(self, messages: Sequence[Message]) -> None:
+    def send(self, messages: Sequence[QueueMessage]) -> None:
         """Deliver any number of messages, also one identical to an earlier one. An outage raises `Unavailable`.
 
         Messages of one group reach their function in order and one at a time. A group is any text.

@@ -8,7 +8,7 @@ from pydantic import BaseModel, ConfigDict, PrivateAttr
 
 from agentkeep.errors import Corrupt, Unavailable
 from agentkeep.stores.clock import Clock
-from agentkeep.stores.table import ABSENT, Check, ConditionFailed, Delete, Key, Put, Row, Table
+from agentkeep.stores.table import ABSENT, ConditionCheck, ConditionFailed, Delete, Key, Put, Row, Table
 
 T = TypeVar("T")
 Records = TypeVarTuple("Records")
@@ -64,8 +64,8 @@ class Record(Value):
     def delete(self, expect: str | None = None) -> Delete:
         return Delete(self.key, expect or self._version)
 
-    def check(self) -> Check:
-        return Check(self.key, self._version)
+    def check(self) -> ConditionCheck:
+        return ConditionCheck(self.key, self._version)
 
     def after(self, put: Put) -> Self:
         """This record as it would be read back once `put` is written."""

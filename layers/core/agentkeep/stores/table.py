@@ -55,7 +55,7 @@ class Delete:
 
 
 @dataclass(frozen=True)
-class Check:
+class ConditionCheck:
     """Make a transaction depend on a row without writing it."""
 
     key: Key
@@ -70,7 +70,7 @@ class Add:
     amount: int
 
 
-Write = Put | Delete | Check | Add
+Write = Put | Delete | ConditionCheck | Add
 
 
 class ConditionFailed(Exception):

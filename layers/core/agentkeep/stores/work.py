@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from agentkeep.errors import Unavailable
 from agentkeep.stores.backend import Backend
-from agentkeep.stores.queue import Message, QueueName
+from agentkeep.stores.queue import QueueMessage, QueueName
 from agentkeep.stores.records import Record
 from agentkeep.stores.table import ANY, Delete, Key, Put
 
@@ -37,8 +37,8 @@ class Job:
     def cancel(self) -> Delete:
         return Delete(self.key)
 
-    def message(self) -> Message:
-        return Message(self.queue, self.group, json.dumps({"kind": self.kind, "subject": self.subject}))
+    def message(self) -> QueueMessage:
+        return QueueMessage(self.queue, self.group, json.dumps({"kind": self.kind, "subject": self.subject}))
 
 
 class Due(Record):

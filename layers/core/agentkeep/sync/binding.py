@@ -6,13 +6,13 @@ from agentkeep.agents.registry import SYNC_TIMER, Agent, partition_of
 from agentkeep.errors import Conflict
 from agentkeep.hosts.repository import Repository
 from agentkeep.memory.access import credential_for
-from agentkeep.mirror.record import MirrorKey, Syncing
+from agentkeep.mirror.record import MirrorKey, SyncPolicy
 from agentkeep.rules.hosts import Credential
 from agentkeep.stores.backend import Backend
 from agentkeep.stores.records import Record, Value
 from agentkeep.stores.table import Key
 from agentkeep.stores.work import Job
-from agentkeep.sync.differences import Differences, LeftOut
+from agentkeep.sync.differences import DifferenceList, LeftOut
 
 Mode = Literal["working-branch", "source"]
 State = Literal["green", "yellow", "red", "gray"]
@@ -35,7 +35,7 @@ class Agreement(Value):
     commit: str | None = None
     snapshot: str | None = None
     source: str | None = None
-    differences: Differences = Differences()
+    differences: DifferenceList = DifferenceList()
     since: float | None = None
     at: float | None = None
     warnings: tuple[str, ...] = ()
@@ -138,9 +138,9 @@ class Binding(Record):
         return MirrorKey(owner=self.owner, repository=self.repository, branch=self.branch, scope=self.id)
 
     @property
-    def syncing(self) -> Syncing:
+    def syncing(self) -> SyncPolicy:
         source = self.source_branch if self.pushes else None
-        return Syncing(source=source, pushes=self.pushes, on_stale=self.job(POLL), on_change=self.job(REVIEW))
+        return SyncPolicy(source=source, pushes=self.pushes, on_stale=self.job(POLL), on_change=self.job(REVIEW))
 
     def job(self, kind: str) -> Job:
         return agent_job(kind, self.agent_id)

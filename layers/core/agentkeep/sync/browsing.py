@@ -7,7 +7,7 @@ from typing import Literal
 from agentkeep.agents.registry import Agent
 from agentkeep.errors import HostDenied, Unavailable
 from agentkeep.git import history
-from agentkeep.git.objects import EXECUTABLE, SUBMODULE, SYMLINK, Commit, to_bytes
+from agentkeep.git.objects import EXECUTABLE, SUBMODULE, SYMLINK, Commit, TreeEntry, to_bytes
 from agentkeep.memory.files import encode
 from agentkeep.memory.log import MAX_COMMITS, Log, described
 from agentkeep.mirror.clone import Clone
@@ -21,7 +21,7 @@ from agentkeep.stores.records import Value
 from agentkeep.sync.binding import Stop, require_binding
 from agentkeep.sync.engine.plan import Planner, Wish
 from agentkeep.sync.engine.run import no_conflict, require_standoff
-from agentkeep.sync.worktree.files import GitEntry, git_mode
+from agentkeep.sync.worktree.files import git_mode
 from agentkeep.workspace.service import Workspace
 
 MAX_SHOWN_BYTES = 256 * 1024
@@ -92,7 +92,7 @@ def _page(backend: Backend, mirror: Mirror, cursor: str | None, limit: int) -> t
     return clone, list(islice(dropwhile(lambda commit: cursor not in (None, commit.oid), commits), limit + 1))
 
 
-def _in_git(clone: Clone, entry: GitEntry | None) -> Version | None:
+def _in_git(clone: Clone, entry: TreeEntry | None) -> Version | None:
     if entry is None:
         return None
     if entry.mode == SUBMODULE:

@@ -14,7 +14,7 @@ INLINE_BYTES = 8000
 _READERS_SECONDS = 3600
 
 
-class Difference(Value):
+class PathDifference(Value):
     """With a `reason` the file was left out, and if it was `refused`, for what it holds and not by an ignore rule.
 
     `chosen` says that the owner kept it over the repository's version.
@@ -34,17 +34,17 @@ class LeftOut(Value):
     findings: tuple[str, ...]
 
 
-class Differences(Value):
+class DifferenceList(Value):
     """A few are kept in the binding's row, and many in an object."""
 
-    paths: dict[str, Difference] = {}  # noqa: RUF012 (pydantic copies a default)
+    paths: dict[str, PathDifference] = {}  # noqa: RUF012 (pydantic copies a default)
     object_key: str | None = None
 
-    def read(self, backend: Backend) -> dict[str, Difference]:
+    def read(self, backend: Backend) -> dict[str, PathDifference]:
         whole = self.model_validate_json(backend.objects.get(self.object_key)) if self.object_key else self
         return {unquote(path): difference for path, difference in whole.paths.items()}
 
-    def replaced(self, backend: Backend, agent_id: str, paths: Mapping[str, Difference]) -> Self:
+    def replaced(self, backend: Backend, agent_id: str, paths: Mapping[str, PathDifference]) -> Self:
         """Store `paths` as the successor of this list. An object is written only if the list has changed."""
         whole = type(self)(paths={quote(path): paths[path] for path in sorted(paths)})
         if len(encoded := whole.model_dump_json(exclude_defaults=True).encode()) <= INLINE_BYTES:
@@ -64,7 +64,7 @@ def masked(text: str) -> str:
     return redact(quote(text))
 
 
-def left_out(differences: Mapping[str, Difference]) -> list[LeftOut]:
+def left_out(differences: Mapping[str, PathDifference]) -> list[LeftOut]:
     return [
         LeftOut(path=masked(path), reason=each.reason, findings=each.findings)
         for path, each in sorted(differences.items())

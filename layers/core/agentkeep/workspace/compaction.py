@@ -1,6 +1,6 @@
 """Copying the live blobs of wasteful or tiny objects into new ones.
 
-No listing changes: each pack's `Moved` row says where its blobs are now. The new object is written first, then the
+No listing changes: each pack's `MovedPack` row says where its blobs are now. The new object is written first, then the
 rows, and the old objects go last, so a crash leaves at worst an object that the next clean-up deletes.
 """
 
@@ -11,7 +11,7 @@ from agentkeep.snapshots.overlap import groups
 from agentkeep.snapshots.placement import Extent, Placement
 from agentkeep.workspace import leases
 from agentkeep.workspace.liveness import Live, Range
-from agentkeep.workspace.records import Moved
+from agentkeep.workspace.records import MovedPack
 from agentkeep.workspace.service import Workspace
 
 _TOLERATED_WASTE = 0.2
@@ -38,7 +38,7 @@ def compact(
     sizes: Mapping[str, int],
     held: Mapping[str, list[str]],
     live: Live,
-    moved: Mapping[str, Moved],
+    moved: Mapping[str, MovedPack],
 ) -> int:
     """`held` names the live packs in each object of `sizes`. Return the number of bytes freed."""
     live_bytes = {holder: sum(end - start for pack in held[holder] for start, end in live[pack]) for holder in sizes}
@@ -47,7 +47,7 @@ def compact(
         if copied > _MAX_COPIED_BYTES:
             break
         records = [
-            moved.get(pack) or Moved(agent_id=workspace.agent.id, pack=pack, holder=pack, extents=[])
+            moved.get(pack) or MovedPack(agent_id=workspace.agent.id, pack=pack, holder=pack, extents=[])
             for holder in holders
             for pack in held[holder]
         ]
@@ -71,7 +71,7 @@ def _groups(holders: Sequence[str], live_bytes: Mapping[str, int]) -> Iterator[l
         yield group
 
 
-def _copy(workspace: Workspace, records: Sequence[Moved], live: Live) -> int:
+def _copy(workspace: Workspace, records: Sequence[MovedPack], live: Live) -> int:
     """Move packs, whose records are grouped by holder, into one new object. Return its size."""
     lease, _ = leases.take(workspace)
     try:
@@ -91,7 +91,7 @@ def _copy(workspace: Workspace, records: Sequence[Moved], live: Live) -> int:
         leases.release(workspace, lease, uploaded=False)
 
 
-def _append_live(record: Moved, source: bytes, ranges: Sequence[Range], data: bytearray) -> list[Extent]:
+def _append_live(record: MovedPack, source: bytes, ranges: Sequence[Range], data: bytearray) -> list[Extent]:
     placement = Placement(record.holder, record.extents if record.stored else None)
     extents: list[Extent] = []
     for start, end in ranges:

@@ -36,7 +36,7 @@ MAX_MESSAGE_CHARACTERS = 500
 
 
 @dataclass(frozen=True)
-class Commit:
+class PreparedSnapshot:
     """`writes` move the head to `snapshot`. If nothing `changed`, they only check that it is still the head.
 
     They hold the agent's `exists()` check, and fail with `ConditionFailed` if the head has moved.
@@ -139,7 +139,7 @@ class Edit(Editor):
 
     def prepare(
         self, source: str, message: str | None = None, *, pin: str | None = None, notify: bool = True
-    ) -> Commit:
+    ) -> PreparedSnapshot:
         """Store the listings and return the writes. The edit cannot be used after this.
 
         `pin` names a pin to move to the resulting snapshot. Without `notify`, followers are not made due.
@@ -148,7 +148,9 @@ class Edit(Editor):
         stale = self._remove_stale_side_files()
         if not self.changed:
             pinned = workspace.pin(pin, self.onto) if pin else []
-            return Commit(self.onto, False, [], [self._head.check(), workspace.agent.exists(), *pinned], lambda: None)
+            return PreparedSnapshot(
+                self.onto, False, [], [self._head.check(), workspace.agent.exists(), *pinned], lambda: None
+            )
         root = self.write(draft.packer)
         if root.files > MAX_FILES:
             raise TooLarge(
@@ -174,7 +176,7 @@ class Edit(Editor):
             *(job.due(snapshot.created_at) for job in followers),
             *([Pin(agent_id=snapshot.agent_id, name=pin, snapshot=snapshot.id).put(ANY)] if pin else []),
         ]
-        return Commit(snapshot, True, stale, writes, partial(self._landed, followers))
+        return PreparedSnapshot(snapshot, True, stale, writes, partial(self._landed, followers))
 
     def _landed(self, followers: list[Job]) -> None:
         self._draft.spent = True

@@ -23,20 +23,20 @@ class Written(Value):
 
 
 @dataclass(frozen=True)
-class Expected:
+class Preconditions:
     """The values of `If-Match` and `If-None-Match`. A file's tag is the hash of its content."""
 
     match: str | None = None
     none_match: str | None = None
 
     def check(self, path: str, entry: Entry | None) -> None:
-        if (self.match is not None and not names(self.match, entry)) or names(self.none_match, entry):
+        if (self.match is not None and not matches_etag(self.match, entry)) or matches_etag(self.none_match, entry):
             raise PreconditionFailed(
                 f"{path!r} is not the version that the request expects. Nothing was changed; read it again."
             )
 
 
-def names(header: str | None, entry: Entry | None) -> bool:
+def matches_etag(header: str | None, entry: Entry | None) -> bool:
     tags = {tag.strip().removeprefix("W/").strip('"') for tag in header.split(",")} if header else set()
     return entry is not None and bool(tags & {"*", entry.sha256 or "*"})
 
@@ -52,7 +52,7 @@ def find(tree: Tree, path: str) -> Entry:
     return entry
 
 
-def write(workspace: Workspace, receipt: Receipt, path: str, data: bytes, expected: Expected) -> Written:
+def write(workspace: Workspace, receipt: Receipt, path: str, data: bytes, expected: Preconditions) -> Written:
     with drafting(workspace) as draft:
         new = draft.file(path, [data])
 
@@ -69,7 +69,7 @@ def write(workspace: Workspace, receipt: Receipt, path: str, data: bytes, expect
         return retrying(workspace.backend.clock, attempt)
 
 
-def delete(workspace: Workspace, receipt: Receipt, path: str, expected: Expected) -> Written:
+def delete(workspace: Workspace, receipt: Receipt, path: str, expected: Preconditions) -> Written:
     """Delete a file, a link or an empty folder."""
     check_path(path)
     with drafting(workspace) as draft:

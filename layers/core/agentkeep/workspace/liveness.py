@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator
 
 from agentkeep.snapshots import content
-from agentkeep.snapshots.blobs import Ref
+from agentkeep.snapshots.blobs import BlobRef
 from agentkeep.snapshots.entries import Entry
 from agentkeep.workspace.records import Snapshot
 from agentkeep.workspace.service import Workspace
@@ -19,16 +19,16 @@ _PAGES_AT_ONCE = 500
 
 def live_blobs(workspace: Workspace, snapshots: Iterable[Snapshot]) -> Live:
     """A listing that cannot be read raises `Corrupt`: clean-up must not guess what lay below it."""
-    pages: set[Ref] = set()
+    pages: set[BlobRef] = set()
 
-    def needed() -> Iterator[Ref]:
+    def needed() -> Iterator[BlobRef]:
         yield from blobs_of(workspace, _files(workspace, snapshots, pages))
         yield from pages
 
     return ranges_of(needed())
 
 
-def blobs_of(workspace: Workspace, files: Iterable[Entry]) -> Iterator[Ref]:
+def blobs_of(workspace: Workspace, files: Iterable[Entry]) -> Iterator[BlobRef]:
     """The chunks of some files, and the pages that list them. A file's list is read once, however often it is given."""
     reader, listed = workspace.listings.reader, set()
 
@@ -43,7 +43,7 @@ def blobs_of(workspace: Workspace, files: Iterable[Entry]) -> Iterator[Ref]:
     return (ref for entry in content.ahead(reader, distinct()) for ref, _ in content.parts(reader, entry))
 
 
-def ranges_of(refs: Iterable[Ref]) -> Live:
+def ranges_of(refs: Iterable[BlobRef]) -> Live:
     ends: dict[str, dict[int, int]] = defaultdict(dict)
     for ref in refs:
         ends[ref.pack][ref.offset] = max(ref.offset + ref.length, ends[ref.pack].get(ref.offset, 0))
@@ -60,7 +60,7 @@ def _joined(ranges: list[Range]) -> list[Range]:
     return joined
 
 
-def _files(workspace: Workspace, snapshots: Iterable[Snapshot], seen: set[Ref]) -> Iterator[Entry]:
+def _files(workspace: Workspace, snapshots: Iterable[Snapshot], seen: set[BlobRef]) -> Iterator[Entry]:
     """The files on each distinct page of listings. The pages are added to `seen`."""
     waiting = {snapshot.root.ref for snapshot in snapshots if snapshot.root.ref}
     while waiting:

@@ -7,14 +7,14 @@ from itertools import count
 from agentkeep.errors import Corrupt
 from agentkeep.git.merge.file import merge_cleanly
 from agentkeep.snapshots.entries import Entry, conflict_path, same, same_content
-from agentkeep.snapshots.tree import Change
+from agentkeep.snapshots.tree import PathChange
 from agentkeep.workspace.draft import Draft, Edit
 
 MAX_MERGED_BYTES = 4 << 20
 _FEW_FILES = 3
 
 
-def deletes_most(changes: Sequence[Change], files: int) -> int:
+def deletes_most(changes: Sequence[PathChange], files: int) -> int:
     """How many of a workspace's `files` a save deletes, if that is most of them; else 0. A moved file stays."""
     arriving = {change.after.content for change in changes if change.after}
     deleted = sum(
@@ -36,7 +36,7 @@ class Merge:
     copies: dict[str, str] = field(default_factory=dict)
     kept: list[str] = field(default_factory=list)
 
-    def apply(self, changes: Sequence[Change]) -> None:
+    def apply(self, changes: Sequence[PathChange]) -> None:
         """`changes` are in order of path, so a folder is emptied before it is removed, and made before it is filled."""
         for path, before, after in reversed(changes):
             if before and after is None:

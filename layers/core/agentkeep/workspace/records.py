@@ -95,7 +95,7 @@ class Follower(Record):
         return key_of(self.agent_id, "follower", self.job.kind)
 
 
-class Moved(Record):
+class MovedPack(Record):
     """Where clean-up put a pack's live blobs. A pack without this row is in the object of its own name."""
 
     agent_id: str

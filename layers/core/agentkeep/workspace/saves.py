@@ -13,7 +13,7 @@ from agentkeep.snapshots import content
 from agentkeep.snapshots.blobs import pack_id
 from agentkeep.snapshots.changes import MAX_CHANGES_BYTES, decode_changes
 from agentkeep.snapshots.entries import Entry, quote
-from agentkeep.snapshots.tree import Change
+from agentkeep.snapshots.tree import PathChange
 from agentkeep.stores.objects import Presigned
 from agentkeep.stores.records import Input, Value, retrying
 from agentkeep.workspace import leases
@@ -27,7 +27,7 @@ MAX_BLOBS = 2_000_000
 """The chunks of all the files that one save changes: about 150 GB."""
 
 
-class Options(Input):
+class SaveOptions(Input):
     base: Annotated[str | None, Field(description="The snapshot that the folder last saw")] = None
     mass_delete: Literal["refuse", "hold", "allow"] = "refuse"
     repair: Annotated[bool, Field(description="Replace equal files too, since the stored ones may be damaged")] = False
@@ -77,7 +77,7 @@ def issue_upload(workspace: Workspace, lease_id: str, number: int, size: int, sh
     return workspace.backend.objects.presign_put(key, size=size, sha256=sha256)
 
 
-def commit(workspace: Workspace, receipt: Receipt, lease_id: str, listed: Entry, options: Options) -> Saved:
+def commit(workspace: Workspace, receipt: Receipt, lease_id: str, listed: Entry, options: SaveOptions) -> Saved:
     """`listed` is the file that lists the changes."""
     lease = leases.current(workspace, lease_id)
     changes = _checked_changes(workspace, lease, listed)
@@ -87,7 +87,7 @@ def commit(workspace: Workspace, receipt: Receipt, lease_id: str, listed: Entry,
         return retrying(workspace.backend.clock, lambda: _attempt(draft, receipt, changes, base_expired, options))
 
 
-def _attempt(draft: Draft, receipt: Receipt, changes: list[Change], expired: bool, options: Options) -> Saved:
+def _attempt(draft: Draft, receipt: Receipt, changes: list[PathChange], expired: bool, options: SaveOptions) -> Saved:
     edit = draft.edit()
     merge = Merge(draft, edit, options.repair)
     many = 0 if expired or options.mass_delete == "allow" else deletes_most(changes, edit.tree.root.files)
@@ -118,7 +118,7 @@ def _attempt(draft: Draft, receipt: Receipt, changes: list[Change], expired: boo
     return saved
 
 
-def _checked_changes(workspace: Workspace, lease: Lease, listed: Entry) -> list[Change]:
+def _checked_changes(workspace: Workspace, lease: Lease, listed: Entry) -> list[PathChange]:
     """Nothing that a client sends is trusted: names, sizes and the place of every blob are checked here."""
     if listed.size > MAX_CHANGES_BYTES:
         raise _too_large()

@@ -8,7 +8,7 @@ from agentkeep.agents import storage
 from agentkeep.agents.registry import Agent
 from agentkeep.errors import NotFound
 from agentkeep.snapshots.listings import Listings
-from agentkeep.snapshots.reader import Reader
+from agentkeep.snapshots.reader import BlobReader
 from agentkeep.snapshots.tree import EMPTY_ROOT, Tree
 from agentkeep.stores.backend import Backend
 from agentkeep.stores.records import Record, Value
@@ -48,7 +48,7 @@ class Workspace:
 
     @cached_property
     def listings(self) -> Listings:
-        return Listings(Reader(self.store))
+        return Listings(BlobReader(self.store))
 
     def head(self) -> Head:
         return Head.get(self.backend.table, key_of(self.agent.id, "head")) or Head(agent_id=self.agent.id)

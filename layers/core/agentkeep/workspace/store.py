@@ -6,7 +6,7 @@ from agentkeep.agents.registry import partition_of, prefix_of
 from agentkeep.snapshots.placement import Placement
 from agentkeep.stores.backend import Backend
 from agentkeep.stores.objects import MissingObject
-from agentkeep.workspace.records import Moved, key_of
+from agentkeep.workspace.records import MovedPack, key_of
 
 
 class PackStore:
@@ -14,7 +14,7 @@ class PackStore:
         self._backend = backend
         self._agent_id = agent_id
         self._prefix = f"{prefix_of(agent_id)}workspace/"
-        self._foreseen: dict[str, Moved | None] = {}
+        self._foreseen: dict[str, MovedPack | None] = {}
 
     def key(self, holder: str) -> str:
         return self._prefix + holder
@@ -22,14 +22,14 @@ class PackStore:
     def locate(self, packs: Sequence[str]) -> dict[str, Placement]:
         keys = [key_of(self._agent_id, "moved", pack) for pack in packs if pack not in self._foreseen]
         moved = [self._foreseen.pop(pack, None) for pack in packs]
-        moved += Moved.get_many(self._backend.table, keys).values()
+        moved += MovedPack.get_many(self._backend.table, keys).values()
         return {pack: Placement(pack) for pack in packs} | {
             each.pack: Placement(each.holder, each.extents) for each in moved if each
         }
 
-    def survey(self, holders: Iterable[str]) -> dict[str, Moved]:
+    def survey(self, holders: Iterable[str]) -> dict[str, MovedPack]:
         """Every pack that was moved, by one query. That answers the next `locate` of each, and of these objects."""
-        rows = Moved.query(self._backend.table, partition_of(self._agent_id, "workspace"), "moved#")
+        rows = MovedPack.query(self._backend.table, partition_of(self._agent_id, "workspace"), "moved#")
         moved = {each.pack: each for each in rows}
         self._foreseen = {**dict.fromkeys(holders), **moved}
         return moved

@@ -26,7 +26,7 @@ class Outcome(Value):
 
 
 @dataclass(frozen=True)
-class File:
+class FetchedFile:
     """`answer` is the route's, and is empty if there is no such file at `commit`."""
 
     path: str
@@ -51,14 +51,15 @@ class OpenMemory:
     config: Json
     others: list[str]
 
-    def read(self, path: str) -> File:
+    def read(self, path: str) -> FetchedFile:
         try:
             found = self.gateway.json("GET", f"{self.route}/file", path=path)
         except NotFound as error:
             if error.code != "file_not_found":
                 raise
-            return File(path, error.extra["commit"], {})  # a null base would bring the whole memory back with the save
-        return File(path, found["commit"], found)
+            # A null base would bring the whole memory back with the save.
+            return FetchedFile(path, error.extra["commit"], {})
+        return FetchedFile(path, found["commit"], found)
 
     def replace(self, path: str, text: str | None, base: str | None, message: str | None) -> Outcome:
         if base is None:
@@ -71,7 +72,7 @@ class OpenMemory:
             code="stale_base",
         )
 
-    def rewrite(self, path: str, change: Callable[[File], str | None], message: str | None) -> Outcome:
+    def rewrite(self, path: str, change: Callable[[FetchedFile], str | None], message: str | None) -> Outcome:
         """Read, change and save, starting again if somebody else saved the file in between."""
         clock = self.gateway.call.backend.clock
         deadline, pause = clock.now() + RETRY_SECONDS, 0.02

@@ -5,7 +5,7 @@ from urllib.parse import quote
 
 from pydantic import Field
 
-from agentkeep.api.mcp.editing import File, OpenMemory, Outcome
+from agentkeep.api.mcp.editing import FetchedFile, OpenMemory, Outcome
 from agentkeep.api.mcp.gateway import Gateway
 from agentkeep.api.mcp.tools import AboutAgent, Json, Toolbox
 from agentkeep.api.routes.memory import MEMORY_PATH
@@ -139,7 +139,7 @@ def write_memory(gateway: Gateway, arguments: Writing) -> Outcome:
 def append_memory(gateway: Gateway, arguments: Appending) -> Outcome:
     """Add lines at the end of a file in long-term memory, creating it if need be. Others may append at once."""
 
-    def appended(file: File) -> str:
+    def appended(file: FetchedFile) -> str:
         parts = (file.text() if file.answer else "", arguments.content)
         return "".join(part.removesuffix("\n") + "\n" for part in parts if part)
 
@@ -150,7 +150,7 @@ def append_memory(gateway: Gateway, arguments: Appending) -> Outcome:
 def edit_memory(gateway: Gateway, arguments: Editing) -> Outcome:
     """Replace a piece of text in a file in long-term memory, and leave the rest as it is."""
 
-    def edited(file: File) -> str:
+    def edited(file: FetchedFile) -> str:
         if not (count := file.text().count(arguments.old_text)):
             raise Refused(
                 f"old_text is not in {shown(file.path)}. Nothing was saved. Copy it exactly from read_memory.",

@@ -7,7 +7,7 @@ from typing import Annotated, Any
 from pydantic import Field
 
 from agentkeep.agents import lifecycle, registry, storage, workflows
-from agentkeep.agents.registry import Agent, Changed, Status
+from agentkeep.agents.registry import Agent, AgentResult, Status
 from agentkeep.api.paging import Cursor, Limit
 from agentkeep.api.routing import AGENT, AGENT_PATH, OWNER, VIEWER, Call, Router
 from agentkeep.errors import Invalid
@@ -90,12 +90,12 @@ def visible_page(call: Call, cursor: str | None, limit: int) -> tuple[list[Agent
     return registry.page(call.backend, None if caller.role == "admin" else caller.name, after=cursor, limit=limit)
 
 
-def described(call: Call, result: Changed) -> AgentView:
+def described(call: Call, result: AgentResult) -> AgentView:
     return describe(call.backend, [result.agent])[0]
 
 
 @router.route("POST", "/api/agents", OWNER, status=201, finish=described)
-def create_agent(call: Call, body: NewAgent) -> Changed:
+def create_agent(call: Call, body: NewAgent) -> AgentResult:
     """Create an agent, owned by the caller. Until a workflow is applied it has `repo-memory: true`."""
     _check_repo(call, body.repo)
     created = registry.create(call.backend, call.receipt, owner=call.caller.name, **dict(body))
@@ -117,7 +117,7 @@ def get_agent(call: Call) -> AgentView:
 
 
 @router.route("PATCH", AGENT_PATH, OWNER, finish=described)
-def change_agent(call: Call, body: AgentChange) -> Changed:
+def change_agent(call: Call, body: AgentChange) -> AgentResult:
     """Rename an agent, or change its repository, profile or idle time."""
     fields: dict[str, Any] = body.model_dump(exclude_unset=True)
     if cleared := [name for name in ("name", "profile") if fields.get(name, "") is None]:
@@ -133,20 +133,20 @@ def change_agent(call: Call, body: AgentChange) -> Changed:
 
 
 @router.route("DELETE", AGENT_PATH, OWNER, finish=described)
-def delete_agent(call: Call) -> Changed:
+def delete_agent(call: Call) -> AgentResult:
     """Delete an agent with its workspace and conversations. Its memory stays in git, and is still pushed."""
     pushes.finish_before_deletion(call.backend, call.agent)
     return registry.delete(call.backend, call.receipt, call.agent)
 
 
 @router.route("POST", f"{AGENT_PATH}/suspend", OWNER, finish=described)
-def suspend_agent(call: Call) -> Changed:
+def suspend_agent(call: Call) -> AgentResult:
     """Suspend an agent. Everything that it stored is kept."""
     return lifecycle.suspend(call.backend, call.receipt, call.agent)
 
 
 @router.route("POST", f"{AGENT_PATH}/resume", AGENT, finish=described)
-def resume_agent(call: Call) -> Changed:
+def resume_agent(call: Call) -> AgentResult:
     """Resume a suspended agent."""
     return lifecycle.resume(call.backend, call.receipt, call.agent)
 

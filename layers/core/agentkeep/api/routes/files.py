@@ -15,7 +15,7 @@ from agentkeep.stores.clock import moment
 from agentkeep.stores.paging import first_page
 from agentkeep.stores.records import Value
 from agentkeep.workspace import files
-from agentkeep.workspace.files import Expected, Written
+from agentkeep.workspace.files import Preconditions, Written
 from agentkeep.workspace.service import Workspace
 
 router = Router(AGENT_PATH)
@@ -66,8 +66,8 @@ def read_file(call: Call, path: Path, snapshot: SnapshotId = None) -> Response:
     tree = workspace.tree(workspace.at(snapshot))
     entry = files.find(tree, unquote(path))
     headers = {"ETag": f'"{entry.sha256}"'}
-    Expected(call.request.headers.get("if-match")).check(path, entry)
-    if files.names(call.request.headers.get("if-none-match"), entry):
+    Preconditions(call.request.headers.get("if-match")).check(path, entry)
+    if files.matches_etag(call.request.headers.get("if-none-match"), entry):
         return Response(304, headers=headers)
     if entry.size <= MAX_INLINE_BYTES:
         return Response(200, tree.read(entry), BYTES, headers)
@@ -115,5 +115,5 @@ def list_entries(
     )
 
 
-def _expected(call: Call) -> Expected:
-    return Expected(call.request.headers.get("if-match"), call.request.headers.get("if-none-match"))
+def _expected(call: Call) -> Preconditions:
+    return Preconditions(call.request.headers.get("if-match"), call.request.headers.get("if-none-match"))

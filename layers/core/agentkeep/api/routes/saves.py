@@ -15,7 +15,7 @@ from agentkeep.snapshots.entries import parse_entry
 from agentkeep.snapshots.placement import Extent
 from agentkeep.stores.records import Input, Value
 from agentkeep.workspace import leases, saves
-from agentkeep.workspace.saves import Options, Saved
+from agentkeep.workspace.saves import Saved, SaveOptions
 from agentkeep.workspace.service import Workspace
 
 router = Router(AGENT_PATH + "/workspace/leases")
@@ -59,7 +59,7 @@ class Located(Value):
     downloads: dict[str, Transfer]
 
 
-class NewSave(Options):
+class NewSave(SaveOptions):
     changes: Annotated[list[Any], Field(description="The entry of the uploaded file that lists the changes")]
 
 

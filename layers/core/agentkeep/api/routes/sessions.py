@@ -6,7 +6,7 @@ from typing import Annotated, Any
 
 from pydantic import Field
 
-from agentkeep.agents.registry import Changed
+from agentkeep.agents.registry import AgentResult
 from agentkeep.api import bodies, verbatim
 from agentkeep.api.http import Response
 from agentkeep.api.paging import Limit
@@ -15,7 +15,7 @@ from agentkeep.api.routing import AGENT, AGENT_PATH, OWNER, Call, Router
 from agentkeep.api.verbatim import Index, Last, LogPage, NewMessages, Position, WithMessages
 from agentkeep.errors import Invalid
 from agentkeep.sessions import log
-from agentkeep.sessions.service import MAX_ID_LENGTH, Popped, Sessions, Stored, Turn
+from agentkeep.sessions.service import MAX_ID_LENGTH, Popped, SessionResult, Sessions, Turn
 from agentkeep.sessions.session import DEFAULT_CONTEXT_LIMIT, DEFAULT_FOLD_AT, Session
 from agentkeep.sessions.summary import Source
 from agentkeep.stores.clock import moment
@@ -123,7 +123,7 @@ def _view(session: Session) -> SessionView:
     )
 
 
-def _viewed(call: Call, result: Stored) -> SessionView:
+def _viewed(call: Call, result: SessionResult) -> SessionView:
     return _view(result.session)
 
 
@@ -132,7 +132,7 @@ def _popped(call: Call, result: Popped) -> Response:
 
 
 @router.route("POST", "/sessions", AGENT, status=201, finish=_viewed)
-def create_session(call: Call, body: NewSession) -> Stored:
+def create_session(call: Call, body: NewSession) -> SessionResult:
     """Start a session, under an id of your own or a new one."""
     return _sessions(call).create(call.receipt, body.id, **body.model_dump(exclude={"id"}, exclude_none=True))
 
@@ -151,13 +151,13 @@ def get_session(call: Call, session_id: str) -> SessionView:
 
 
 @router.route("PATCH", "/sessions/{session_id}", AGENT, finish=_viewed)
-def change_session(call: Call, session_id: str, body: SessionChange) -> Stored:
+def change_session(call: Call, session_id: str, body: SessionChange) -> SessionResult:
     """Change a session's title or limit. A lower limit folds at once; a higher one unfolds nothing."""
     return _sessions(call).configure(call.receipt, session_id, **body.model_dump(exclude_none=True))
 
 
 @router.route("DELETE", "/sessions/{session_id}", AGENT, finish=_viewed)
-def delete_session(call: Call, session_id: str) -> Stored:
+def delete_session(call: Call, session_id: str) -> SessionResult:
     """Erase a session's log and working memory."""
     return _sessions(call).delete(call.receipt, session_id)
 
@@ -217,7 +217,7 @@ def export_session(call: Call, session_id: str) -> Response:
 
 
 @router.route("PUT", "/sessions/{session_id}/summary", AGENT, finish=_viewed)
-def set_session_summary(call: Call, session_id: str, body: NewSummary) -> Stored:
+def set_session_summary(call: Call, session_id: str, body: NewSummary) -> SessionResult:
     """Supply the summary yourself. Without `through` it covers everything so far, and nothing more is folded."""
     return _sessions(call).summarise(call.receipt, session_id, body.summary, body.through)
 
@@ -229,12 +229,12 @@ def pop_from_session(call: Call, session_id: str) -> Popped:
 
 
 @router.route("POST", "/sessions/{session_id}/reset", AGENT, finish=_viewed)
-def reset_session(call: Call, session_id: str) -> Stored:
+def reset_session(call: Call, session_id: str) -> SessionResult:
     """Clear a session's working memory. The log is kept."""
     return _sessions(call).reset(call.receipt, session_id)
 
 
 @router.route("POST", "/reset", OWNER, finish=described)
-def reset_agent(call: Call) -> Changed:
+def reset_agent(call: Call) -> AgentResult:
     """Clear the working memory of every session. Logs, chat threads, repo memory and the workspace are kept."""
     return _sessions(call).reset_all(call.receipt)

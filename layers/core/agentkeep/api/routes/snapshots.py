@@ -10,7 +10,7 @@ from agentkeep.api.paging import Cursor, Limit
 from agentkeep.api.routes.files import EntryView, Path
 from agentkeep.api.routing import AGENT, AGENT_PATH, Call, Router
 from agentkeep.snapshots.entries import check_path, quote, unquote
-from agentkeep.snapshots.tree import Change
+from agentkeep.snapshots.tree import PathChange
 from agentkeep.stores.clock import moment
 from agentkeep.stores.paging import first_page
 from agentkeep.stores.records import Value
@@ -53,7 +53,7 @@ class Difference(Value):
     after: EntryView | None
 
     @classmethod
-    def of(cls, change: Change) -> "Difference":
+    def of(cls, change: PathChange) -> "Difference":
         before, after = (EntryView.of(change.path, side) if side else None for side in (change.before, change.after))
         return cls(path=quote(change.path), change=change.verb, before=before, after=after)
 

@@ -6,7 +6,7 @@ from typing import Annotated, Any
 from pydantic import Field
 
 from agentkeep.agents import tokens
-from agentkeep.agents.tokens import Issued, Role, Token
+from agentkeep.agents.tokens import IssuedToken, Role, Token
 from agentkeep.api.dispatch import visible_agent
 from agentkeep.api.paging import Cursor, Limit
 from agentkeep.api.routing import OWNER, Call, Router
@@ -52,7 +52,7 @@ def _fields(token: Token) -> dict[str, Any]:
     }
 
 
-def _with_secret(call: Call, issued: Issued) -> CreatedToken:
+def _with_secret(call: Call, issued: IssuedToken) -> CreatedToken:
     return CreatedToken(**_fields(issued.token), token=issued.reveal(call.caller))
 
 
@@ -61,7 +61,7 @@ def _described(call: Call, token: Token) -> TokenView:
 
 
 @router.route("POST", "", OWNER, status=201, finish=_with_secret)
-def create_token(call: Call, body: NewToken) -> Issued:
+def create_token(call: Call, body: NewToken) -> IssuedToken:
     """Make a token. Only this answer shows it.
 
     A `user` token's name is the owner that it acts as. Only an admin makes `user` and `admin` tokens.

@@ -11,11 +11,11 @@ from agentkeep.client import config
 from agentkeep.client.transport import Transport
 from agentkeep.client.urls import segment
 from agentkeep.client.workspace.keeper import INTERVAL_SECONDS, Keeper
-from agentkeep.client.workspace.remote import Remote
+from agentkeep.client.workspace.remote import RemoteWorkspace
 from agentkeep.client.workspace.reports import Progress, Restored, Saved, Verified, no_progress
 from agentkeep.client.workspace.restore import Restore
-from agentkeep.client.workspace.save import Options, Save
-from agentkeep.client.workspace.session import PathLike, Session, session
+from agentkeep.client.workspace.save import Save, SaveOptions
+from agentkeep.client.workspace.session import FolderContext, PathLike, session
 from agentkeep.client.workspace.verify import verify
 from agentkeep.errors import Invalid, NotFound
 from agentkeep.rules.paths import tidied
@@ -49,7 +49,7 @@ class Workspace:
         """Store what changed in the folder since it last agreed with the service. A merged file is written back."""
         remote = self._remote()
         with self._session(remote, folder, exclude, progress) as opened:
-            saved = Save(opened, Options("allow" if allow_mass_delete else "refuse", repair, message)).run()
+            saved = Save(opened, SaveOptions("allow" if allow_mass_delete else "refuse", repair, message)).run()
             if clashed := [*saved.merged, *saved.conflicts, *saved.conflicts.values()]:
                 with remote.lease() as lease:
                     Restore(opened, lease, "follow", clashed).run()
@@ -163,12 +163,12 @@ class Workspace:
         answer: Json = self._transport.json(method, self._path + path, data)
         return answer
 
-    def _remote(self) -> Remote:
-        return Remote(self._transport, self._path)
+    def _remote(self) -> RemoteWorkspace:
+        return RemoteWorkspace(self._transport, self._path)
 
     def _session(
-        self, remote: Remote, folder: PathLike, exclude: Iterable[PathLike], progress: Progress
-    ) -> AbstractContextManager[Session]:
+        self, remote: RemoteWorkspace, folder: PathLike, exclude: Iterable[PathLike], progress: Progress
+    ) -> AbstractContextManager[FolderContext]:
         # The default home can hold a login even while another home is in use.
         return session(remote, self._home, folder, [config.home({}), *exclude], progress)
 

@@ -7,12 +7,12 @@ from contextlib import AbstractContextManager, contextmanager
 from dataclasses import asdict
 from typing import Any
 
-from agentkeep.client.workspace.plan import Policy
-from agentkeep.client.workspace.remote import Remote
+from agentkeep.client.workspace.plan import RestorePolicy
+from agentkeep.client.workspace.remote import RemoteWorkspace
 from agentkeep.client.workspace.reports import Restored, Saved
 from agentkeep.client.workspace.restore import UNSAVED, Restore
-from agentkeep.client.workspace.save import HELD, Options, Save
-from agentkeep.client.workspace.session import Session
+from agentkeep.client.workspace.save import HELD, Save, SaveOptions
+from agentkeep.client.workspace.session import FolderContext
 from agentkeep.errors import AgentkeepError, Forbidden, NotFound, Unauthorized
 
 INTERVAL_SECONDS = 3.0
@@ -25,7 +25,10 @@ class Keeper:
     """`report` is told, once each, whatever its user should know. `restored` and `saved` are the first and the last."""
 
     def __init__(
-        self, remote: Remote, session: Callable[[], AbstractContextManager[Session]], report: Callable[[str], None]
+        self,
+        remote: RemoteWorkspace,
+        session: Callable[[], AbstractContextManager[FolderContext]],
+        report: Callable[[str], None],
     ) -> None:
         self._remote, self._session, self._report = remote, session, report
         self._followed: str | None = None
@@ -40,7 +43,7 @@ class Keeper:
         In a folder that is new to this agent, a file that differs is more likely the image's default than newer work.
         """
         with self._session() as session, self._remote.lease() as lease:
-            policy: Policy = "restore" if session.state.snapshot else "set-aside"
+            policy: RestorePolicy = "restore" if session.state.snapshot else "set-aside"
             self.restored = restored = Restore(session, lease, policy).run()
         self._tell(restored.notes())
         if restored.failed:
@@ -55,7 +58,7 @@ class Keeper:
         """Save what changed here, and then bring what changed elsewhere."""
         self._remote.refresh()
         with self._session() as session:
-            save = Save(session, Options("hold"))
+            save = Save(session, SaveOptions("hold"))
             self.saved = saved = save.run(self._held)
             self._held = {path for path, why in saved.not_deleted.items() if why == HELD}
             notes = saved.notes()

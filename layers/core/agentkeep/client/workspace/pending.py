@@ -9,26 +9,26 @@ from contextlib import suppress
 from pathlib import Path
 
 from agentkeep.client.disk import write_atomically
-from agentkeep.client.workspace.remote import Remote
-from agentkeep.client.workspace.scan import Found
-from agentkeep.client.workspace.state import State
+from agentkeep.client.workspace.remote import RemoteWorkspace
+from agentkeep.client.workspace.scan import StampedEntry
+from agentkeep.client.workspace.state import FolderState
 from agentkeep.snapshots.changes import decode_changes
 from agentkeep.snapshots.entries import same
 
 _FORMAT = 1
 
 
-def note(state: State, lease_id: str, rows: Iterable[bytes]) -> None:
+def note(state: FolderState, lease_id: str, rows: Iterable[bytes]) -> None:
     """Call this before the commit is sent, and `clear` once its outcome is in the state."""
     header = json.dumps([_FORMAT, state.identity, lease_id])
     write_atomically(_path(state), header.encode() + b"\n" + b"".join(rows))
 
 
-def clear(state: State) -> None:
+def clear(state: FolderState) -> None:
     _path(state).unlink(missing_ok=True)
 
 
-def settle(remote: Remote, state: State) -> None:
+def settle(remote: RemoteWorkspace, state: FolderState) -> None:
     """Wherever the workspace now has what that save sent, the two agreed, whoever wrote it."""
     if not _path(state).exists():
         return
@@ -42,12 +42,12 @@ def settle(remote: Remote, state: State) -> None:
             for path, _, after in changes:
                 there = latest.get(path)
                 if same(there, after):
-                    state.agree(path, Found(there) if there else None)
+                    state.agree(path, StampedEntry(there) if there else None)
                     state.snapshot = state.snapshot or lease.snapshot
             state.write()
             remote.head = lease.snapshot
     clear(state)
 
 
-def _path(state: State) -> Path:
+def _path(state: FolderState) -> Path:
     return state.directory / "pending"

@@ -4,7 +4,7 @@ from typing import Literal
 
 from agentkeep.snapshots.entries import Entry, same, same_content
 
-Policy = Literal["follow", "restore", "set-aside", "force"]
+RestorePolicy = Literal["follow", "restore", "set-aside", "force"]
 """What becomes of work that is not saved.
 
 follow:    bring only what others changed, and leave local changes for the next save to merge.
@@ -16,7 +16,7 @@ Step = Literal["agree", "apply", "set-aside", "keep", "leave"]
 
 
 def step_for(
-    policy: Policy, *, wanted: Entry | None, here: Entry | None, base: Entry | None, stored: Entry | None
+    policy: RestorePolicy, *, wanted: Entry | None, here: Entry | None, base: Entry | None, stored: Entry | None
 ) -> Step:
     """`base` and `stored` are as in `State`. `keep` is reported, and `leave` needs no word."""
     if same(here, wanted):

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from agentkeep.client.workspace import databases
 from agentkeep.client.workspace.folder import Folder, pieces
-from agentkeep.client.workspace.scan import Found, kept_mode
+from agentkeep.client.workspace.scan import StampedEntry, kept_mode
 from agentkeep.client.workspace.stamps import Stamp, settle, stamp_of
 from agentkeep.snapshots.entries import SQLITE_HEADER, Entry, clamp_time
 
@@ -29,7 +29,7 @@ class Read(NamedTuple):
     steady: bool = True
 
 
-def read(folder: Folder, path: str, found: Found, store: Store, scratch: Path) -> Read:
+def read(folder: Folder, path: str, found: StampedEntry, store: Store, scratch: Path) -> Read:
     """The stamp is the scan's, from before the read, so a change at any later moment shows in the next scan."""
     stamp = found.stamp if settle(found.stamp) else ()
     file = folder.open(path)

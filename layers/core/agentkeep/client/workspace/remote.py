@@ -14,7 +14,7 @@ from agentkeep.snapshots.blobs import FORMAT, digest
 from agentkeep.snapshots.entries import Entry, parse_entry
 from agentkeep.snapshots.listings import Listings
 from agentkeep.snapshots.placement import Placement
-from agentkeep.snapshots.reader import Reader
+from agentkeep.snapshots.reader import BlobReader
 from agentkeep.snapshots.tree import Tree
 
 _PACKS_PER_REQUEST = 200
@@ -31,7 +31,7 @@ class Lease:
         self._path = f"{path}/{self.id}"
         self._downloads: dict[str, tuple[float, dict[str, Any]]] = {}
         self._renewed = time.time()
-        self.reader = Reader(self)
+        self.reader = BlobReader(self)
         self.tree = Tree(Listings(self.reader), parse_entry(answer["root"]))
 
     def entries(self, cache_directory: Path) -> dict[str, Entry]:
@@ -80,7 +80,7 @@ class Lease:
         return answer
 
 
-class Remote:
+class RemoteWorkspace:
     """The workspace of the agent with this id, and not of a later one with the same name."""
 
     def __init__(self, transport: Transport, agent_path: str) -> None:

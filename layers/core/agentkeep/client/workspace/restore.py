@@ -5,11 +5,11 @@ from collections.abc import Collection, Iterable, Iterator
 from contextlib import contextmanager, suppress
 
 from agentkeep.client.workspace import reading
-from agentkeep.client.workspace.plan import Policy, Step, step_for
+from agentkeep.client.workspace.plan import RestorePolicy, Step, step_for
 from agentkeep.client.workspace.remote import Lease
 from agentkeep.client.workspace.reports import Restored
-from agentkeep.client.workspace.scan import Found, scan
-from agentkeep.client.workspace.session import Session
+from agentkeep.client.workspace.scan import StampedEntry, scan
+from agentkeep.client.workspace.session import FolderContext
 from agentkeep.client.workspace.writing import InTheWay, Writer
 from agentkeep.errors import Corrupt
 from agentkeep.snapshots.entries import Entry, conflict_path, parents, same, same_content
@@ -24,7 +24,13 @@ class Restore:
     """
 
     def __init__(
-        self, session: Session, lease: Lease, policy: Policy, paths: Collection[str] = (), *, rewind: bool = False
+        self,
+        session: FolderContext,
+        lease: Lease,
+        policy: RestorePolicy,
+        paths: Collection[str] = (),
+        *,
+        rewind: bool = False,
     ) -> None:
         self._session, self._state, self._lease, self._policy = session, session.state, lease, policy
         self._remember = self._state.note if rewind else self._state.agree
@@ -83,7 +89,7 @@ class Restore:
                 entry = found.entry if found else None
                 step = step_for(self._policy, wanted=wanted, here=entry, base=base, stored=stored and stored.entry)
                 if step == "agree":
-                    self._remember(path, Found(wanted, found.stamp) if wanted and found else None)
+                    self._remember(path, StampedEntry(wanted, found.stamp) if wanted and found else None)
                 elif step == "keep":
                     raise InTheWay(UNSAVED)
                 elif step == "leave":
@@ -93,7 +99,7 @@ class Restore:
                     here |= {path: entry} if entry else {}
         return here, steps
 
-    def _observe(self, path: str) -> Found | None:
+    def _observe(self, path: str) -> StampedEntry | None:
         if path in self._scanned.failed:
             raise OSError(0, self._scanned.failed[path])
         if path in self._scanned.skipped and path in self._wanted:
@@ -101,10 +107,10 @@ class Restore:
         if (found := self._scanned.found.get(path)) is None:
             return None
         if entry := self._state.recall(path, found):
-            return Found(entry, found.stamp)
+            return StampedEntry(entry, found.stamp)
         self._lease.keep_alive()
         read = reading.read(self._session.folder, path, found, reading.hash_only, self._state.scratch)
-        return Found(read.entry, read.stamp)
+        return StampedEntry(read.entry, read.stamp)
 
     def _open_folders(self, steps: dict[str, Step]) -> set[str]:
         """The folders whose content will change, made writable where they are not."""
@@ -164,7 +170,7 @@ class Restore:
                 with self._attempt(path):
                     if path not in here:
                         self._writer.make_folder(path, wanted)
-                    self._remember(path, Found(wanted))
+                    self._remember(path, StampedEntry(wanted))
 
     def _write_files(self, steps: dict[str, Step], here: dict[str, Entry]) -> None:
         files = {}
@@ -176,13 +182,13 @@ class Restore:
                 continue
             with self._attempt(path):
                 if stamp := self._writer.touch(path, wanted):
-                    self._remember(path, Found(wanted, stamp))
+                    self._remember(path, StampedEntry(wanted, stamp))
                 else:
                     files[path] = wanted
         self._total = sum(entry.size for entry in files.values() if entry.kind == "file")
         for (path, entry), content in zip(files.items(), self._lease.tree.streams(list(files.values())), strict=True):
             with self._attempt(path):
-                self._remember(path, Found(entry, self._writer.write(path, entry, self._counted(content))))
+                self._remember(path, StampedEntry(entry, self._writer.write(path, entry, self._counted(content))))
                 self.report.written.append(path)
         self.report.fetched_bytes = self._done
 

@@ -10,14 +10,14 @@ from typing import Any, Literal
 from agentkeep.client.workspace import pending, reading
 from agentkeep.client.workspace.remote import Lease
 from agentkeep.client.workspace.reports import Saved
-from agentkeep.client.workspace.scan import Found, Scan, scan
-from agentkeep.client.workspace.session import Session
+from agentkeep.client.workspace.scan import FolderScan, StampedEntry, scan
+from agentkeep.client.workspace.session import FolderContext
 from agentkeep.snapshots import content
 from agentkeep.snapshots.changes import check_count, encode_changes
 from agentkeep.snapshots.entries import Entry, join, parents, same, unquote
 from agentkeep.snapshots.overlap import groups
 from agentkeep.snapshots.packer import Packer
-from agentkeep.snapshots.tree import Change
+from agentkeep.snapshots.tree import PathChange
 
 IGNORE_FILE = ".agentkeepignore"
 HELD = "that is most of it; to go ahead, run: agentkeep workspace save --allow-mass-delete"
@@ -28,7 +28,7 @@ _SHARED_PACK_CHANGES = 200
 
 
 @dataclass(frozen=True)
-class Options:
+class SaveOptions:
     """`hold` saves all but the deletions of a mass delete. `repair` uploads every file afresh."""
 
     mass_delete: Literal["refuse", "hold", "allow"] = "refuse"
@@ -39,10 +39,10 @@ class Options:
 class Save:
     """One save. After `run`, `onto` is the snapshot that it was applied to."""
 
-    def __init__(self, session: Session, options: Options) -> None:
+    def __init__(self, session: FolderContext, options: SaveOptions) -> None:
         self._session, self._state = session, session.state
         self._options = options
-        self._now: dict[str, Found] = {}
+        self._now: dict[str, StampedEntry] = {}
         self._done = self._total = 0
         self.report = Saved(session.remote.head)
         self.onto = session.remote.head
@@ -83,46 +83,46 @@ class Save:
 
         return IgnoreRules(read).ignores
 
-    def _recall(self, scanned: Scan) -> dict[str, Found]:
+    def _recall(self, scanned: FolderScan) -> dict[str, StampedEntry]:
         """Note what is known without reading, and return the files that must be read."""
-        unread: dict[str, Found] = {}
+        unread: dict[str, StampedEntry] = {}
         for path, found in scanned.found.items():
             entry = self._state.recall(path, found)
             if entry and (entry.kind != "file" or not self._differs(self._state.base.get(path), entry)):
-                self._now[path] = Found(entry, found.stamp)
+                self._now[path] = StampedEntry(entry, found.stamp)
             elif unread or self._session.folder.may_read(path):  # unreadable files alone are not worth a lease
                 unread[path] = found
             else:
                 self.report.failed[path] = os.strerror(errno.EACCES)
         return dict(sorted(unread.items()))
 
-    def _changes(self, scanned: Scan) -> list[Change]:
+    def _changes(self, scanned: FolderScan) -> list[PathChange]:
         """What cannot be seen is not deleted. What is ignored leaves the workspace only when the rules change."""
         base = self._state.base
         differing = (path for path, now in self._now.items() if self._differs(base.get(path), now.entry))
-        changes = [Change(path, base.get(path), self._now[path].entry) for path in differing]
+        changes = [PathChange(path, base.get(path), self._now[path].entry) for path in differing]
         unseen = {*self._session.excluded, *scanned.skipped, *scanned.failed}
         unseen.update(side for sides in scanned.sides.values() for side in sides)
         if not any(change.path.rpartition("/")[2] == IGNORE_FILE for change in changes):
             unseen.update(scanned.ignored)
         gone = (path for path in base.keys() - scanned.found.keys() if unseen.isdisjoint([path, *parents(path)]))
-        return changes + [Change(path, base[path], None) for path in gone]
+        return changes + [PathChange(path, base[path], None) for path in gone]
 
     def _differs(self, before: Entry | None, after: Entry) -> bool:
         if self._options.repair and after.kind == "file":
             return True
         return before is not after and not same(before, after)
 
-    def _folder_times(self) -> list[Change]:
+    def _folder_times(self) -> list[PathChange]:
         """A folder's time is no reason for a snapshot, but goes along with one."""
         folders = ((path, self._state.base.get(path), now.entry) for path, now in self._now.items())
         return [
-            Change(path, before, after)
+            PathChange(path, before, after)
             for path, before, after in folders
             if before and before.mtime_ns != after.mtime_ns and same(before, after)
         ]
 
-    def _store(self, lease: Lease, packer: Packer, unread: dict[str, Found], gone: list[str]) -> None:
+    def _store(self, lease: Lease, packer: Packer, unread: dict[str, StampedEntry], gone: list[str]) -> None:
         lookup = self._reusable(lease, len(unread) + len(gone))
         by_size = {entry.size: path for path, entry in self._state.base.items() if content.is_listed(entry)}
         moved = filter(None, map(lookup, gone)) if unread else ()
@@ -139,7 +139,7 @@ class Save:
                     packer.reuse(ref for ref, _ in content.parts(lease.reader, earlier))
             self._read(path, found, store)
 
-    def _expected(self, unread: dict[str, Found]) -> Iterator[tuple[str, Found]]:
+    def _expected(self, unread: dict[str, StampedEntry]) -> Iterator[tuple[str, StampedEntry]]:
         for group in groups(unread.items(), _FILES_AHEAD):
             for path, _ in group:
                 self._session.folder.expect(path)
@@ -151,7 +151,7 @@ class Save:
             return lambda path: None
         return lease.entries(self._state.directory).get if lookups > _FEW_LOOKUPS else lease.tree.lookup
 
-    def _read(self, path: str, found: Found, store: reading.Store) -> None:
+    def _read(self, path: str, found: StampedEntry, store: reading.Store) -> None:
         try:
             read = reading.read(self._session.folder, path, found, store, self._state.scratch)
         except FileNotFoundError:
@@ -159,7 +159,7 @@ class Save:
         except OSError as error:
             self.report.failed[path] = error.strerror or str(error)
             return
-        self._now[path] = Found(read.entry, read.stamp)
+        self._now[path] = StampedEntry(read.entry, read.stamp)
         if not read.steady:
             self.report.unsteady.append(path)
 
@@ -170,7 +170,7 @@ class Save:
             self._session.progress(min(self._done, self._total), self._total)
             lease.keep_alive()
 
-    def _commit(self, lease: Lease, packer: Packer, changes: list[Change]) -> dict[str, Any]:
+    def _commit(self, lease: Lease, packer: Packer, changes: list[PathChange]) -> dict[str, Any]:
         if len(changes) > _SHARED_PACK_CHANGES:
             packer.seal()  # the list is dead once it is read, so a long one gets a pack that clean-up can drop whole
         rows = list(encode_changes(changes))
@@ -179,7 +179,7 @@ class Save:
         pending.note(self._state, lease.id, rows)
         return lease.commit(listed, base=self._state.snapshot, **asdict(self._options))
 
-    def _record(self, changes: list[Change], answer: dict[str, Any]) -> None:
+    def _record(self, changes: list[PathChange], answer: dict[str, Any]) -> None:
         report = self.report
         report.snapshot, report.changed = answer["snapshot"], answer["created"]
         report.stored_bytes = answer["stored_bytes"]

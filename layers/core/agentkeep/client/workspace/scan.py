@@ -18,7 +18,7 @@ _TEMPORARY = re.compile(r"\.agentkeep-[0-9a-f]{16}\.partial")
 _SPECIAL = {stat.S_IFSOCK: "a socket", stat.S_IFIFO: "a pipe", stat.S_IFCHR: "a device", stat.S_IFBLK: "a device"}
 
 
-class Found(NamedTuple):
+class StampedEntry(NamedTuple):
     """A file's `entry` has no hash yet, and a folder has no `stamp`."""
 
     entry: Entry
@@ -26,13 +26,13 @@ class Found(NamedTuple):
 
 
 @dataclass
-class Scan:
+class FolderScan:
     """`skipped` is what no snapshot can hold, and `failed` what could not be read, each with the reason.
 
     `sides` maps a database to the `-wal`, `-shm` and `-journal` files beside it, which are not in `found`.
     """
 
-    found: dict[str, Found] = field(default_factory=dict)
+    found: dict[str, StampedEntry] = field(default_factory=dict)
     sides: dict[str, list[str]] = field(default_factory=dict)
     excluded: list[str] = field(default_factory=list)
     ignored: list[str] = field(default_factory=list)
@@ -46,9 +46,9 @@ def kept_mode(mode: int) -> int:
     return mode & 0o1777
 
 
-def scan(folder: Folder, excluded: Collection[str], ignores: Callable[[str, bool], bool]) -> Scan:
+def scan(folder: Folder, excluded: Collection[str], ignores: Callable[[str, bool], bool]) -> FolderScan:
     """Neither what is `excluded` nor what `ignores(path, is_folder)` is entered."""
-    result, waiting = Scan(), [""]
+    result, waiting = FolderScan(), [""]
     while waiting:
         parent = waiting.pop()
         try:
@@ -68,7 +68,7 @@ def scan(folder: Folder, excluded: Collection[str], ignores: Callable[[str, bool
     return result
 
 
-def _side_files(folder: Folder, parent: str, names: set[str], result: Scan) -> set[str]:
+def _side_files(folder: Folder, parent: str, names: set[str], result: FolderScan) -> set[str]:
     found = set()
     for name in names:
         if name.endswith(SQLITE_SIDE_FILES) and (owner := name.rpartition("-")[0]) in names:
@@ -89,7 +89,7 @@ def _is_database(folder: Folder, path: str) -> bool:
     return status is not None and stat.S_ISREG(status.st_mode) and databases.is_database(folder, path)
 
 
-def _look_at(folder: Folder, path: str, ignores: Callable[[str, bool], bool], result: Scan) -> bool:
+def _look_at(folder: Folder, path: str, ignores: Callable[[str, bool], bool], result: FolderScan) -> bool:
     """Record one path, and say whether it is a folder to enter."""
     try:
         if (status := folder.status(path)) is None:
@@ -113,12 +113,12 @@ def _look_at(folder: Folder, path: str, ignores: Callable[[str, bool], bool], re
     return False
 
 
-def _found(folder: Folder, path: str, status: os.stat_result, *, has_sides: bool) -> Found:
+def _found(folder: Folder, path: str, status: os.stat_result, *, has_sides: bool) -> StampedEntry:
     mtime_ns = entries.clamp_time(status.st_mtime_ns)
     if stat.S_ISDIR(status.st_mode):
-        return Found(entries.folder(stat.S_IMODE(status.st_mode), mtime_ns))
+        return StampedEntry(entries.folder(stat.S_IMODE(status.st_mode), mtime_ns))
     if stat.S_ISLNK(status.st_mode):
         directory, name = folder.locate(path)
-        return Found(entries.link(os.readlink(name, dir_fd=directory), mtime_ns), stamp_of(status))
+        return StampedEntry(entries.link(os.readlink(name, dir_fd=directory), mtime_ns), stamp_of(status))
     stamp = stamp_of(status) + (databases.log_stamp(folder, path) if has_sides else ())
-    return Found(Entry("file", kept_mode(status.st_mode), mtime_ns, status.st_size), stamp)
+    return StampedEntry(Entry("file", kept_mode(status.st_mode), mtime_ns, status.st_size), stamp)

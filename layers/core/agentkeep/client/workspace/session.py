@@ -9,29 +9,29 @@ from pathlib import Path
 from agentkeep.client.config import mounted_folders
 from agentkeep.client.workspace import pending
 from agentkeep.client.workspace.folder import Folder
-from agentkeep.client.workspace.remote import Remote
+from agentkeep.client.workspace.remote import RemoteWorkspace
 from agentkeep.client.workspace.reports import Progress
-from agentkeep.client.workspace.state import State, locked_state
+from agentkeep.client.workspace.state import FolderState, locked_state
 from agentkeep.errors import Invalid
 
 PathLike = str | os.PathLike[str]
 
 
 @dataclass(frozen=True)
-class Session:
+class FolderContext:
     """`excluded` are paths within the folder that are never read, written or counted as deleted."""
 
-    remote: Remote
+    remote: RemoteWorkspace
     folder: Folder
-    state: State
+    state: FolderState
     excluded: frozenset[str]
     progress: Progress
 
 
 @contextmanager
 def session(
-    remote: Remote, home: Path, path: PathLike, exclude: Iterable[PathLike], progress: Progress
-) -> Iterator[Session]:
+    remote: RemoteWorkspace, home: Path, path: PathLike, exclude: Iterable[PathLike], progress: Progress
+) -> Iterator[FolderContext]:
     with Folder(path) as folder:
         # Memories have a store of their own, and restoring an old copy over one would undo what others wrote there.
         apart = (home, *mounted_folders(home), *exclude)
@@ -44,4 +44,4 @@ def session(
         excluded = frozenset(each for each in within if each.partition("/")[0] != "..")
         with locked_state(home, remote.agent_id, folder) as state:
             pending.settle(remote, state)
-            yield Session(remote, folder, state, excluded, progress)
+            yield FolderContext(remote, folder, state, excluded, progress)

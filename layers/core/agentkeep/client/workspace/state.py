@@ -12,16 +12,16 @@ from typing import Any
 
 from agentkeep.client.disk import write_atomically
 from agentkeep.client.workspace.folder import Folder
-from agentkeep.client.workspace.scan import Found
-from agentkeep.snapshots.blobs import Ref, digest
+from agentkeep.client.workspace.scan import StampedEntry
+from agentkeep.snapshots.blobs import BlobRef, digest
 from agentkeep.snapshots.entries import Entry
-from agentkeep.snapshots.reader import Reader
+from agentkeep.snapshots.reader import BlobReader
 
 _FORMAT = 1
 
 
 @dataclass
-class State:
+class FolderState:
     """`base` is what the folder last agreed with the service, path by path: a save is the change from it.
 
     `stored` is what the folder had when each path was last saved or restored, so a file that still matches it is not
@@ -32,26 +32,26 @@ class State:
     identity: str
     snapshot: str | None = None
     base: dict[str, Entry] = field(default_factory=dict)
-    stored: dict[str, Found] = field(default_factory=dict)
+    stored: dict[str, StampedEntry] = field(default_factory=dict)
 
     @cached_property
     def scratch(self) -> Path:
         return self.directory / "database"
 
-    def agree(self, path: str, found: Found | None) -> None:
+    def agree(self, path: str, found: StampedEntry | None) -> None:
         self.note(path, found)
         if found:
             self.base[path] = found.entry
         else:
             self.base.pop(path, None)
 
-    def note(self, path: str, found: Found | None) -> None:
+    def note(self, path: str, found: StampedEntry | None) -> None:
         if found:
             self.stored[path] = found
         else:
             self.stored.pop(path, None)
 
-    def recall(self, path: str, found: Found) -> Entry | None:
+    def recall(self, path: str, found: StampedEntry) -> Entry | None:
         """The entry of what a scan found, if that needs no reading."""
         if found.entry.kind != "file":
             return found.entry
@@ -72,7 +72,7 @@ class State:
         with suppress(FileNotFoundError, ValueError, TypeError, AttributeError):
             version, identity, snapshot, rows, apart = json.loads((self.directory / "state.json").read_bytes())
             if (version, identity) == (_FORMAT, self.identity):
-                stored = {path: Found(_entry(entry), tuple(stamp)) for path, (entry, stamp) in rows.items()}
+                stored = {path: StampedEntry(_entry(entry), tuple(stamp)) for path, (entry, stamp) in rows.items()}
                 base = {path: found.entry for path, found in stored.items() if path not in apart}
                 base |= {path: _entry(entry) for path, entry in apart.items() if entry}
                 self.snapshot, self.base, self.stored = snapshot, base, stored
@@ -80,11 +80,11 @@ class State:
 
 def _entry(row: list[Any]) -> Entry:
     kind, mode, mtime_ns, size, sha256, ref, target, files = row
-    return Entry._make((kind, mode, mtime_ns, size, sha256, ref and Ref._make(ref), target, files))
+    return Entry._make((kind, mode, mtime_ns, size, sha256, ref and BlobRef._make(ref), target, files))
 
 
 @contextmanager
-def locked_state(home: Path, agent_id: str, folder: Folder) -> Iterator[State]:
+def locked_state(home: Path, agent_id: str, folder: Folder) -> Iterator[FolderState]:
     """The state, for one save or restore at a time. An agent's id is unique among all instances."""
     name = hashlib.sha256(f"{agent_id}\0{folder.path}".encode(errors="surrogateescape")).hexdigest()[:32]
     directory = home / "workspaces" / name
@@ -92,7 +92,7 @@ def locked_state(home: Path, agent_id: str, folder: Folder) -> Iterator[State]:
     directory.mkdir(mode=0o700, parents=True, exist_ok=True)
     with (directory / "lock").open("w") as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)
-        state = State(directory, folder.identity())
+        state = FolderState(directory, folder.identity())
         state.load()
         yield state
 
@@ -100,7 +100,7 @@ def locked_state(home: Path, agent_id: str, folder: Folder) -> Iterator[State]:
 class PageCache:
     """The listings of the snapshot that was last walked, so that the next walk fetches only pages that changed."""
 
-    def __init__(self, directory: Path, reader: Reader) -> None:
+    def __init__(self, directory: Path, reader: BlobReader) -> None:
         self._path = directory / "listings"
         self._reader = reader
         self._used: dict[str, bytes] = {}
@@ -109,7 +109,7 @@ class PageCache:
         except FileNotFoundError:
             self._kept = {}
 
-    def read(self, refs: list[Ref]) -> Iterable[bytes]:
+    def read(self, refs: list[BlobRef]) -> Iterable[bytes]:
         missing = [ref for ref in refs if ref.sha256 not in self._kept]
         self._used |= zip((ref.sha256 for ref in missing), self._reader.blobs(missing), strict=True)
         self._used |= {ref.sha256: self._kept[ref.sha256] for ref in refs if ref.sha256 in self._kept}

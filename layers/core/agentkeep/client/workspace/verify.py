@@ -2,15 +2,15 @@
 
 from collections.abc import Sequence
 
-from agentkeep.client.workspace.remote import Lease, Remote
+from agentkeep.client.workspace.remote import Lease, RemoteWorkspace
 from agentkeep.client.workspace.reports import Progress, Verified
 from agentkeep.errors import Corrupt
-from agentkeep.snapshots.blobs import Ref
+from agentkeep.snapshots.blobs import BlobRef
 
-_Content = tuple[str, int, Ref | None]
+_Content = tuple[str, int, BlobRef | None]
 
 
-def verify(remote: Remote, snapshots: Sequence[str], progress: Progress) -> Verified:
+def verify(remote: RemoteWorkspace, snapshots: Sequence[str], progress: Progress) -> Verified:
     """A file that several snapshots share is read once."""
     report = Verified()
     faults: dict[_Content, str | None] = {}

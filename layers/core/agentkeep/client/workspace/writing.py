@@ -8,7 +8,7 @@ from contextlib import suppress
 
 from agentkeep.client.workspace import databases
 from agentkeep.client.workspace.folder import Folder
-from agentkeep.client.workspace.scan import TEMPORARY, Found, Scan, kept_mode
+from agentkeep.client.workspace.scan import TEMPORARY, FolderScan, StampedEntry, kept_mode
 from agentkeep.client.workspace.stamps import Stamp, stamp_of
 from agentkeep.snapshots.content import WHOLE_FILE_BYTES
 from agentkeep.snapshots.entries import MAX_NAME_BYTES, SQLITE_HEADER, SQLITE_SIDE_FILES, Entry
@@ -23,7 +23,7 @@ class InTheWay(Exception):
 
 
 class Writer:
-    def __init__(self, folder: Folder, scanned: Scan, *, force: bool) -> None:
+    def __init__(self, folder: Folder, scanned: FolderScan, *, force: bool) -> None:
         self._folder = folder
         self._found = dict(scanned.found)
         self._force = force
@@ -161,7 +161,7 @@ class Writer:
         if was_database or for_database:
             self._remove_sides(path)
 
-    def _is_idle_database(self, path: str, found: Found) -> bool:
+    def _is_idle_database(self, path: str, found: StampedEntry) -> bool:
         if found.entry.kind != "file" or not databases.is_database(self._folder, path):
             return False
         if not self._force and databases.in_use(self._folder, path):

@@ -6,7 +6,7 @@ from typing import Literal, NamedTuple
 
 from agentkeep.git.editing import folder_entry, replace_entries
 from agentkeep.git.merge.file import keeps_both_appends, merge_cleanly, merge_file
-from agentkeep.git.objects import EMPTY_TREE, Entry, WritableStore, parse_row
+from agentkeep.git.objects import EMPTY_TREE, TreeEntry, WritableStore, parse_row
 from agentkeep.git.trees import check_depth, diff, differing, entry_named, tree_id
 
 Side = Literal["ours", "theirs"]
@@ -16,15 +16,15 @@ class Clash(NamedTuple):
     """A path that both sides changed, perhaps alike. If one side is a folder, the other put a file at that name."""
 
     path: str
-    base: Entry | None
-    ours: Entry | None
-    theirs: Entry | None
+    base: TreeEntry | None
+    ours: TreeEntry | None
+    theirs: TreeEntry | None
 
 
 class Settled(NamedTuple):
     """What goes at the path, and whether one side's change was lost to get there."""
 
-    entry: Entry | None
+    entry: TreeEntry | None
     conflict: bool
 
 
@@ -102,7 +102,7 @@ class _Merger:
         names = sorted({parse_row(row)[0] for rows in differing(sides[0], sides[1]) for row in rows})
         return replace_entries(self.store, theirs, {name: self._name(sides, name, prefix) for name in names})
 
-    def _name(self, sides: list[list[bytes]], name: str, prefix: str) -> Entry | None:
+    def _name(self, sides: list[list[bytes]], name: str, prefix: str) -> TreeEntry | None:
         """The file and the folder of one name are merged apart. They clash only if both are left."""
         path = prefix + name
         files = Clash(path, *(entry_named(rows, name, folder=False) for rows in sides))
@@ -118,7 +118,7 @@ class _Merger:
             return self._settle(Clash(path, files.base or base, files.ours or folder, files.theirs or folder))
         return file or folder
 
-    def _settle(self, clash: Clash) -> Entry | None:
+    def _settle(self, clash: Clash) -> TreeEntry | None:
         entry, conflict = self.policy(self.store, clash)
         if conflict:
             self.conflicts.append(clash)
@@ -132,9 +132,9 @@ def _contents(store: WritableStore, clash: Clash) -> list[bytes | None] | None:
     return [store.blob(side.oid) if side and side.is_file else None for side in (clash.base, clash.ours, clash.theirs)]
 
 
-def _with_content(store: WritableStore, clash: Clash, content: bytes | None) -> Entry | None:
+def _with_content(store: WritableStore, clash: Clash, content: bytes | None) -> TreeEntry | None:
     """The mode is that of the side which changed it."""
     modes = [side.mode for side in (clash.ours, clash.theirs) if side]
     if content is None:
         return None
-    return Entry(modes[-1] if clash.base and clash.base.mode == modes[0] else modes[0], store.add_blob(content))
+    return TreeEntry(modes[-1] if clash.base and clash.base.mode == modes[0] else modes[0], store.add_blob(content))

@@ -24,7 +24,7 @@ def pushed(sent: Mirror, current: Mirror, read_at: float, now: float) -> Mirror:
     left = 0 if current.head == sent.head else max(current.unpushed - sent.unpushed, 1)
     created = current.created_branch or sent.remote_head is None
     after = current.changed(remote_head=sent.head, created_branch=created, contacted_at=now, trouble=None)
-    return after.changed(unpushed_since=None).owing(left, read_at)
+    return after.changed(unpushed_since=None).with_unpushed(left, read_at)
 
 
 def troubled(sent: Mirror, current: Mirror, kind: TroubleKind, reason: str, now: float, pause: float = 0) -> Mirror:

@@ -11,7 +11,7 @@ from typing import Any
 from agentkeep.errors import Unavailable
 from agentkeep.stores.aws.clients import Clients, batches, outages
 from agentkeep.stores.checks import check_message
-from agentkeep.stores.queue import Message, QueueName
+from agentkeep.stores.queue import QueueMessage, QueueName
 from agentkeep.stores.wakeup import Wakeup
 
 _POLL_SECONDS = 1
@@ -27,7 +27,7 @@ class SqsQueue:
         self._urls = urls
         self._wakeups = {queue: Wakeup(_POLL_SECONDS) for queue in urls}
 
-    def send(self, messages: Sequence[Message]) -> None:
+    def send(self, messages: Sequence[QueueMessage]) -> None:
         checked = [check_message(message) for message in messages]
         for queue, url in self._urls.items():
             entries = [_entry(message) for message in checked if message.queue == queue]
@@ -39,7 +39,7 @@ class SqsQueue:
                     raise Unavailable(f"SQS did not take a message ({failed[0]['Code']}). Try again.", retry_after=1)
 
     @contextmanager
-    def receive(self, queue: QueueName, timeout: float) -> Iterator[Message | None]:
+    def receive(self, queue: QueueName, timeout: float) -> Iterator[QueueMessage | None]:
         """The next message, or None after `timeout` seconds. It is delivered again if the block does not end well."""
         taken = self._wakeups[queue].wait_for(lambda: self._take(queue), timeout)
         if taken is None:
@@ -48,7 +48,7 @@ class SqsQueue:
         receipt = {"QueueUrl": self._urls[queue], "ReceiptHandle": taken["ReceiptHandle"]}
         try:
             with self._holding(receipt):
-                yield Message(queue, json.loads(taken["MessageAttributes"]["group"]["StringValue"]), taken["Body"])
+                yield QueueMessage(queue, json.loads(taken["MessageAttributes"]["group"]["StringValue"]), taken["Body"])
         except BaseException:
             self._hide(receipt, 0)
             raise
@@ -100,7 +100,7 @@ class SqsQueue:
             self._clients.sqs.change_message_visibility(**receipt, VisibilityTimeout=seconds)
 
 
-def _entry(message: Message) -> Any:
+def _entry(message: QueueMessage) -> Any:
     unique = secrets.token_hex(16)  # SQS would otherwise drop an identical message for five minutes
     return {
         "Id": unique,

@@ -13,7 +13,7 @@ from agentkeep.stores.aws.clients import Clients, error_code, outages
 from agentkeep.stores.aws.items import Action, Item
 from agentkeep.stores.checks import encode_rows, fits_key, storable
 from agentkeep.stores.clock import Clock
-from agentkeep.stores.table import ANY, Check, ConditionFailed, Key, Row, Write
+from agentkeep.stores.table import ANY, ConditionCheck, ConditionFailed, Key, Row, Write
 
 DUE_INDEX = "due"
 _ATTEMPTS = 8
@@ -70,7 +70,7 @@ class DynamoTable:
 
     def transact(self, *writes: Write) -> None:
         encoded = encode_rows(writes)
-        needed = [write for write in writes if not (isinstance(write, Check) and write.expect == ANY)]
+        needed = [write for write in writes if not (isinstance(write, ConditionCheck) and write.expect == ANY)]
         if not needed:
             return
         actions, resent = [items.to_action(write, encoded, self._clock.now()) for write in needed], False

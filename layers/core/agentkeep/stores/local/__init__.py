@@ -6,7 +6,7 @@ from pathlib import Path
 from agentkeep.stores.backend import Backend
 from agentkeep.stores.clock import Clock
 from agentkeep.stores.local.database import Database
-from agentkeep.stores.local.disk import Folder, disk_errors, make_folder
+from agentkeep.stores.local.disk import FileStore, disk_errors, make_folder
 from agentkeep.stores.local.events import LocalEvents
 from agentkeep.stores.local.objects import LocalObjects
 from agentkeep.stores.local.queue import LocalQueue
@@ -31,9 +31,9 @@ def open_backend(home: Path, settings: Settings, clock: Clock) -> Backend:
         guardrail, model = bedrock.adapters(Clients(os.environ), settings)
     return Backend(
         table=LocalTable(database, clock),
-        objects=LocalObjects(Folder(root / "objects", root / "staging"), database.signing_key, clock),
+        objects=LocalObjects(FileStore(root / "objects", root / "staging"), database.signing_key, clock),
         queue=LocalQueue(database, root / "locks", clock),
-        secrets=LocalSecrets(Folder(root / "secrets", root / "staging")),
+        secrets=LocalSecrets(FileStore(root / "secrets", root / "staging")),
         events=LocalEvents(database, clock),
         settings=settings,
         clock=clock,

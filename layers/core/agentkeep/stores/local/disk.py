@@ -54,7 +54,7 @@ def sync_folder(path: Path) -> None:
         os.close(descriptor)
 
 
-class Folder:
+class FileStore:
     """Files by slash-separated key.
 
     Names are escaped, so that no key leaves the folder and `A` differs from `a` on every file system.

@@ -11,7 +11,7 @@ from urllib.parse import quote, urlencode
 from agentkeep.errors import Forbidden
 from agentkeep.stores.checks import attachment, check_object_key, check_upload_size
 from agentkeep.stores.clock import Clock
-from agentkeep.stores.local.disk import Folder, disk_errors
+from agentkeep.stores.local.disk import FileStore, disk_errors
 from agentkeep.stores.objects import SCRATCH, UPLOADS, MissingObject, ObjectInfo, Presigned
 
 URL_PREFIX = "/_objects/"
@@ -19,7 +19,7 @@ _SHORT_LIFE_SECONDS = 2 * 86_400
 
 
 class LocalObjects:
-    def __init__(self, folder: Folder, signing_key: bytes, clock: Clock) -> None:
+    def __init__(self, folder: FileStore, signing_key: bytes, clock: Clock) -> None:
         self._folder = folder
         self._signing_key = signing_key
         self._clock = clock

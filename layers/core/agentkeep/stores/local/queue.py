@@ -14,7 +14,7 @@ from agentkeep.stores.checks import check_message, to_json
 from agentkeep.stores.clock import Clock
 from agentkeep.stores.local.database import Database
 from agentkeep.stores.local.disk import disk_errors
-from agentkeep.stores.queue import Message, QueueName
+from agentkeep.stores.queue import QueueMessage, QueueName
 from agentkeep.stores.wakeup import Wakeup
 
 MAX_DELIVERIES = 5
@@ -31,7 +31,7 @@ class LocalQueue:
         self._wakeups = {queue: Wakeup(_POLL_SECONDS) for queue in get_args(QueueName)}
         self.on_send: Callable[[], None] | None = None
 
-    def send(self, messages: Sequence[Message]) -> None:
+    def send(self, messages: Sequence[QueueMessage]) -> None:
         """A message is folded into an identical one that waits, not yet delivered, at the end of its group."""
         if not messages:
             return
@@ -48,7 +48,7 @@ class LocalQueue:
             self.on_send()
 
     @contextmanager
-    def receive(self, queue: QueueName, timeout: float) -> Iterator[Message | None]:
+    def receive(self, queue: QueueName, timeout: float) -> Iterator[QueueMessage | None]:
         """The next message, or None after `timeout` seconds. It is delivered again if the block does not end well."""
         with ExitStack() as held:
             taken = self._wakeups[queue].wait_for(lambda: self._take(queue, held), timeout)
@@ -69,7 +69,7 @@ class LocalQueue:
         with self._database.transaction() as connection:
             connection.execute("DELETE FROM dead_letters WHERE at <= ?", (self._clock.now() - _DEAD_LETTER_SECONDS,))
 
-    def _take(self, queue: QueueName, held: ExitStack) -> tuple[int, Message] | None:
+    def _take(self, queue: QueueName, held: ExitStack) -> tuple[int, QueueMessage] | None:
         """The first message of the longest-waiting free group, whose lock is added to `held`."""
         sql = "SELECT group_id FROM messages WHERE queue = ? GROUP BY group_id ORDER BY min(id)"
         for (group_id,) in self._database.read(sql, (queue,)):
@@ -82,14 +82,14 @@ class LocalQueue:
                     return taken
         return None
 
-    def _deliver(self, queue: QueueName, group_id: str) -> tuple[int, Message] | None:
+    def _deliver(self, queue: QueueName, group_id: str) -> tuple[int, QueueMessage] | None:
         first = f"SELECT id, message, deliveries {_IN_GROUP} ORDER BY id LIMIT 1"
         with self._database.transaction() as connection:
             while found := connection.execute(first, (queue, group_id)).fetchone():
                 number, text, deliveries = found
                 if deliveries < MAX_DELIVERIES:
                     connection.execute("UPDATE messages SET deliveries = deliveries + 1 WHERE id = ?", (number,))
-                    return number, Message(*json.loads(text))
+                    return number, QueueMessage(*json.loads(text))
                 connection.execute("INSERT INTO dead_letters VALUES (?, ?)", (self._clock.now(), text))
                 connection.execute("DELETE FROM messages WHERE id = ?", (number,))
         return None

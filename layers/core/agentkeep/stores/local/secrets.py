@@ -1,11 +1,11 @@
 """Secrets, as files that only their owner can read. They stay out of the database, whose free pages keep old values."""
 
 from agentkeep.stores.checks import check_secret_name, encode_secret
-from agentkeep.stores.local.disk import Folder, disk_errors
+from agentkeep.stores.local.disk import FileStore, disk_errors
 
 
 class LocalSecrets:
-    def __init__(self, folder: Folder) -> None:
+    def __init__(self, folder: FileStore) -> None:
         self._folder = folder
 
     def get(self, name: str) -> str | None:

@@ -5,17 +5,17 @@ from collections.abc import Iterable, Iterator, Mapping
 from agentkeep.agents.receipts import Receipt
 from agentkeep.mirror.clone import Clone
 from agentkeep.mirror.record import Mirror
-from agentkeep.mirror.transitions import Advance, advance
+from agentkeep.mirror.transitions import Transition, advance
 from agentkeep.snapshots.entries import Entry, parents, quote
 from agentkeep.stores.records import Value, retrying
 from agentkeep.stores.table import ConditionFailed, Write
 from agentkeep.stores.work import wake
 from agentkeep.sync.binding import AGREED_PIN, RESOLVED_PIN, REVIEW, Agreement, Binding, Failure, State, listed
-from agentkeep.sync.differences import Difference, LeftOut, left_out, masked
+from agentkeep.sync.differences import LeftOut, PathDifference, left_out, masked
 from agentkeep.sync.engine import incoming
-from agentkeep.sync.engine.plan import Plan
+from agentkeep.sync.engine.plan import SyncPlan
 from agentkeep.sync.worktree.files import changed_files, tracked_file
-from agentkeep.workspace.draft import Commit, Draft, Edit
+from agentkeep.workspace.draft import Draft, Edit, PreparedSnapshot
 
 
 class Synced(Value):
@@ -47,7 +47,7 @@ class Overtaken(Exception):
 class Landing:
     """A plan that was made on `draft.base`. Saves that come meanwhile spoil it only if they touch what it writes."""
 
-    def __init__(self, draft: Draft, binding: Binding, mirror: Mirror, clone: Clone, plan: Plan) -> None:
+    def __init__(self, draft: Draft, binding: Binding, mirror: Mirror, clone: Clone, plan: SyncPlan) -> None:
         self._draft, self._binding, self._mirror, self._clone, self._plan = draft, binding, mirror, clone, plan
         self._workspace, self._backend = draft.workspace, draft.workspace.backend
 
@@ -59,15 +59,15 @@ class Landing:
         wake(self._backend, *dict.fromkeys([*step.jobs, self._binding.job(REVIEW)]))
         return synced
 
-    def _step(self) -> Advance:
+    def _step(self) -> Transition:
         mirror, head = self._mirror, self._plan.head
         if head is None or (head == mirror.head and not mirror.halted):
-            return Advance(mirror, (mirror.check(),), ())
+            return Transition(mirror, (mirror.check(),), ())
         saver = self._binding.agent_id
         return advance(self._backend, mirror, self._clone, head, saved_by=saver, accept_remote=mirror.halted)
 
     def _attempt(
-        self, entries: Mapping[str, Entry], step: Advance, receipt: Receipt, failure: Failure | None
+        self, entries: Mapping[str, Entry], step: Transition, receipt: Receipt, failure: Failure | None
     ) -> Synced:
         plan, binding, edit = self._plan, self._binding, self._draft.edit()
         differences = plan.differences | self._saved_meanwhile(edit)
@@ -87,7 +87,7 @@ class Landing:
         commit.landed()
         return synced
 
-    def _saved_meanwhile(self, edit: Edit) -> dict[str, Difference]:
+    def _saved_meanwhile(self, edit: Edit) -> dict[str, PathDifference]:
         """Changes that the plan has not seen. They are noted as differences, for the next sync to commit."""
         plan, late = self._plan, changed_files(self._workspace.tree(self._draft.base), edit.tree)
         if late and _overlap(late, [*plan.arrival.paths, *plan.arrival.alike, *plan.arrival.unlike]):
@@ -95,9 +95,9 @@ class Landing:
         tree = self._clone.tree_of(plan.head)
         may_add = self._binding.pushes
         wanted = (p for p in late if tracked_file(self._clone, tree, p) or (may_add and not plan.scope.ignores(p)))
-        return {path: Difference(chosen=plan.differences.get(path, Difference()).chosen) for path in wanted}
+        return {path: PathDifference(chosen=plan.differences.get(path, PathDifference()).chosen) for path in wanted}
 
-    def _agreement(self, synced: Synced, differences: Mapping[str, Difference]) -> Agreement:
+    def _agreement(self, synced: Synced, differences: Mapping[str, PathDifference]) -> Agreement:
         earlier, now = self._binding.agreed, self._backend.clock.now()
         waiting = any(each.reason is None for each in differences.values())
         return Agreement(
@@ -110,7 +110,7 @@ class Landing:
             warnings=listed(list(synced.warnings)),
         )
 
-    def _synced(self, edit: Edit, commit: Commit, differences: Mapping[str, Difference]) -> Synced:
+    def _synced(self, edit: Edit, commit: PreparedSnapshot, differences: Mapping[str, PathDifference]) -> Synced:
         plan, binding, trouble = self._plan, self._binding, self._mirror.trouble
         warnings = [*plan.scope.warnings, *plan.arrival.warnings]
         warnings += [masked(f"{path} was removed: it was of an older database.") for path in commit.stale_removed]

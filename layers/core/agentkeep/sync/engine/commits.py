@@ -9,11 +9,10 @@ from agentkeep.git.editing import add_commit, agent_author, replace_entries
 from agentkeep.git.history import commits_between, is_ancestor, merge_base
 from agentkeep.git.merge.file import merge_cleanly
 from agentkeep.git.merge.tree import Clash, Policy, Settled, Side, choosing, merge_trees
-from agentkeep.git.objects import EMPTY_TREE, FILE, ObjectStore, WritableStore
+from agentkeep.git.objects import EMPTY_TREE, FILE, ObjectStore, TreeEntry, WritableStore
 from agentkeep.memory.saving import AGENT_TRAILER
 from agentkeep.mirror.clone import Clone
 from agentkeep.rules.managed_ignores import BEGIN, with_managed_block
-from agentkeep.sync.worktree.files import GitEntry
 from agentkeep.sync.worktree.scope import GITIGNORE
 
 MAX_CHANGES = 200_000
@@ -31,7 +30,7 @@ def merge_policy(side_for: Callable[[str], Side], data_paths: Sequence[str]) -> 
         if any(BEGIN.encode() in text for text in texts):
             merged = merge_cleanly(*(with_managed_block(text, data_paths) for text in texts))
             if merged and merged.content:
-                return Settled(GitEntry(FILE, store.add_blob(merged.content)), False)
+                return Settled(TreeEntry(FILE, store.add_blob(merged.content)), False)
         return settled
 
     return policy
@@ -43,10 +42,10 @@ def with_block(clone: Clone, tree: str, data_paths: Sequence[str]) -> str:
     if old and not old.is_file:
         return tree
     content = with_managed_block(clone.blob(old.oid) if old else None, data_paths)
-    return replace_entries(clone, tree, {GITIGNORE: GitEntry(old.mode if old else FILE, clone.add_blob(content))})
+    return replace_entries(clone, tree, {GITIGNORE: TreeEntry(old.mode if old else FILE, clone.add_blob(content))})
 
 
-def changes_between(store: ObjectStore, old: str, new: str) -> list[trees.Change]:
+def changes_between(store: ObjectStore, old: str, new: str) -> list[trees.TreeChange]:
     """A few small git trees can name billions of files, so the list is bounded."""
     changes = list(islice(trees.diff(store, old, new), MAX_CHANGES + 1))
     if len(changes) > MAX_CHANGES:

@@ -7,17 +7,17 @@ from dataclasses import dataclass, field
 
 from agentkeep.errors import Invalid
 from agentkeep.git.merge.tree import Clash, Policy, Settled, Side
-from agentkeep.git.objects import EMPTY_TREE, EXECUTABLE, FOLDER, SUBMODULE, SYMLINK, to_bytes, to_text
-from agentkeep.git.trees import Change
+from agentkeep.git.objects import EMPTY_TREE, EXECUTABLE, FOLDER, SUBMODULE, SYMLINK, TreeEntry, to_bytes, to_text
+from agentkeep.git.trees import TreeChange
 from agentkeep.mirror.clone import Clone
 from agentkeep.rules.paths import names_git_folder
 from agentkeep.snapshots.entries import Entry, link, parents, path_problem
 from agentkeep.snapshots.tree import Tree
 from agentkeep.sync.differences import masked
-from agentkeep.sync.worktree.files import GitEntry, as_git, local_file, plain
+from agentkeep.sync.worktree.files import as_git, local_file, plain
 from agentkeep.workspace.draft import Draft, Edit
 
-_A_FOLDER = GitEntry(FOLDER, EMPTY_TREE)
+_A_FOLDER = TreeEntry(FOLDER, EMPTY_TREE)
 
 
 @dataclass
@@ -25,7 +25,7 @@ class Arrival:
     """`removals` come before `writes`. Afterwards the workspace matches the commit at `alike`, and not at `unlike`."""
 
     removals: list[str] = field(default_factory=list)
-    writes: dict[str, GitEntry] = field(default_factory=dict)
+    writes: dict[str, TreeEntry] = field(default_factory=dict)
     alike: set[str] = field(default_factory=set)
     unlike: set[str] = field(default_factory=set)
     clashes: list[Clash] = field(default_factory=list)
@@ -44,7 +44,7 @@ class Receiver:
         self._arrival = Arrival()
         self._removed: set[str] = set()
 
-    def receive(self, changes: Sequence[Change]) -> Arrival:
+    def receive(self, changes: Sequence[TreeChange]) -> Arrival:
         """`changes` lead from the tree that holds the workspace's committed files to the new head's."""
         present = {path: entry for path, _, _ in changes if (entry := local_file(self._tree, path))}
         local = as_git(self._tree, present)
@@ -82,7 +82,7 @@ class Receiver:
                 wanted = None
         (arrival.alike if wanted == clash.theirs else arrival.unlike).add(path)
 
-    def _make_room(self, path: str, wanted: GitEntry) -> bool:
+    def _make_room(self, path: str, wanted: TreeEntry) -> bool:
         """A file never goes through a link, or replaces a folder that still holds something, without a choice."""
         obstacle = next((p for p in parents(path) if p not in self._removed and local_file(self._tree, p)), None)
         below = (p for p, entry in self._tree.walk(path) if p != path and entry.kind != "folder")
@@ -99,7 +99,7 @@ class Receiver:
         self._removed.add(path)
         self._arrival.removals.append(path)
 
-    def _held(self, path: str, entry: GitEntry | None, *, warn: bool = False) -> GitEntry | None:
+    def _held(self, path: str, entry: TreeEntry | None, *, warn: bool = False) -> TreeEntry | None:
         """The entry, if a workspace can hold it. What it cannot stays on the branch, and is never seen as deleted."""
         if entry is None or entry.mode == SUBMODULE:
             return None
@@ -107,7 +107,7 @@ class Receiver:
             self._arrival.warnings.append(_not_written(path, problem))
         return None if problem else plain(entry)
 
-    def _problem(self, path: str, entry: GitEntry) -> str | None:
+    def _problem(self, path: str, entry: TreeEntry) -> str | None:
         if any(map(names_git_folder, re.split(r"[/\\]", path))):
             return "git would take it for its own .git folder"
         if entry.mode == SYMLINK:
@@ -120,7 +120,7 @@ class Receiver:
         return path_problem(path)
 
 
-def store(draft: Draft, clone: Clone, writes: Mapping[str, GitEntry]) -> dict[str, Entry]:
+def store(draft: Draft, clone: Clone, writes: Mapping[str, TreeEntry]) -> dict[str, Entry]:
     """Put the arriving content in the draft, once for all paths that share it. Permissions that git lacks are kept."""
     tree, now, entries = draft.workspace.tree(draft.base), draft.now_ns(), {}
     by_blob = defaultdict(list)
@@ -148,7 +148,7 @@ def write(edit: Edit, removals: Sequence[str], entries: Mapping[str, Entry]) -> 
             edit.remove(folder)
 
 
-def _permissions(old: Entry | None, new: GitEntry) -> int:
+def _permissions(old: Entry | None, new: TreeEntry) -> int:
     mode = old.mode & 0o666 if old and old.kind == "file" else 0o644
     return mode | 0o100 | (mode & 0o044) >> 2 if new.mode == EXECUTABLE else mode
 

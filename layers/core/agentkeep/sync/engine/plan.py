@@ -13,7 +13,7 @@ from agentkeep.rules.template import TEMPLATE_FILE
 from agentkeep.rules.threats import redact
 from agentkeep.snapshots.entries import quote
 from agentkeep.sync.binding import Binding, Stop, listed
-from agentkeep.sync.differences import Difference
+from agentkeep.sync.differences import PathDifference
 from agentkeep.sync.engine.commits import Line, changes_between, merge_policy, with_block
 from agentkeep.sync.engine.incoming import Arrival, Receiver
 from agentkeep.sync.engine.stage import stage
@@ -49,7 +49,7 @@ class Wish:
 
 
 @dataclass(frozen=True)
-class Plan:
+class SyncPlan:
     """If there is a `stop`, the rest holds only under a choice. `theirs` are the commits that this would merge."""
 
     head: str | None
@@ -60,7 +60,7 @@ class Plan:
     committed: list[str]
     pulled: list[str]
     untracked: list[str]
-    differences: dict[str, Difference]
+    differences: dict[str, PathDifference]
     since: float | None
     scope: Scope
 
@@ -75,7 +75,7 @@ class Planner:
         self._agreed = self.clone.tree_of(mirror.head)
         self._incoming = self._unmerged()
 
-    def plan(self, wish: Wish) -> Plan:
+    def plan(self, wish: Wish) -> SyncPlan:
         scope, new_rules = self._rules_after_merging(wish)
         source = self._mirror.source_head or self._binding.agreed.source
         found = survey(self._workspace, self._binding, self.clone, self.tree, scope, source=source, arriving=new_rules)
@@ -93,7 +93,7 @@ class Planner:
         changes = changes_between(self.clone, ours, line.tree)
         arrival = Receiver(self.clone, self.tree, policy, wish.side_for).receive(changes)
         clashes = {clash.path: clash for clash in reversed([*line.clashes, *arrival.clashes])}
-        return Plan(
+        return SyncPlan(
             head=line.head,
             theirs=tuple(self._incoming),
             stop=self._stop(line.strangers, sorted(clashes)),
@@ -199,11 +199,11 @@ class Planner:
         )
 
 
-def _after(arrival: Arrival, differences: Mapping[str, Difference]) -> dict[str, Difference]:
+def _after(arrival: Arrival, differences: Mapping[str, PathDifference]) -> dict[str, PathDifference]:
     """A refused file that was merged with a change is still refused."""
     chosen = {clash.path for clash in arrival.clashes}
     left = {path: each for path, each in differences.items() if path not in arrival.alike}
-    return left | {path: left.get(path) or Difference(chosen=path in chosen) for path in arrival.unlike}
+    return left | {path: left.get(path) or PathDifference(chosen=path in chosen) for path in arrival.unlike}
 
 
 def _message(agent: str, given: str | None, paths: list[str], untracked: list[str]) -> str:

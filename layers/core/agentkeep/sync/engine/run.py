@@ -5,7 +5,7 @@ from agentkeep.agents.registry import Agent
 from agentkeep.errors import AgentkeepError, BadConfig, Conflict, HostDenied, HostUnreachable, Invalid, Unavailable
 from agentkeep.memory.screening import any_allowed
 from agentkeep.mirror.record import Mirror, load_mirror
-from agentkeep.mirror.refresh import observe
+from agentkeep.mirror.refresh import fetch_branch
 from agentkeep.mirror.transitions import request_push
 from agentkeep.snapshots.entries import quote
 from agentkeep.stores.backend import Backend
@@ -14,7 +14,7 @@ from agentkeep.stores.work import wake
 from agentkeep.sync.binding import REVIEW, Binding, Failure, Standoff, find_binding, require_binding
 from agentkeep.sync.differences import masked
 from agentkeep.sync.engine.apply import Landing, Overtaken, Synced
-from agentkeep.sync.engine.plan import Choice, Plan, Planner, Wish
+from agentkeep.sync.engine.plan import Choice, Planner, SyncPlan, Wish
 from agentkeep.sync.health.facts import gap_of
 from agentkeep.workspace.draft import drafting
 from agentkeep.workspace.records import Snapshot
@@ -57,7 +57,9 @@ class Exchange:
         backend, binding = self._backend, self._binding
         try:
             credential = binding.credential(backend)
-            mirror = observe(backend, binding.mirror_key, credential, syncing=binding.syncing, seconds=FETCH_SECONDS)
+            mirror = fetch_branch(
+                backend, binding.mirror_key, credential, syncing=binding.syncing, seconds=FETCH_SECONDS
+            )
         except AgentkeepError as error:
             return error
         source_is_gone = binding.agreed.source and not mirror.source_head
@@ -186,7 +188,7 @@ def _check_choice(choice: Choice, shown_to_owner: Standoff, planner: Planner, in
         )
 
 
-def _standoff(plan: Plan, wish: Wish, inputs: tuple[str | None, ...]) -> Standoff | None:
+def _standoff(plan: SyncPlan, wish: Wish, inputs: tuple[str | None, ...]) -> Standoff | None:
     return (
         Standoff(stop=plan.stop, theirs=plan.theirs, committing=wish.committing, inputs=inputs) if plan.stop else None
     )

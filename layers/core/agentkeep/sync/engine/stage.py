@@ -7,16 +7,16 @@ from dataclasses import dataclass
 from agentkeep.agents.registry import Agent
 from agentkeep.errors import RulesBroken, TooLarge
 from agentkeep.git.editing import edit_tree
-from agentkeep.git.objects import MAX_OBJECT_BYTES, SUBMODULE, printable
+from agentkeep.git.objects import MAX_OBJECT_BYTES, SUBMODULE, TreeEntry, printable
 from agentkeep.memory.screening import guardrail_objections, known_threats
 from agentkeep.mirror.clone import Clone
 from agentkeep.rules.limits import FileChange
 from agentkeep.snapshots.entries import Entry, parents
 from agentkeep.snapshots.tree import Tree
 from agentkeep.stores.backend import Backend
-from agentkeep.sync.differences import Difference, masked
+from agentkeep.sync.differences import PathDifference, masked
 from agentkeep.sync.worktree.changes import Survey
-from agentkeep.sync.worktree.files import GitEntry, contents, git_mode, tracked_file
+from agentkeep.sync.worktree.files import contents, git_mode, tracked_file
 
 MAX_COMMIT_BYTES = 400 * 2**20
 _FINDINGS_NAMED = 5
@@ -25,7 +25,7 @@ _FINDINGS_NAMED = 5
 @dataclass(frozen=True)
 class Staged:
     tree: str
-    refused: dict[str, Difference]
+    refused: dict[str, PathDifference]
 
 
 def stage(backend: Backend, agent: Agent, clone: Clone, committed: str, workspace: Tree, found: Survey) -> Staged:
@@ -33,14 +33,14 @@ def stage(backend: Backend, agent: Agent, clone: Clone, committed: str, workspac
     written = {path: entry for path, entry in found.edits.items() if entry}
     refused = {path: _too_large(path, entry) for path, entry in written.items() if entry.size > MAX_OBJECT_BYTES}
     _check_total({path: entry for path, entry in written.items() if path not in refused})
-    edits: dict[str, GitEntry | None] = dict.fromkeys([*found.untracked, *(found.edits.keys() - written.keys())])
+    edits: dict[str, TreeEntry | None] = dict.fromkeys([*found.untracked, *(found.edits.keys() - written.keys())])
     for path, content in contents(workspace, written):
         old = tracked_file(clone, committed, path)
         change = FileChange(path, clone.blob(old.oid) if old and old.mode != SUBMODULE else None, content)
         if threat := _threat(backend, agent, change):
             refused[path] = threat
         else:
-            edits[path] = GitEntry(git_mode(written[path]), clone.add_blob(content))
+            edits[path] = TreeEntry(git_mode(written[path]), clone.add_blob(content))
     while True:
         try:
             return Staged(edit_tree(clone, committed, edits), refused)
@@ -50,28 +50,28 @@ def stage(backend: Backend, agent: Agent, clone: Clone, committed: str, workspac
             edits = {path: entry for path, entry in edits.items() if path not in faulty}
 
 
-def _threat(backend: Backend, agent: Agent, change: FileChange) -> Difference | None:
+def _threat(backend: Backend, agent: Agent, change: FileChange) -> PathDifference | None:
     """What holds a known secret is not sent on to the guardrail."""
     found = known_threats(backend, agent, [change]) or guardrail_objections(backend, agent, [change])
     if not (violations := found.get(change.path)):
         return None
     named, more = violations[:_FINDINGS_NAMED], len(violations) - _FINDINGS_NAMED
     reason = " ".join(each.message for each in named) + (f" There are {more:,} more findings." if more > 0 else "")
-    return Difference(
+    return PathDifference(
         reason=masked(reason), findings=tuple(filter(None, (each.finding for each in named))), refused=True
     )
 
 
-def _too_large(path: str, entry: Entry) -> Difference:
+def _too_large(path: str, entry: Entry) -> PathDifference:
     reason = f"{path} is {entry.size:,} bytes, and git hosts take up to {MAX_OBJECT_BYTES:,}. Ignore it or split it."
-    return Difference(reason=masked(reason), refused=True)
+    return PathDifference(reason=masked(reason), refused=True)
 
 
-def _faulty(edits: Mapping[str, GitEntry | None], error: RulesBroken) -> dict[str, Difference]:
+def _faulty(edits: Mapping[str, TreeEntry | None], error: RulesBroken) -> dict[str, PathDifference]:
     """The files whose names git cannot hold. A clash between a file and a folder is named by the shorter path."""
     faults = {each["path"]: each["message"] for each in error.extra["violations"]}
     faulty = {
-        path: Difference(reason=masked(faults[printable(place)]), refused=True)
+        path: PathDifference(reason=masked(faults[printable(place)]), refused=True)
         for path, entry in edits.items()
         for place in (path, *parents(path))
         if entry and printable(place) in faults

@@ -30,7 +30,7 @@ class Facts:
 
 
 @dataclass(frozen=True)
-class Health:
+class SyncHealth:
     """`red_at` is when time alone will turn yellow to red."""
 
     state: State
@@ -38,11 +38,11 @@ class Health:
     red_at: float | None = None
 
 
-def judge(facts: Facts, now: float, stale_after: float) -> Health:
+def judge(facts: Facts, now: float, stale_after: float) -> SyncHealth:
     if facts.failures:
-        return Health("red", facts.failures[0])
+        return SyncHealth("red", facts.failures[0])
     if not facts.observed:
-        return Health("gray", "Connected, and not yet synced or pulled.")
+        return SyncHealth("gray", "Connected, and not yet synced or pulled.")
     lags = [
         (facts.uncommitted, "file", "uncommitted"),
         (facts.ahead, "commit", "not pushed"),
@@ -50,13 +50,13 @@ def judge(facts: Facts, now: float, stale_after: float) -> Health:
     ]
     lags = [each for each in lags if each[0].amount]
     if not lags:
-        return Health("green", "The agent and the repository agree.")
+        return SyncHealth("green", "The agent and the repository agree.")
     since = min(now if lag.since is None else lag.since for lag, _, _ in lags)
     what = ", ".join(f"{plural(lag.amount, noun)} {state}" for lag, noun, state in lags)
     problem = f" {facts.problem}" if facts.problem else ""
     if now - since > stale_after:
-        return Health("red", f"Out of step for more than {_span(stale_after)}: {what}.{problem}")
-    return Health("yellow", f"{what}.{problem}", since + stale_after)
+        return SyncHealth("red", f"Out of step for more than {_span(stale_after)}: {what}.{problem}")
+    return SyncHealth("yellow", f"{what}.{problem}", since + stale_after)
 
 
 def _span(seconds: float) -> str:

@@ -14,7 +14,7 @@ from agentkeep.stores.events import Event
 from agentkeep.stores.records import Record
 from agentkeep.stores.table import ANY, Add, Key, Write, count_in
 from agentkeep.sync.binding import Binding, State
-from agentkeep.sync.health.colour import Health
+from agentkeep.sync.health.colour import SyncHealth
 
 STATE_CHANGED = "Sync State Changed"
 _RED_AGENTS = Key("sync#red", "count")
@@ -30,7 +30,7 @@ class Announcement(Record):
         return Key(partition_of(self.agent_id, "sync"), f"event#{self.order}")
 
 
-def announce(agent: Agent, binding: Binding, health: Health, now: float) -> list[Write]:
+def announce(agent: Agent, binding: Binding, health: SyncHealth, now: float) -> list[Write]:
     """Writes for a transaction that replaces `binding`, whose `announced` is the colour so far."""
     if health.state == binding.announced:
         return []

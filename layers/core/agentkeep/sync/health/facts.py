@@ -20,7 +20,7 @@ from agentkeep.sync.binding import (
     room_for,
 )
 from agentkeep.sync.differences import left_out, masked
-from agentkeep.sync.health.colour import Facts, Health, Lag, judge
+from agentkeep.sync.health.colour import Facts, Lag, SyncHealth, judge
 from agentkeep.sync.worktree.changes import survey
 from agentkeep.sync.worktree.scope import Scope, reading
 from agentkeep.workspace.records import Head, Snapshot
@@ -28,14 +28,14 @@ from agentkeep.workspace.service import Workspace
 
 
 @dataclass(frozen=True)
-class Standing:
+class Assessment:
     """One bound agent at one moment."""
 
     binding: Binding
     mirror: Mirror
     local: Local
     gap: Gap
-    health: Health
+    health: SyncHealth
 
     @property
     def frozen(self) -> bool:
@@ -47,26 +47,26 @@ def frozen_reason(backend: Backend, agent: Agent) -> str | None:
     binding = find_binding(backend, agent.id)
     if binding is None or not binding.freeze_schedules:
         return None
-    standing = standing_of(backend, agent, binding)
-    return f"Schedules are frozen while git sync is red. {standing.health.reason}" if standing.frozen else None
+    assessment = assess(backend, agent, binding)
+    return f"Schedules are frozen while git sync is red. {assessment.health.reason}" if assessment.frozen else None
 
 
-def standing_of(backend: Backend, agent: Agent, binding: Binding) -> Standing:
-    return standings_of(backend, [(agent, binding)])[0]
+def assess(backend: Backend, agent: Agent, binding: Binding) -> Assessment:
+    return assess_all(backend, [(agent, binding)])[0]
 
 
-def standings_of(backend: Backend, bound: Sequence[tuple[Agent, Binding]]) -> list[Standing]:
+def assess_all(backend: Backend, bound: Sequence[tuple[Agent, Binding]]) -> list[Assessment]:
     """The bindings were read first, so each mirror and workspace head holds at least what its binding agreed on."""
     blanks = [(Mirror(identity=binding.mirror_key), Head(agent_id=agent.id)) for agent, binding in bound]
     found: Sequence[Any] = Record.get_or_blank(backend.table, *chain(*blanks))
-    standings = []
+    assessments = []
     for (agent, binding), mirror, head in zip(bound, found[::2], found[1::2], strict=True):
         local = _local(Workspace(backend, agent), binding, mirror, head.snapshot)
         gap = gap_of(backend, binding, mirror)
         facts = _facts(binding, mirror, local, gap)
         health = judge(facts, backend.clock.now(), backend.settings.stale_after_seconds)
-        standings.append(Standing(binding, mirror, local, gap, health))
-    return standings
+        assessments.append(Assessment(binding, mirror, local, gap, health))
+    return assessments
 
 
 def gap_of(backend: Backend, binding: Binding, mirror: Mirror) -> Gap:

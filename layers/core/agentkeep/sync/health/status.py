@@ -16,7 +16,7 @@ from agentkeep.sync.binding import (
     not_connected,
 )
 from agentkeep.sync.differences import LeftOut
-from agentkeep.sync.health.facts import Standing, standings_of
+from agentkeep.sync.health.facts import Assessment, assess_all
 
 
 class GitStatus(Value):
@@ -50,18 +50,18 @@ def statuses(backend: Backend, agents: Sequence[Agent]) -> list[GitStatus]:
     """Two batched reads serve any number of agents. Only one whose last change is not yet reviewed costs more."""
     bindings = Binding.get_many(backend.table, [binding_key(agent.id) for agent in agents])
     bound = [(agent, bindings[key]) for agent in agents if (key := binding_key(agent.id)) in bindings]
-    standings = {each.binding.agent_id: each for each in standings_of(backend, bound)}
-    return [_described(agent, standings.get(agent.id)) for agent in agents]
+    assessments = {each.binding.agent_id: each for each in assess_all(backend, bound)}
+    return [_described(agent, assessments.get(agent.id)) for agent in agents]
 
 
-def _described(agent: Agent, standing: Standing | None) -> GitStatus:
-    if standing is None:
+def _described(agent: Agent, assessment: Assessment | None) -> GitStatus:
+    if assessment is None:
         return GitStatus(agent=agent.name, state="gray", reason=not_connected(agent), connected=False)
-    binding, local, contacted_at = standing.binding, standing.local, standing.mirror.contacted_at
+    binding, local, contacted_at = assessment.binding, assessment.local, assessment.mirror.contacted_at
     return GitStatus(
         agent=agent.name,
-        state=standing.health.state,
-        reason=standing.health.reason,
+        state=assessment.health.state,
+        reason=assessment.health.reason,
         connected=True,
         repo=binding.repository.url,
         mode=binding.mode,
@@ -70,9 +70,9 @@ def _described(agent: Agent, standing: Standing | None) -> GitStatus:
         auto_sync=binding.auto_sync,
         interval_seconds=binding.interval_seconds,
         freeze_schedules=binding.freeze_schedules,
-        frozen=standing.frozen,
-        ahead=standing.gap.ahead,
-        behind=standing.gap.behind,
+        frozen=assessment.frozen,
+        ahead=assessment.gap.ahead,
+        behind=assessment.gap.behind,
         uncommitted=local.count,
         uncommitted_paths=local.paths,
         left_out=local.left_out,

@@ -30,7 +30,7 @@ from agentkeep.sync.binding import (
     require_binding,
 )
 from agentkeep.sync.health import events
-from agentkeep.sync.health.colour import Health
+from agentkeep.sync.health.colour import SyncHealth
 from agentkeep.sync.setup import branches
 from agentkeep.sync.setup.index import reindex
 from agentkeep.workspace.service import Workspace
@@ -124,7 +124,7 @@ def disconnect(backend: Backend, receipt: Receipt, agent: Agent) -> Connection:
     def attempt() -> Connection:
         old, now = _existing(backend, agent), backend.clock.now()
         writes = [old.delete(), *reindex(backend, old, None), *_letting_go(workspace, old), workspace.unfollow(review)]
-        writes += events.announce(agent, old, Health("gray", not_connected(agent)), now)
+        writes += events.announce(agent, old, SyncHealth("gray", not_connected(agent)), now)
         return receipt.commit(Connection.of(old), *writes, agent.job(POLL).cancel(), review.due(now))
 
     connection = retrying(backend.clock, attempt)

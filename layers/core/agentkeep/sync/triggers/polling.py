@@ -11,7 +11,7 @@ from agentkeep.sync.binding import find_binding
 from agentkeep.sync.engine.plan import Wish
 from agentkeep.sync.engine.run import Exchange
 from agentkeep.sync.health import events
-from agentkeep.sync.health.facts import standing_of
+from agentkeep.sync.health.facts import assess
 from agentkeep.sync.triggers import timing
 
 log = logging.getLogger(__name__)
@@ -27,7 +27,7 @@ def poll(backend: Backend, agent_id: str) -> float | None:
     agent, binding = registry.by_id(backend, agent_id), find_binding(backend, agent_id)
     if agent is None or binding is None:
         return None
-    if agent.status != "running" and not standing_of(backend, agent, binding).frozen:
+    if agent.status != "running" and not assess(backend, agent, binding).frozen:
         return None
     wish = Wish(committing=binding.pushes and binding.auto_sync)
     try:
@@ -43,24 +43,24 @@ def poll(backend: Backend, agent_id: str) -> float | None:
 
 def review(backend: Backend, agent_id: str) -> float | None:
     """Runs whenever the workspace, the mirror or the binding changes, and when yellow is due to turn red."""
-    red_at = retrying(backend.clock, lambda: _record_standing(backend, agent_id))
+    red_at = retrying(backend.clock, lambda: _record_health(backend, agent_id))
     events.publish(backend, agent_id)
     return red_at
 
 
-def _record_standing(backend: Backend, agent_id: str) -> float | None:
+def _record_health(backend: Backend, agent_id: str) -> float | None:
     agent, binding = registry.by_id(backend, agent_id), find_binding(backend, agent_id)
     if agent is None or binding is None:
         return None
-    standing, now = standing_of(backend, agent, binding), backend.clock.now()
-    local, health = standing.local, standing.health
+    assessment, now = assess(backend, agent, binding), backend.clock.now()
+    local, health = assessment.local, assessment.health
     writes = events.announce(agent, binding, health, now)
     has_news = local.snapshot != binding.reviewed and (local.count or binding.standoff or binding.agreed.at is None)
     if has_news and binding.pushes and binding.auto_sync and not (binding.failure and binding.failure.outage):
         writes += timing.poll_by(backend, binding, now + backend.settings.sync_delay_seconds)
-    elif standing.frozen:
+    elif assessment.frozen:
         writes += timing.restart(backend, binding, now)
-    after = binding.changed(local=local, gap=standing.gap, reviewed=local.snapshot, announced=health.state)
+    after = binding.changed(local=local, gap=assessment.gap, reviewed=local.snapshot, announced=health.state)
     if writes or after != binding:
         backend.table.transact(after.put(), *writes)
     return health.red_at

@@ -14,7 +14,7 @@ from agentkeep.sync.binding import Binding, require_binding
 from agentkeep.sync.engine.apply import Synced
 from agentkeep.sync.engine.plan import Choice, Wish
 from agentkeep.sync.engine.run import Exchange
-from agentkeep.sync.health.facts import standing_of
+from agentkeep.sync.health.facts import assess
 from agentkeep.sync.setup.initialize import NewRepository, prepare
 from agentkeep.sync.triggers import timing
 
@@ -59,7 +59,7 @@ def _deliver(backend: Backend, agent: Agent, binding: Binding, wish: Wish, recei
     except HostUnreachable as error:
         _retry_soon(backend, binding, error)
         raise
-    health = standing_of(backend, agent, require_binding(backend, agent)).health
+    health = assess(backend, agent, require_binding(backend, agent)).health
     synced = synced.changed(state=health.state, reason=health.reason)
     if trouble:
         raise _push_failed(trouble, synced)

@@ -8,13 +8,13 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 
 from agentkeep.git import trees
-from agentkeep.git.objects import SUBMODULE
+from agentkeep.git.objects import SUBMODULE, TreeEntry
 from agentkeep.mirror.clone import Clone
 from agentkeep.snapshots.entries import Entry, is_under
 from agentkeep.snapshots.tree import Tree
 from agentkeep.sync.binding import Binding, Local
-from agentkeep.sync.differences import Difference, masked
-from agentkeep.sync.worktree.files import GitEntry, alike, as_git, changed_files, local_file, tracked_file
+from agentkeep.sync.differences import PathDifference, masked
+from agentkeep.sync.worktree.files import alike, as_git, changed_files, local_file, tracked_file
 from agentkeep.sync.worktree.scope import Scope, governed_by
 from agentkeep.workspace.service import Workspace
 
@@ -31,8 +31,8 @@ class Survey:
 
     edits: dict[str, Entry | None] = field(default_factory=dict)
     untracked: list[str] = field(default_factory=list)
-    aside: dict[str, Difference] = field(default_factory=dict)
-    refused: dict[str, Difference] = field(default_factory=dict)
+    aside: dict[str, PathDifference] = field(default_factory=dict)
+    refused: dict[str, PathDifference] = field(default_factory=dict)
     since: float | None = None
 
     @property
@@ -40,9 +40,9 @@ class Survey:
         return sorted([*(self.edits.keys() - self.refused.keys()), *self.untracked])
 
     @property
-    def differences(self) -> dict[str, Difference]:
+    def differences(self) -> dict[str, PathDifference]:
         """All that stays different if nothing is committed."""
-        return dict.fromkeys(self.uncommitted, Difference()) | self.refused | self.aside
+        return dict.fromkeys(self.uncommitted, PathDifference()) | self.refused | self.aside
 
 
 def survey(
@@ -98,7 +98,7 @@ class _Surveyor:
                 found |= {path: entry for path, entry in walked if entry.kind != "folder"}
         return found
 
-    def _judge(self, path: str, local: Entry | None, tracked: GitEntry | None) -> None:
+    def _judge(self, path: str, local: Entry | None, tracked: TreeEntry | None) -> None:
         ignored, known = self._scope.ignores(path), self._known.get(path)
         if tracked is None and (local is None or ignored):
             return
@@ -117,22 +117,22 @@ class _Surveyor:
             self._leave_out(path, barred)
         elif ignored and known and known.chosen:
             reason = masked(f"{path} is ignored, and the owner chose to keep the workspace's own.")
-            self._found.aside[path] = Difference(reason=reason, chosen=True)
+            self._found.aside[path] = PathDifference(reason=reason, chosen=True)
         else:
             self._found.edits[path] = local
             if known and known.refused and path not in self._changed:
                 self._found.refused[path] = known
 
-    def _judge_for_source(self, path: str, local: Entry | None, tracked: GitEntry | None) -> None:
+    def _judge_for_source(self, path: str, local: Entry | None, tracked: TreeEntry | None) -> None:
         if tracked is None or tracked.mode == SUBMODULE:
             return
         if self._scope.ignores(path) or self._scope.bars(path):
-            self._found.aside[path] = Difference()
+            self._found.aside[path] = PathDifference()
         else:
             self._found.edits[path] = local
 
     def _leave_out(self, path: str, reason: str) -> None:
-        self._found.aside[path] = Difference(reason=masked(reason))
+        self._found.aside[path] = PathDifference(reason=masked(reason))
 
     def _drop_undone_edits(self) -> None:
         """A path that differed before may since have been put back. Only its content can tell."""

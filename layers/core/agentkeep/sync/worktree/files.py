@@ -2,12 +2,20 @@
 
 from collections.abc import Iterator, Mapping
 
-from agentkeep.git import objects, trees
-from agentkeep.git.objects import EXECUTABLE, FILE, MAX_OBJECT_BYTES, SYMLINK, Kind, ObjectStore, object_id, to_bytes
+from agentkeep.git import trees
+from agentkeep.git.objects import (
+    EXECUTABLE,
+    FILE,
+    MAX_OBJECT_BYTES,
+    SYMLINK,
+    Kind,
+    ObjectStore,
+    TreeEntry,
+    object_id,
+    to_bytes,
+)
 from agentkeep.snapshots.entries import Entry
 from agentkeep.snapshots.tree import Prune, Tree
-
-GitEntry = objects.Entry
 
 
 def local_file(tree: Tree, path: str) -> Entry | None:
@@ -15,14 +23,14 @@ def local_file(tree: Tree, path: str) -> Entry | None:
     return _unless_folder(tree.lookup(path))
 
 
-def tracked_file(store: ObjectStore, tree: str, path: str) -> GitEntry | None:
+def tracked_file(store: ObjectStore, tree: str, path: str) -> TreeEntry | None:
     entry = trees.lookup(store, tree, path)
     return None if entry is None or entry.is_folder else plain(entry)
 
 
-def plain(entry: GitEntry) -> GitEntry:
+def plain(entry: TreeEntry) -> TreeEntry:
     """Very old repositories hold file modes such as 100664, which git reads as one of its two."""
-    return GitEntry(EXECUTABLE if entry.mode & 0o100 else FILE, entry.oid) if entry.is_file else entry
+    return TreeEntry(EXECUTABLE if entry.mode & 0o100 else FILE, entry.oid) if entry.is_file else entry
 
 
 def git_mode(entry: Entry) -> int:
@@ -50,10 +58,10 @@ def contents(tree: Tree, entries: Mapping[str, Entry]) -> Iterator[tuple[str, by
         yield path, b"".join(stream)
 
 
-def as_git(tree: Tree, entries: Mapping[str, Entry]) -> dict[str, GitEntry]:
+def as_git(tree: Tree, entries: Mapping[str, Entry]) -> dict[str, TreeEntry]:
     """The entries that git would make. That of a file too large for git has no id, and so equals none in a tree."""
     oids = {path: object_id(Kind.BLOB, content) for path, content in contents(tree, entries)}
-    return {path: GitEntry(git_mode(entry), oids.get(path, "")) for path, entry in entries.items()}
+    return {path: TreeEntry(git_mode(entry), oids.get(path, "")) for path, entry in entries.items()}
 
 
 def _unless_folder(entry: Entry | None) -> Entry | None:

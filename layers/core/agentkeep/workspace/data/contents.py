@@ -55,7 +55,7 @@ class _Reading:
         self._archive = archive
         self._census = Census()
         self._found = Contents()
-        self._listed: list[manifest.Listed] = []
+        self._listed: list[manifest.ManifestEntry] = []
         self._replaced: list[str] = []
         self._apple_doubles: set[str] = set()
 

@@ -17,7 +17,7 @@ MAX_VALUES = 10 * MAX_MEMBERS
 """Parsed JSON can take thirty times the memory of its text, so its values are counted first."""
 
 
-class Listed(NamedTuple):
+class ManifestEntry(NamedTuple):
     """Other tools leave out the size or the hash."""
 
     path: str
@@ -50,7 +50,7 @@ def write(
     return json.dumps(document, ensure_ascii=False).encode() + b"\n"
 
 
-def read(raw: bytes) -> list[Listed] | None:
+def read(raw: bytes) -> list[ManifestEntry] | None:
     """The files that a manifest lists, which may be none. None if it is some other program's `manifest.json`."""
     if has_more_values(raw, MAX_VALUES):
         raise past_limit(f"The archive's {NAME} has too many values", MAX_VALUES)
@@ -71,7 +71,7 @@ def read(raw: bytes) -> list[Listed] | None:
     return [_listed(each) for each in files]
 
 
-def verify(listed: Sequence[Listed], entries: Mapping[str, Entry], skipped: Collection[str]) -> set[str]:
+def verify(listed: Sequence[ManifestEntry], entries: Mapping[str, Entry], skipped: Collection[str]) -> set[str]:
     """Raise unless everything that is listed is there, as listed. Return the paths that were vouched for."""
     # Unpacking and packing again on macOS can change how an accented letter is encoded.
     spellings = {_composed(quote(path)): path for path in entries} | {quote(path): path for path in entries}
@@ -87,7 +87,7 @@ def verify(listed: Sequence[Listed], entries: Mapping[str, Entry], skipped: Coll
     return vouched
 
 
-def _compare(listed: Listed, entry: Entry) -> None:
+def _compare(listed: ManifestEntry, entry: Entry) -> None:
     if entry.kind != "file":
         if listed.sha256 not in (None, entry.sha256):
             raise _mismatch(listed, f"is a {entry.kind} in the archive")
@@ -97,12 +97,12 @@ def _compare(listed: Listed, entry: Entry) -> None:
         raise _mismatch(listed, "has another SHA-256")
 
 
-def _listed(row: Any) -> Listed:
+def _listed(row: Any) -> ManifestEntry:
     match {"path": row} if isinstance(row, str) else row:
         case {"path": str(path), **rest}:
             size, sha256 = rest.get("size"), rest.get("sha256") or None
             if isinstance(size, int | float | None) and isinstance(sha256, str | None):
-                return Listed(path.removeprefix("./").removesuffix("/"), size, sha256 and sha256.lower())
+                return ManifestEntry(path.removeprefix("./").removesuffix("/"), size, sha256 and sha256.lower())
     raise corrupt(f"an entry of `files` in its {NAME} is not a path with a size and a SHA-256")
 
 
@@ -110,7 +110,7 @@ def _composed(path: str) -> str:
     return unicodedata.normalize("NFC", path)
 
 
-def _mismatch(listed: Listed, fault: str) -> Exception:
+def _mismatch(listed: ManifestEntry, fault: str) -> Exception:
     return refusal(
         f"{listed.path[:200]!r} is listed in {NAME}, but {fault}. The archive was changed after it was made: copy it "
         f"again, or if you changed it on purpose, leave {NAME} out.",
