@@ -181,16 +181,16 @@ def test_a_file_never_replaces_an_ignored_folder_or_goes_through_a_link_unasked(
 def test_an_unrelated_smaller_history_stops_the_sync_and_loses_no_file(agent, repo, replaced):
     agent.save({"a.md": "a\n", "b.md": "b\n"})
     pushed, before = agent.sync()["commit"], agent.files()
-    stranger = repo.commit("stranger", {"a.md": "stranger\n", "c.md": "c\n"})
+    unrelated = repo.commit("stranger", {"a.md": "stranger\n", "c.md": "c\n"})
     for branch in {"main": ["main"], "own": [agent.branch], "both": ["main", agent.branch]}[replaced]:
-        repo.git("update-ref", f"refs/heads/{branch}", stranger)
+        repo.git("update-ref", f"refs/heads/{branch}", unrelated)
 
     conflict = agent.stopped()
     assert (conflict["kind"], conflict["paths"], agent.files()) == ("unrelated", ["a.md"], before)
 
     assert agent.resolve("theirs")["state"] == "green"
     assert agent.files() == before | {"a.md": b"stranger\n", "c.md": b"c\n"} == repo.files(agent.branch)
-    assert repo.log(agent.branch)[0].parents == [pushed, stranger]
+    assert repo.log(agent.branch)[0].parents == [pushed, unrelated]
 
 
 @pytest.mark.local_only

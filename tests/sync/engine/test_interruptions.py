@@ -93,8 +93,8 @@ def meanwhile(monkeypatch):
     """Do something once, after the next plan is made and before it lands."""
     plan, pending = Planner.plan, []
 
-    def plan_and_act(self, wish):
-        made = plan(self, wish)
+    def plan_and_act(self, options):
+        made = plan(self, options)
         while pending:
             pending.pop()()
         return made

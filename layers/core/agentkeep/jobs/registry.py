@@ -38,7 +38,7 @@ JOBS: dict[str, Handler] = {
     "operation": partial(operations.perform, performers=OPERATIONS),
     "purge": connect.purge,
     binding.POLL: polling.poll,
-    binding.REVIEW: polling.review,
+    binding.HEALTH_CHECK: polling.check_health,
     erase_job.ERASE: erase_job.erase_mirror,
     webhooks.FAN_OUT: webhooks.fan_out,
     due_index.FETCH: branch.fetch,

@@ -2,6 +2,8 @@
 
 from typing import Literal
 
+from pydantic import ConfigDict, Field
+
 from agentkeep.agents.registry import SYNC_TIMER, Agent, partition_of
 from agentkeep.errors import Conflict
 from agentkeep.hosts.repository import Repository
@@ -15,9 +17,9 @@ from agentkeep.stores.work import Job
 from agentkeep.sync.differences import DifferenceList, LeftOut
 
 Mode = Literal["working-branch", "source"]
-State = Literal["green", "yellow", "red", "gray"]
+Colour = Literal["green", "yellow", "red", "gray"]
 
-POLL, REVIEW = SYNC_TIMER, "sync-review"
+POLL, HEALTH_CHECK = SYNC_TIMER, "sync-review"
 AGREED_PIN, RESOLVED_PIN = "sync", "sync-resolved"
 DEFAULT_INTERVAL_SECONDS = 900
 MAX_LISTED = 100
@@ -41,7 +43,7 @@ class Agreement(Value):
     warnings: tuple[str, ...] = ()
 
 
-class Local(Value):
+class LocalSummary(Value):
     """What `snapshot` holds that the agreed commit does not. `problem` is why that could not be worked out."""
 
     snapshot: str | None
@@ -61,7 +63,7 @@ class Gap(Value):
     behind_since: float | None = None
 
 
-class Failure(Value):
+class SyncFailure(Value):
     """An `outage` has its own retry, with backoff, which a new snapshot must not bring forward."""
 
     reason: str
@@ -79,7 +81,7 @@ class Stop(Value):
     count: int
 
 
-class Standoff(Value):
+class OpenConflict(Value):
     """A conflict with what led to it: the commits still to be merged, and whether the sync would have committed.
 
     `replaced` is the id of an earlier conflict, if the timer has put this one in its place and no answer has shown it.
@@ -103,6 +105,8 @@ class Binding(Record):
     `reviewed` is the newest snapshot that auto-sync has considered, and `announced` the last colour on the bus.
     """
 
+    model_config = ConfigDict(serialize_by_alias=True, validate_by_name=True)
+
     id: str
     agent_id: str
     owner: str
@@ -117,13 +121,13 @@ class Binding(Record):
     freeze_schedules: bool = False
 
     agreed: Agreement = Agreement()
-    failure: Failure | None = None
-    standoff: Standoff | None = None
+    failure: SyncFailure | None = None
+    conflict: OpenConflict | None = Field(default=None, alias="standoff")
 
-    local: Local | None = None
+    local: LocalSummary | None = None
     gap: Gap = Gap()
     reviewed: str | None = None
-    announced: State = "gray"
+    announced: Colour = "gray"
 
     @property
     def key(self) -> Key:
@@ -140,7 +144,7 @@ class Binding(Record):
     @property
     def syncing(self) -> SyncPolicy:
         source = self.source_branch if self.pushes else None
-        return SyncPolicy(source=source, pushes=self.pushes, on_stale=self.job(POLL), on_change=self.job(REVIEW))
+        return SyncPolicy(source=source, pushes=self.pushes, on_stale=self.job(POLL), on_change=self.job(HEALTH_CHECK))
 
     def job(self, kind: str) -> Job:
         return agent_job(kind, self.agent_id)

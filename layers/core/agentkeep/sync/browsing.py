@@ -19,8 +19,8 @@ from agentkeep.stores.backend import Backend
 from agentkeep.stores.paging import first_page
 from agentkeep.stores.records import Value
 from agentkeep.sync.binding import Stop, require_binding
-from agentkeep.sync.engine.plan import Planner, Wish
-from agentkeep.sync.engine.run import no_conflict, require_standoff
+from agentkeep.sync.engine.plan import Planner, SyncOptions
+from agentkeep.sync.engine.run import no_conflict, require_conflict
 from agentkeep.sync.worktree.files import git_mode
 from agentkeep.workspace.service import Workspace
 
@@ -54,10 +54,10 @@ class ConflictDetail(Stop):
 def conflict(backend: Backend, agent: Agent, *, cursor: str | None, limit: int) -> ConflictDetail:
     """The conflict between the workspace as it is now and the commits that were last fetched."""
     binding, workspace = require_binding(backend, agent), Workspace(backend, agent)
-    wish = Wish(require_standoff(binding).committing)
+    options = SyncOptions(require_conflict(binding).committing)
     planner = Planner(workspace, binding, load_mirror(backend, binding.mirror_key), workspace.latest())
-    plan = planner.plan(wish)
-    if plan.stop is None:
+    plan = planner.plan(options)
+    if plan.conflict is None:
         raise no_conflict()
     clashes = {quote(path): clash for path, clash in plan.clashes.items()}
     names, following = first_page(sorted(name for name in clashes if name > (cursor or "")), limit, str)
@@ -70,7 +70,7 @@ def conflict(backend: Backend, agent: Agent, *, cursor: str | None, limit: int) 
         )
         for name in names
     ]
-    return ConflictDetail(**dict(plan.stop), files=files, next=following)
+    return ConflictDetail(**dict(plan.conflict), files=files, next=following)
 
 
 def log(backend: Backend, agent: Agent, *, cursor: str | None, limit: int) -> Log:

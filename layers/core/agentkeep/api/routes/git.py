@@ -19,7 +19,7 @@ from agentkeep.stores.records import Input, Value
 from agentkeep.sync import browsing
 from agentkeep.sync.binding import require_binding
 from agentkeep.sync.engine.apply import Synced
-from agentkeep.sync.engine.run import require_standoff
+from agentkeep.sync.engine.run import require_conflict
 from agentkeep.sync.health import status
 from agentkeep.sync.health.status import GitStatus
 from agentkeep.sync.setup import connect
@@ -120,9 +120,9 @@ def get_git_conflict(
 @router.route("POST", f"{GIT_PATH}/resolve", OWNER, **_LONG_WORK)
 def resolve_git(call: Call, body: Resolution) -> Started:
     """Settle the conflict, for all paths or for each. A choice about commits that have since moved is refused."""
-    standoff = require_standoff(require_binding(call.backend, call.agent))
+    conflict = require_conflict(require_binding(call.backend, call.agent))
     return operations.start(
-        call, "git-resolve", choice=body.choice, files=body.files or {}, conflict=body.conflict or standoff.known
+        call, "git-resolve", choice=body.choice, files=body.files or {}, conflict=body.conflict or conflict.known
     )
 
 

@@ -10,9 +10,18 @@ from agentkeep.snapshots.entries import Entry, parents, quote
 from agentkeep.stores.records import Value, retrying
 from agentkeep.stores.table import ConditionFailed, Write
 from agentkeep.stores.work import wake
-from agentkeep.sync.binding import AGREED_PIN, RESOLVED_PIN, REVIEW, Agreement, Binding, Failure, State, listed
+from agentkeep.sync.binding import (
+    AGREED_PIN,
+    HEALTH_CHECK,
+    RESOLVED_PIN,
+    Agreement,
+    Binding,
+    Colour,
+    SyncFailure,
+    listed,
+)
 from agentkeep.sync.differences import LeftOut, PathDifference, left_out, masked
-from agentkeep.sync.engine import incoming
+from agentkeep.sync.engine.incoming import store_content, write_entries
 from agentkeep.sync.engine.plan import SyncPlan
 from agentkeep.sync.worktree.files import changed_files, tracked_file
 from agentkeep.workspace.draft import Draft, Edit, PreparedSnapshot
@@ -36,30 +45,30 @@ class Synced(Value):
     warnings: tuple[str, ...] = ()
     earlier_snapshot: str | None = None
     created: bool = False
-    state: State = "gray"
+    state: Colour = "gray"
     reason: str = ""
 
 
-class Overtaken(Exception):
+class StalePlan(Exception):
     """Something that the plan relied on has changed, and it must be made again."""
 
 
-class Landing:
+class Applier:
     """A plan that was made on `draft.base`. Saves that come meanwhile spoil it only if they touch what it writes."""
 
     def __init__(self, draft: Draft, binding: Binding, mirror: Mirror, clone: Clone, plan: SyncPlan) -> None:
         self._draft, self._binding, self._mirror, self._clone, self._plan = draft, binding, mirror, clone, plan
         self._workspace, self._backend = draft.workspace, draft.workspace.backend
 
-    def land(self, receipt: Receipt, failure: Failure | None) -> Synced:
+    def apply(self, receipt: Receipt, failure: SyncFailure | None) -> Synced:
         """`failure` is what still stands in the way, although the agent's own work could be committed."""
-        entries = incoming.store(self._draft, self._clone, self._plan.arrival.writes)
-        step = self._step()
-        synced = retrying(self._backend.clock, lambda: self._attempt(entries, step, receipt, failure))
-        wake(self._backend, *dict.fromkeys([*step.jobs, self._binding.job(REVIEW)]))
+        entries = store_content(self._draft, self._clone, self._plan.incoming.writes)
+        transition = self._mirror_transition()
+        synced = retrying(self._backend.clock, lambda: self._attempt(entries, transition, receipt, failure))
+        wake(self._backend, *dict.fromkeys([*transition.jobs, self._binding.job(HEALTH_CHECK)]))
         return synced
 
-    def _step(self) -> Transition:
+    def _mirror_transition(self) -> Transition:
         mirror, head = self._mirror, self._plan.head
         if head is None or (head == mirror.head and not mirror.halted):
             return Transition(mirror, (mirror.check(),), ())
@@ -67,31 +76,36 @@ class Landing:
         return advance(self._backend, mirror, self._clone, head, saved_by=saver, accept_remote=mirror.halted)
 
     def _attempt(
-        self, entries: Mapping[str, Entry], step: Transition, receipt: Receipt, failure: Failure | None
+        self, entries: Mapping[str, Entry], transition: Transition, receipt: Receipt, failure: SyncFailure | None
     ) -> Synced:
         plan, binding, edit = self._plan, self._binding, self._draft.edit()
         differences = plan.differences | self._saved_meanwhile(edit)
-        incoming.write(edit, plan.arrival.removals, entries)
-        commit = edit.prepare("sync", f"{binding.branch} at {plan.head}", pin=AGREED_PIN, notify=False)
-        synced = self._synced(edit, commit, differences)
-        after = binding.changed(agreed=self._agreement(synced, differences), failure=failure, standoff=None, local=None)
-        writes = [*commit.writes, *step.writes, after.put(), binding.job(REVIEW).due(self._backend.clock.now())]
-        if plan.stop and commit.changed:
+        write_entries(edit, plan.incoming.removals, entries)
+        prepared = edit.prepare("sync", f"{binding.branch} at {plan.head}", pin=AGREED_PIN, notify=False)
+        synced = self._synced(edit, prepared, differences)
+        after = binding.changed(agreed=self._agreement(synced, differences), failure=failure, conflict=None, local=None)
+        writes = [
+            *prepared.writes,
+            *transition.writes,
+            after.put(),
+            binding.job(HEALTH_CHECK).due(self._backend.clock.now()),
+        ]
+        if plan.conflict and prepared.changed:
             writes += self._workspace.pin(RESOLVED_PIN, edit.onto)
         try:
             receipt.commit(synced, *_distinct(writes))
         except ConditionFailed as lost:
             if {binding.key, self._mirror.key}.isdisjoint(lost.keys):
                 raise
-            raise Overtaken from None
-        commit.landed()
+            raise StalePlan from None
+        prepared.landed()
         return synced
 
     def _saved_meanwhile(self, edit: Edit) -> dict[str, PathDifference]:
         """Changes that the plan has not seen. They are noted as differences, for the next sync to commit."""
         plan, late = self._plan, changed_files(self._workspace.tree(self._draft.base), edit.tree)
-        if late and _overlap(late, [*plan.arrival.paths, *plan.arrival.alike, *plan.arrival.unlike]):
-            raise Overtaken
+        if late and _overlap(late, [*plan.incoming.paths, *plan.incoming.matching, *plan.incoming.differing]):
+            raise StalePlan
         tree = self._clone.tree_of(plan.head)
         may_add = self._binding.pushes
         wanted = (p for p in late if tracked_file(self._clone, tree, p) or (may_add and not plan.scope.ignores(p)))
@@ -110,23 +124,23 @@ class Landing:
             warnings=listed(list(synced.warnings)),
         )
 
-    def _synced(self, edit: Edit, commit: PreparedSnapshot, differences: Mapping[str, PathDifference]) -> Synced:
+    def _synced(self, edit: Edit, prepared: PreparedSnapshot, differences: Mapping[str, PathDifference]) -> Synced:
         plan, binding, trouble = self._plan, self._binding, self._mirror.trouble
-        warnings = [*plan.scope.warnings, *plan.arrival.warnings]
-        warnings += [masked(f"{path} was removed: it was of an older database.") for path in commit.stale_removed]
+        warnings = [*plan.scope.warnings, *plan.incoming.warnings]
+        warnings += [masked(f"{path} was removed: it was of an older database.") for path in prepared.stale_removed]
         if binding.pushes and trouble and trouble.kind == "deleted":
             warnings.append(f"The branch {binding.branch} had been deleted, and is made again.")
         return Synced(
             repo=binding.repository.url,
             branch=binding.branch,
             commit=plan.head,
-            snapshot=commit.snapshot.id if commit.snapshot else None,
+            snapshot=prepared.snapshot.id if prepared.snapshot else None,
             committed=tuple(map(quote, plan.committed)),
             pulled=tuple(map(quote, plan.pulled)),
             untracked=tuple(map(quote, plan.untracked)),
             left_out=tuple(left_out(differences)),
             warnings=tuple(warnings),
-            earlier_snapshot=edit.onto.id if edit.onto and commit.changed else None,
+            earlier_snapshot=edit.onto.id if edit.onto and prepared.changed else None,
         )
 
 

@@ -57,20 +57,20 @@ def changes_between(store: ObjectStore, old: str, new: str) -> list[trees.TreeCh
     return changes
 
 
-class Line:
-    """A branch as it grows. `clashes` are the conflicts that the policy settled; `strangers` shared no history."""
+class BranchBuilder:
+    """A branch as it grows. `clashes` are the conflicts that the policy settled; `unrelated` shared no history."""
 
     def __init__(self, clone: Clone, head: str | None, agent: str, now: float, policy: Policy) -> None:
         self.head = head
         self.clashes: list[Clash] = []
-        self.strangers: list[str] = []
+        self.unrelated: list[str] = []
         self._clone, self._agent, self._now, self._policy = clone, agent, now, policy
 
     @property
     def tree(self) -> str:
         return self._clone.tree_of(self.head)
 
-    def cut(self, tip: str, files: str) -> str:
+    def start_at(self, tip: str, files: str) -> str:
         """Start the branch at `tip`, and return its tree with `files`, which have no history, laid over it."""
         self.head = tip
         return self._merged(EMPTY_TREE, files, self.tree)
@@ -91,17 +91,17 @@ class Line:
             self.head = tip
             return
         if base is None:
-            self.strangers.append(branch)
+            self.unrelated.append(branch)
         tree = self._merged(self._clone.tree_of(base), self.tree, self._clone.tree_of(tip))
         self._add(tree, [self.head, tip], f"Merge {branch}{'' if base else ', whose history is unrelated'}")
 
     def follow(self, tip: str, branch: str) -> None:
         """For source mode, which has no commits of its own to keep."""
         if self.head and merge_base(self._clone, self.head, tip) is None:
-            self.strangers.append(branch)
+            self.unrelated.append(branch)
         self.head = tip
 
-    def shed_lost_history(self, tips: Sequence[str | None]) -> None:
+    def drop_lost_history(self, tips: Sequence[str | None]) -> None:
         """Start afresh with the same files if our history leads to commits that neither the mirror nor the host has.
 
         A mirror is shallow. Once the host has lost what lies behind its boundary, no push of this line can succeed.

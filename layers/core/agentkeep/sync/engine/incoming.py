@@ -14,20 +14,23 @@ from agentkeep.rules.paths import names_git_folder
 from agentkeep.snapshots.entries import Entry, link, parents, path_problem
 from agentkeep.snapshots.tree import Tree
 from agentkeep.sync.differences import masked
-from agentkeep.sync.worktree.files import as_git, local_file, plain
+from agentkeep.sync.worktree.files import as_git, canonical, local_file
 from agentkeep.workspace.draft import Draft, Edit
 
 _A_FOLDER = TreeEntry(FOLDER, EMPTY_TREE)
 
 
 @dataclass
-class Arrival:
-    """`removals` come before `writes`. Afterwards the workspace matches the commit at `alike`, and not at `unlike`."""
+class IncomingChanges:
+    """The edits that a sync makes to the workspace. `removals` come before `writes`.
+
+    Afterwards the workspace equals the new commit at the `matching` paths, and not at the `differing` ones.
+    """
 
     removals: list[str] = field(default_factory=list)
     writes: dict[str, TreeEntry] = field(default_factory=dict)
-    alike: set[str] = field(default_factory=set)
-    unlike: set[str] = field(default_factory=set)
+    matching: set[str] = field(default_factory=set)
+    differing: set[str] = field(default_factory=set)
     clashes: list[Clash] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
 
@@ -36,23 +39,23 @@ class Arrival:
         return sorted({*self.removals, *self.writes})
 
 
-class Receiver:
+class IncomingPlanner:
     """Decides what each change to the branch does to the snapshot `tree`. This writes nothing."""
 
     def __init__(self, clone: Clone, tree: Tree, policy: Policy, side_for: Callable[[str], Side]) -> None:
         self._clone, self._tree, self._policy, self._side_for = clone, tree, policy, side_for
-        self._arrival = Arrival()
+        self._incoming = IncomingChanges()
         self._removed: set[str] = set()
 
-    def receive(self, changes: Sequence[TreeChange]) -> Arrival:
+    def plan(self, changes: Sequence[TreeChange]) -> IncomingChanges:
         """`changes` lead from the tree that holds the workspace's committed files to the new head's."""
         present = {path: entry for path, _, _ in changes if (entry := local_file(self._tree, path))}
         local = as_git(self._tree, present)
-        wanted = [(path, self._held(path, old), self._held(path, new, warn=True)) for path, old, new in changes]
+        wanted = [(path, self._holdable(path, old), self._holdable(path, new, warn=True)) for path, old, new in changes]
         for path, old, new in sorted(wanted, key=lambda change: change[2] is not None):  # deletions make room
             if old != new:
-                self._take(Clash(path, old, local.get(path), new))
-        return self._arrival
+                self._plan_path(Clash(path, old, local.get(path), new))
+        return self._incoming
 
     def settle(self, clash: Clash) -> Settled:
         """What the workspace should hold where `ours` is its own file, which may be uncommitted, ignored or secret."""
@@ -65,22 +68,22 @@ class Receiver:
             self._clone.add_blob(to_bytes(entry.target) if entry.kind == "link" else self._tree.read(entry))
         return self._policy(self._clone, clash)
 
-    def _take(self, clash: Clash) -> None:
-        arrival, path = self._arrival, clash.path
+    def _plan_path(self, clash: Clash) -> None:
+        incoming, path = self._incoming, clash.path
         wanted, conflict = self.settle(clash)
         if conflict:
-            arrival.clashes.append(clash)
+            incoming.clashes.append(clash)
         if wanted is None and clash.ours:
             self._remove(path)
         elif wanted and wanted != clash.ours:
-            if not arrival.writes.keys().isdisjoint(parents(path)):
-                arrival.warnings.append(_not_written(path, "the repository also has a file or a link on its way"))
+            if not incoming.writes.keys().isdisjoint(parents(path)):
+                incoming.warnings.append(_not_written(path, "the repository also has a file or a link on its way"))
                 return
             if self._make_room(path, wanted):
-                arrival.writes[path] = wanted
+                incoming.writes[path] = wanted
             else:
                 wanted = None
-        (arrival.alike if wanted == clash.theirs else arrival.unlike).add(path)
+        (incoming.matching if wanted == clash.theirs else incoming.differing).add(path)
 
     def _make_room(self, path: str, wanted: TreeEntry) -> bool:
         """A file never goes through a link, or replaces a folder that still holds something, without a choice."""
@@ -90,22 +93,22 @@ class Receiver:
             obstacle = path
         if obstacle is None:
             return True
-        self._arrival.clashes.append(Clash(obstacle, None, None, wanted if obstacle == path else _A_FOLDER))
+        self._incoming.clashes.append(Clash(obstacle, None, None, wanted if obstacle == path else _A_FOLDER))
         if self._side_for(obstacle) == "theirs":
             self._remove(obstacle)
         return obstacle in self._removed
 
     def _remove(self, path: str) -> None:
         self._removed.add(path)
-        self._arrival.removals.append(path)
+        self._incoming.removals.append(path)
 
-    def _held(self, path: str, entry: TreeEntry | None, *, warn: bool = False) -> TreeEntry | None:
+    def _holdable(self, path: str, entry: TreeEntry | None, *, warn: bool = False) -> TreeEntry | None:
         """The entry, if a workspace can hold it. What it cannot stays on the branch, and is never seen as deleted."""
         if entry is None or entry.mode == SUBMODULE:
             return None
         if (problem := self._problem(path, entry)) and warn:
-            self._arrival.warnings.append(_not_written(path, problem))
-        return None if problem else plain(entry)
+            self._incoming.warnings.append(_not_written(path, problem))
+        return None if problem else canonical(entry)
 
     def _problem(self, path: str, entry: TreeEntry) -> str | None:
         if any(map(names_git_folder, re.split(r"[/\\]", path))):
@@ -120,7 +123,7 @@ class Receiver:
         return path_problem(path)
 
 
-def store(draft: Draft, clone: Clone, writes: Mapping[str, TreeEntry]) -> dict[str, Entry]:
+def store_content(draft: Draft, clone: Clone, writes: Mapping[str, TreeEntry]) -> dict[str, Entry]:
     """Put the arriving content in the draft, once for all paths that share it. Permissions that git lacks are kept."""
     tree, now, entries = draft.workspace.tree(draft.base), draft.now_ns(), {}
     by_blob = defaultdict(list)
@@ -137,7 +140,7 @@ def store(draft: Draft, clone: Clone, writes: Mapping[str, TreeEntry]) -> dict[s
     return entries
 
 
-def write(edit: Edit, removals: Sequence[str], entries: Mapping[str, Entry]) -> None:
+def write_entries(edit: Edit, removals: Sequence[str], entries: Mapping[str, Entry]) -> None:
     """As in git, a folder goes with its last file."""
     for path in removals:
         edit.remove(path)

@@ -14,12 +14,12 @@ from agentkeep.rules.threats import redact
 from agentkeep.snapshots.entries import quote
 from agentkeep.sync.binding import Binding, Stop, listed
 from agentkeep.sync.differences import PathDifference
-from agentkeep.sync.engine.commits import Line, changes_between, merge_policy, with_block
-from agentkeep.sync.engine.incoming import Arrival, Receiver
+from agentkeep.sync.engine.commits import BranchBuilder, changes_between, merge_policy, with_block
+from agentkeep.sync.engine.incoming import IncomingChanges, IncomingPlanner
 from agentkeep.sync.engine.stage import stage
-from agentkeep.sync.worktree.changes import Survey, survey
-from agentkeep.sync.worktree.files import as_git, local_file, plain
-from agentkeep.sync.worktree.scope import GITIGNORE, Scope, governed_by, reading
+from agentkeep.sync.worktree.changes import LocalChanges, find_changes
+from agentkeep.sync.worktree.files import as_git, canonical, local_file
+from agentkeep.sync.worktree.scope import GITIGNORE, Scope, governed_by, rule_reader
 from agentkeep.wording import some_of
 from agentkeep.workspace.records import Snapshot
 from agentkeep.workspace.service import Workspace
@@ -37,10 +37,10 @@ class Choice:
 
 
 @dataclass(frozen=True)
-class Wish:
+class SyncOptions:
     """A pull, unless it is `committing`."""
 
-    committing: bool
+    commit: bool
     message: str | None = None
     choice: Choice | None = None
 
@@ -50,13 +50,13 @@ class Wish:
 
 @dataclass(frozen=True)
 class SyncPlan:
-    """If there is a `stop`, the rest holds only under a choice. `theirs` are the commits that this would merge."""
+    """If there is a `conflict`, the rest holds only under a choice. `theirs` are the commits that this would merge."""
 
     head: str | None
     theirs: tuple[str, ...]
-    stop: Stop | None
+    conflict: Stop | None
     clashes: dict[str, Clash]
-    arrival: Arrival
+    incoming: IncomingChanges
     committed: list[str]
     pulled: list[str]
     untracked: list[str]
@@ -73,72 +73,76 @@ class Planner:
         self.tree = workspace.tree(snapshot)
         self._workspace, self._binding, self._mirror = workspace, binding, mirror
         self._agreed = self.clone.tree_of(mirror.head)
-        self._incoming = self._unmerged()
+        self._tips = self._unmerged()
 
-    def plan(self, wish: Wish) -> SyncPlan:
-        scope, new_rules = self._rules_after_merging(wish)
+    def plan(self, options: SyncOptions) -> SyncPlan:
+        scope, new_rules = self._rules_after_merging(options)
         source = self._mirror.source_head or self._binding.agreed.source
-        found = survey(self._workspace, self._binding, self.clone, self.tree, scope, source=source, arriving=new_rules)
-        policy, line = merge_policy(wish.side_for, scope.data_paths), self._line(wish, scope.data_paths)
+        found = find_changes(
+            self._workspace, self._binding, self.clone, self.tree, scope, source=source, incoming=new_rules
+        )
+        policy, builder = merge_policy(options.side_for, scope.data_paths), self._builder(options, scope.data_paths)
 
-        if wish.committing:
+        if options.commit:
             staged = stage(self._workspace.backend, self._workspace.agent, self.clone, self._agreed, self.tree, found)
-            ours, differences = staged.tree, found.aside | staged.refused
-            committed = self._commit_and_merge(line, ours, wish, scope, found)
+            ours, differences = staged.tree, found.left_out | staged.refused
+            committed = self._commit_and_merge(builder, ours, options, scope, found)
         else:
-            self._merge(line)
-            ours = EMPTY_TREE if line.strangers and not self._binding.pushes else self._agreed
+            self._merge(builder)
+            ours = EMPTY_TREE if builder.unrelated and not self._binding.pushes else self._agreed
             differences, committed = found.differences, []
 
-        changes = changes_between(self.clone, ours, line.tree)
-        arrival = Receiver(self.clone, self.tree, policy, wish.side_for).receive(changes)
-        clashes = {clash.path: clash for clash in reversed([*line.clashes, *arrival.clashes])}
+        changes = changes_between(self.clone, ours, builder.tree)
+        incoming = IncomingPlanner(self.clone, self.tree, policy, options.side_for).plan(changes)
+        clashes = {clash.path: clash for clash in reversed([*builder.clashes, *incoming.clashes])}
         return SyncPlan(
-            head=line.head,
-            theirs=tuple(self._incoming),
-            stop=self._stop(line.strangers, sorted(clashes)),
+            head=builder.head,
+            theirs=tuple(self._tips),
+            conflict=self._conflict(builder.unrelated, sorted(clashes)),
             clashes=clashes,
-            arrival=arrival,
+            incoming=incoming,
             committed=committed,
-            pulled=[path for path in arrival.paths if path != GITIGNORE or path in new_rules],  # not for its block
-            untracked=found.untracked if wish.committing else [],
-            differences=_after(arrival, differences),
-            since=None if wish.committing else found.since,
+            pulled=[path for path in incoming.paths if path != GITIGNORE or path in new_rules],  # not for its block
+            untracked=found.untracked if options.commit else [],
+            differences=_differences_after(incoming, differences),
+            since=None if options.commit else found.since,
             scope=scope,
         )
 
     def _unmerged(self) -> dict[str, str]:
         """The tips that the agent's head lacks, with their branches: its own first, and then the source."""
         binding, mirror, head = self._binding, self._mirror, self._mirror.head
-        incoming = {}
+        tips = {}
         if tip := mirror.tip:
             contained = head and binding.pushes and not mirror.halted and is_ancestor(self.clone, tip, head)
             if tip != head and not contained:
-                incoming[tip] = binding.branch
+                tips[tip] = binding.branch
         source = mirror.source_head
         if source and source != binding.agreed.source and not (head and is_ancestor(self.clone, source, head)):
-            incoming.setdefault(source, binding.source_branch)
-        return incoming
+            tips.setdefault(source, binding.source_branch)
+        return tips
 
-    def _rules_after_merging(self, wish: Wish) -> tuple[Scope, list[str]]:
+    def _rules_after_merging(self, options: SyncOptions) -> tuple[Scope, list[str]]:
         """The rules as they will be, and the files that change them.
 
         A sync commits before it merges. Under the old rules it would commit data that the arriving template declares.
         """
-        line = self._line(wish, ())
-        self._merge(line)
+        builder = self._builder(options, ())
+        self._merge(builder)
         changes = {
-            c.path: c for c in changes_between(self.clone, self._agreed, line.tree) if governed_by(c.path) is not None
+            c.path: c
+            for c in changes_between(self.clone, self._agreed, builder.tree)
+            if governed_by(c.path) is not None
         }
-        receiver = Receiver(self.clone, self.tree, merge_policy(wish.side_for, ()), wish.side_for)
-        as_it_is = reading(self.tree)
+        planner = IncomingPlanner(self.clone, self.tree, merge_policy(options.side_for, ()), options.side_for)
+        as_it_is = rule_reader(self.tree)
 
         def read(path: str) -> bytes | None:
             if path not in changes:
                 return as_it_is(path)
             _, old, new = changes[path]
             local = as_git(self.tree, {path: entry})[path] if (entry := local_file(self.tree, path)) else None
-            merged = receiver.settle(Clash(path, old and plain(old), local, new and plain(new))).entry
+            merged = planner.settle(Clash(path, old and canonical(old), local, new and canonical(new))).entry
             if merged == local:
                 return as_it_is(path)
             return self.clone.blob(merged.oid) if merged and merged.is_file else None
@@ -151,59 +155,63 @@ class Planner:
             )
         return scope, list(changes)
 
-    def _line(self, wish: Wish, data_paths: tuple[str, ...]) -> Line:
+    def _builder(self, options: SyncOptions, data_paths: tuple[str, ...]) -> BranchBuilder:
         agent, now = self._workspace.agent.name, self._workspace.backend.clock.now()
-        line = Line(self.clone, self._mirror.head, agent, now, merge_policy(wish.side_for, data_paths))
-        if self._binding.pushes and (self._mirror.halted or self._meets_a_stranger()):
-            line.shed_lost_history([self._mirror.tip, self._mirror.source_head])
-        return line
+        builder = BranchBuilder(self.clone, self._mirror.head, agent, now, merge_policy(options.side_for, data_paths))
+        if self._binding.pushes and (self._mirror.halted or self._meets_unrelated_history()):
+            builder.drop_lost_history([self._mirror.tip, self._mirror.source_head])
+        return builder
 
-    def _meets_a_stranger(self) -> bool:
+    def _meets_unrelated_history(self) -> bool:
         head = self._mirror.head
-        return head is not None and any(merge_base(self.clone, head, tip) is None for tip in self._incoming)
+        return head is not None and any(merge_base(self.clone, head, tip) is None for tip in self._tips)
 
-    def _commit_and_merge(self, line: Line, ours: str, wish: Wish, scope: Scope, found: Survey) -> list[str]:
+    def _commit_and_merge(
+        self, builder: BranchBuilder, ours: str, options: SyncOptions, scope: Scope, found: LocalChanges
+    ) -> list[str]:
         """Return the paths that were committed. A first sync builds on the repository, unless it is a resolution."""
-        if line.head is None and self._incoming and not wish.choice:
-            ours = line.cut(next(iter(self._incoming)), ours)
+        if builder.head is None and self._tips and not options.choice:
+            ours = builder.start_at(next(iter(self._tips)), ours)
         ours = with_block(self.clone, ours, scope.data_paths)
-        paths = [change.path for change in changes_between(self.clone, line.tree, ours)]
-        line.commit(ours, _message(self._workspace.agent.name, wish.message, paths, found.untracked))
-        self._merge(line)
-        line.commit(with_block(self.clone, line.tree, scope.data_paths), "Update the managed block of .gitignore")
+        paths = [change.path for change in changes_between(self.clone, builder.tree, ours)]
+        builder.commit(ours, _message(self._workspace.agent.name, options.message, paths, found.untracked))
+        self._merge(builder)
+        builder.commit(with_block(self.clone, builder.tree, scope.data_paths), "Update the managed block of .gitignore")
         return sorted(set(paths) - set(found.untracked))
 
-    def _merge(self, line: Line) -> None:
-        for tip, branch in self._incoming.items():
+    def _merge(self, builder: BranchBuilder) -> None:
+        for tip, branch in self._tips.items():
             if self._binding.pushes:
-                line.merge(tip, branch, rewritten=self._mirror.halted and branch == self._binding.branch)
+                builder.merge(tip, branch, rewritten=self._mirror.halted and branch == self._binding.branch)
             else:
-                line.follow(tip, branch)
+                builder.follow(tip, branch)
 
-    def _stop(self, strangers: list[str], paths: list[str]) -> Stop | None:
-        if not (strangers or paths):
+    def _conflict(self, unrelated: list[str], paths: list[str]) -> Stop | None:
+        if not (unrelated or paths):
             return None
         names = [quote(path) for path in paths]
         what = f"The agent and the repository both changed {some_of(names, _PATHS_IN_SUBJECT)}."
-        if strangers:
+        if unrelated:
             how = "was rewritten" if self._mirror.halted else "has no history in common with the agent's"
-            what = f"The branch {strangers[0]} {how}. Either choice keeps the files that only one side has."
+            what = f"The branch {unrelated[0]} {how}. Either choice keeps the files that only one side has."
         advice = f"Nothing was changed. Look with: agentkeep git conflict --agent {self._workspace.agent.name}"
-        about = json.dumps([self._mirror.head, list(self._incoming), names])
+        about = json.dumps([self._mirror.head, list(self._tips), names])
         return Stop(
             id=hashlib.sha256(about.encode()).hexdigest()[:12],
-            kind="unrelated" if strangers else "content",
+            kind="unrelated" if unrelated else "content",
             reason=f"{what} {advice}",
             paths=listed(names),
             count=len(names),
         )
 
 
-def _after(arrival: Arrival, differences: Mapping[str, PathDifference]) -> dict[str, PathDifference]:
+def _differences_after(
+    incoming: IncomingChanges, differences: Mapping[str, PathDifference]
+) -> dict[str, PathDifference]:
     """A refused file that was merged with a change is still refused."""
-    chosen = {clash.path for clash in arrival.clashes}
-    left = {path: each for path, each in differences.items() if path not in arrival.alike}
-    return left | {path: left.get(path) or PathDifference(chosen=path in chosen) for path in arrival.unlike}
+    chosen = {clash.path for clash in incoming.clashes}
+    left = {path: each for path, each in differences.items() if path not in incoming.matching}
+    return left | {path: left.get(path) or PathDifference(chosen=path in chosen) for path in incoming.differing}
 
 
 def _message(agent: str, given: str | None, paths: list[str], untracked: list[str]) -> str:

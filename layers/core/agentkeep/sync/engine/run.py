@@ -11,10 +11,10 @@ from agentkeep.snapshots.entries import quote
 from agentkeep.stores.backend import Backend
 from agentkeep.stores.records import retrying
 from agentkeep.stores.work import wake
-from agentkeep.sync.binding import REVIEW, Binding, Failure, Standoff, find_binding, require_binding
+from agentkeep.sync.binding import HEALTH_CHECK, Binding, OpenConflict, SyncFailure, find_binding, require_binding
 from agentkeep.sync.differences import masked
-from agentkeep.sync.engine.apply import Landing, Overtaken, Synced
-from agentkeep.sync.engine.plan import Choice, Planner, SyncPlan, Wish
+from agentkeep.sync.engine.apply import Applier, StalePlan, Synced
+from agentkeep.sync.engine.plan import Choice, Planner, SyncOptions, SyncPlan
 from agentkeep.sync.health.facts import gap_of
 from agentkeep.workspace.draft import drafting
 from agentkeep.workspace.records import Snapshot
@@ -26,33 +26,33 @@ _MAX_REASON_CHARACTERS = 2000
 _CALLERS_FAULTS = ("in_progress", "conflict_moved", "no_conflict", "not_in_conflict", "not_connected")
 
 
-class Stopped(Conflict):
+class SyncConflict(Conflict):
     """A sync met a conflict, and changed nothing."""
 
-    def __init__(self, standoff: Standoff, detail: str, code: str) -> None:
-        super().__init__(detail, code=code, conflict=standoff.stop.model_dump(mode="json"))
-        self.standoff = standoff
+    def __init__(self, conflict: OpenConflict, detail: str, code: str) -> None:
+        super().__init__(detail, code=code, conflict=conflict.stop.model_dump(mode="json"))
+        self.conflict = conflict
 
 
-class Exchange:
+class SyncRun:
     """Callers run in the agent's own queue, so two of these never overlap; compare-and-swap stays the guard."""
 
-    def __init__(self, backend: Backend, agent: Agent, binding: Binding, wish: Wish) -> None:
-        self._backend, self._binding, self._wish = backend, binding, wish
+    def __init__(self, backend: Backend, agent: Agent, binding: Binding, options: SyncOptions) -> None:
+        self._backend, self._binding, self._options = backend, binding, options
         self._workspace = Workspace(backend, agent)
 
     def run(self, receipt: Receipt) -> Synced:
-        return self._finish(self._look(), receipt, answering=True)
+        return self._finish(self._fetch(), receipt, answering=True)
 
     def run_if_needed(self) -> Mirror:
         """For the timer. If there is nothing new, this costs one git request and writes no object."""
-        seen = self._look()
+        seen = self._fetch()
         if isinstance(seen, AgentkeepError) or self._has_news(seen):
             self._finish(seen, Receipt(self._backend), answering=False)
             return load_mirror(self._backend, self._binding.mirror_key)
-        return request_push(self._backend, seen.identity) if seen.unpushed and not self._binding.standoff else seen
+        return request_push(self._backend, seen.identity) if seen.unpushed and not self._binding.conflict else seen
 
-    def _look(self) -> Mirror | AgentkeepError:
+    def _fetch(self) -> Mirror | AgentkeepError:
         """Fetch what is new. Return the mirror, or what is wrong with the host or the source branch."""
         backend, binding = self._backend, self._binding
         try:
@@ -75,11 +75,11 @@ class Exchange:
         binding, agreed, latest = self._binding, self._binding.agreed, self._workspace.latest()
         if binding.failure:
             return True
-        if binding.standoff:
-            return binding.standoff.inputs != _inputs(mirror, latest)
+        if binding.conflict:
+            return binding.conflict.inputs != _inputs(mirror, latest)
         if agreed.at is None or agreed.snapshot != (latest.id if latest else None):
             return True
-        if self._wish.committing and (agreed.since or self._has_newly_allowed_file()):
+        if self._options.commit and (agreed.since or self._has_newly_allowed_file()):
             return True
         if mirror.halted:
             return True
@@ -95,23 +95,23 @@ class Exchange:
         """Despite an obstacle the agent's work is committed, so that it is pushed as soon as the host takes it."""
         try:
             if isinstance(seen, Mirror):
-                return self._land(receipt, None)
+                return self._apply(receipt, None)
             obstacle = seen
             passing = isinstance(obstacle, HostUnreachable | HostDenied) or obstacle.code == "branch_missing"
-            if not (passing and self._wish.committing and self._binding.agreed.at) or self._binding.standoff:
+            if not (passing and self._options.commit and self._binding.agreed.at) or self._binding.conflict:
                 raise obstacle
-            synced = self._land(Receipt(self._backend), self._failure(obstacle))
+            synced = self._apply(Receipt(self._backend), self._failure(obstacle))
         except AgentkeepError as error:
-            self._record(error, answering)
+            self._record_error(error, answering)
             raise
         obstacle.extra["sync"] = synced.changed(state="red", reason=obstacle.detail).model_dump(mode="json")
         raise obstacle
 
-    def _land(self, receipt: Receipt, failure: Failure | None) -> Synced:
+    def _apply(self, receipt: Receipt, failure: SyncFailure | None) -> Synced:
         for _ in range(_PLANS):
             try:
-                synced = self._plan_and_land(receipt, failure)
-            except Overtaken:
+                synced = self._plan_and_apply(receipt, failure)
+            except StalePlan:
                 continue
             request_push(self._backend, self._binding.mirror_key)  # one that failed earlier gets another attempt
             return synced
@@ -119,68 +119,70 @@ class Exchange:
             "The files that this would write keep changing. Nothing was changed; try again.", retry_after=5
         )
 
-    def _plan_and_land(self, receipt: Receipt, failure: Failure | None) -> Synced:
+    def _plan_and_apply(self, receipt: Receipt, failure: SyncFailure | None) -> Synced:
         binding = require_binding(self._backend, self._workspace.agent)
         if (binding.id, binding.source_branch) != (self._binding.id, self._binding.source_branch):
             raise Conflict("The agent was connected anew while this ran. Try again.", code="not_connected")
         mirror = load_mirror(self._backend, binding.mirror_key)
         with drafting(self._workspace) as draft:
             planner, inputs = Planner(self._workspace, binding, mirror, draft.base), _inputs(mirror, draft.base)
-            if self._wish.choice:
-                _check_choice(self._wish.choice, require_standoff(binding), planner, inputs)
-            plan = planner.plan(self._wish)
-            if not self._wish.choice and (standoff := _standoff(plan, self._wish, inputs)):
-                raise Stopped(standoff, standoff.stop.reason, "sync_conflict")
-            return Landing(draft, binding, mirror, planner.clone, plan).land(receipt, failure)
+            if self._options.choice:
+                _check_choice(self._options.choice, require_conflict(binding), planner, inputs)
+            plan = planner.plan(self._options)
+            if not self._options.choice and (conflict := _conflict_in(plan, self._options, inputs)):
+                raise SyncConflict(conflict, conflict.stop.reason, "sync_conflict")
+            return Applier(draft, binding, mirror, planner.clone, plan).apply(receipt, failure)
 
-    def _failure(self, error: AgentkeepError) -> Failure:
+    def _failure(self, error: AgentkeepError) -> SyncFailure:
         earlier = self._binding.failure
-        reason = f"The last {'sync' if self._wish.committing else 'pull'} failed. {masked(error.detail)}"
+        reason = f"The last {'sync' if self._options.commit else 'pull'} failed. {masked(error.detail)}"
         attempts, outage = earlier.attempts + 1 if earlier else 1, isinstance(error, HostUnreachable)
-        return Failure(reason=reason[:_MAX_REASON_CHARACTERS], attempts=attempts, outage=outage)
+        return SyncFailure(reason=reason[:_MAX_REASON_CHARACTERS], attempts=attempts, outage=outage)
 
-    def _record(self, error: AgentkeepError, answering: bool) -> None:
+    def _record_error(self, error: AgentkeepError, answering: bool) -> None:
         """Unless this is `answering` a caller, the owner still knows only the conflict that stood before."""
         facts: dict[str, object]
-        if isinstance(error, Stopped):
-            earlier = self._binding.standoff
+        if isinstance(error, SyncConflict):
+            earlier = self._binding.conflict
             replaced = earlier.known if earlier and not answering else None
-            facts = {"standoff": error.standoff.changed(replaced=replaced), "failure": None}
+            facts = {"conflict": error.conflict.changed(replaced=replaced), "failure": None}
         elif error.code in _CALLERS_FAULTS:
             return
         else:
             facts = {"failure": self._failure(error)}
-        backend, review = self._backend, self._binding.job(REVIEW)
+        backend, check = self._backend, self._binding.job(HEALTH_CHECK)
 
         def attempt() -> None:
             binding = find_binding(backend, self._binding.agent_id)
             if binding and binding.id == self._binding.id:
-                backend.table.transact(binding.changed(**facts).put(), review.due(backend.clock.now()))
+                backend.table.transact(binding.changed(**facts).put(), check.due(backend.clock.now()))
 
         retrying(backend.clock, attempt)
-        wake(backend, review)
+        wake(backend, check)
 
 
-def require_standoff(binding: Binding) -> Standoff:
-    if binding.standoff is None:
+def require_conflict(binding: Binding) -> OpenConflict:
+    if binding.conflict is None:
         raise no_conflict()
-    return binding.standoff
+    return binding.conflict
 
 
 def no_conflict() -> Conflict:
     return Conflict("There is no conflict now. Bring the agent up to date with: agentkeep git sync", code="no_conflict")
 
 
-def _check_choice(choice: Choice, shown_to_owner: Standoff, planner: Planner, inputs: tuple[str | None, ...]) -> None:
+def _check_choice(
+    choice: Choice, shown_to_owner: OpenConflict, planner: Planner, inputs: tuple[str | None, ...]
+) -> None:
     """A choice holds only for the commits and the paths that it was made about."""
-    wish = Wish(shown_to_owner.committing)
-    plan = planner.plan(wish)
+    options = SyncOptions(shown_to_owner.committing)
+    plan = planner.plan(options)
     moved = "The commits have moved since that conflict was shown, so the choice was not applied."
-    if (standoff := _standoff(plan, wish, inputs)) is None:
+    if (conflict := _conflict_in(plan, options, inputs)) is None:
         if plan.theirs != shown_to_owner.theirs:
             raise Conflict(f"{moved} They no longer conflict; run: agentkeep git sync", code="conflict_moved")
-    elif standoff.stop.id != choice.about:
-        raise Stopped(standoff, f"{moved} {standoff.stop.reason}", "conflict_moved")
+    elif conflict.stop.id != choice.about:
+        raise SyncConflict(conflict, f"{moved} {conflict.stop.reason}", "conflict_moved")
     elif unknown := sorted(choice.files.keys() - map(quote, plan.clashes)):
         raise Invalid(
             f"{unknown[0][:200]!r} is not in conflict. List the paths with: agentkeep git conflict",
@@ -188,9 +190,11 @@ def _check_choice(choice: Choice, shown_to_owner: Standoff, planner: Planner, in
         )
 
 
-def _standoff(plan: SyncPlan, wish: Wish, inputs: tuple[str | None, ...]) -> Standoff | None:
+def _conflict_in(plan: SyncPlan, options: SyncOptions, inputs: tuple[str | None, ...]) -> OpenConflict | None:
     return (
-        Standoff(stop=plan.stop, theirs=plan.theirs, committing=wish.committing, inputs=inputs) if plan.stop else None
+        OpenConflict(stop=plan.conflict, theirs=plan.theirs, committing=options.commit, inputs=inputs)
+        if plan.conflict
+        else None
     )
 
 

@@ -15,7 +15,7 @@ from agentkeep.snapshots.entries import Entry, parents
 from agentkeep.snapshots.tree import Tree
 from agentkeep.stores.backend import Backend
 from agentkeep.sync.differences import PathDifference, masked
-from agentkeep.sync.worktree.changes import Survey
+from agentkeep.sync.worktree.changes import LocalChanges
 from agentkeep.sync.worktree.files import contents, git_mode, tracked_file
 
 MAX_COMMIT_BYTES = 400 * 2**20
@@ -28,7 +28,7 @@ class Staged:
     refused: dict[str, PathDifference]
 
 
-def stage(backend: Backend, agent: Agent, clone: Clone, committed: str, workspace: Tree, found: Survey) -> Staged:
+def stage(backend: Backend, agent: Agent, clone: Clone, committed: str, workspace: Tree, found: LocalChanges) -> Staged:
     """The tree `committed` with the survey's changes made. A refused file keeps its committed version."""
     written = {path: entry for path, entry in found.edits.items() if entry}
     refused = {path: _too_large(path, entry) for path, entry in written.items() if entry.size > MAX_OBJECT_BYTES}

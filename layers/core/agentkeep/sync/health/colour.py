@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from agentkeep.sync.binding import State
+from agentkeep.sync.binding import Colour
 from agentkeep.wording import plural
 
 
@@ -33,7 +33,7 @@ class Facts:
 class SyncHealth:
     """`red_at` is when time alone will turn yellow to red."""
 
-    state: State
+    state: Colour
     reason: str
     red_at: float | None = None
 

@@ -13,14 +13,14 @@ from agentkeep.stores.clock import moment
 from agentkeep.stores.events import Event
 from agentkeep.stores.records import Record
 from agentkeep.stores.table import ANY, Add, Key, Write, count_in
-from agentkeep.sync.binding import Binding, State
+from agentkeep.sync.binding import Binding, Colour
 from agentkeep.sync.health.colour import SyncHealth
 
 STATE_CHANGED = "Sync State Changed"
 _RED_AGENTS = Key("sync#red", "count")
 
 
-class Announcement(Record):
+class PendingEvent(Record):
     agent_id: str
     order: str
     detail: dict[str, Any]
@@ -47,17 +47,17 @@ def announce(agent: Agent, binding: Binding, health: SyncHealth, now: float) -> 
         "branch": binding.branch,
         "at": moment(now).isoformat(),
     }
-    waiting = Announcement(agent_id=agent.id, order=f"{now:020.6f}#{detail['id']}", detail=detail)
+    waiting = PendingEvent(agent_id=agent.id, order=f"{now:020.6f}#{detail['id']}", detail=detail)
     return [waiting.put(), *recount(binding.announced, health.state)]
 
 
-def recount(was: State, now: State) -> list[Write]:
+def recount(was: Colour, now: Colour) -> list[Write]:
     change = (now == "red") - (was == "red")
     return [Add(_RED_AGENTS, change)] if change else []
 
 
 def publish(backend: Backend, agent_id: str) -> None:
-    for waiting in list(Announcement.query(backend.table, partition_of(agent_id, "sync"), "event#")):
+    for waiting in list(PendingEvent.query(backend.table, partition_of(agent_id, "sync"), "event#")):
         backend.events.publish([Event(STATE_CHANGED, waiting.detail)])
         backend.table.transact(waiting.delete(ANY))
 

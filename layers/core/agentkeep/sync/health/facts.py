@@ -14,15 +14,15 @@ from agentkeep.stores.records import Record
 from agentkeep.sync.binding import (
     Binding,
     Gap,
-    Local,
+    LocalSummary,
     find_binding,
     listed,
     room_for,
 )
 from agentkeep.sync.differences import left_out, masked
 from agentkeep.sync.health.colour import Facts, Lag, SyncHealth, judge
-from agentkeep.sync.worktree.changes import survey
-from agentkeep.sync.worktree.scope import Scope, reading
+from agentkeep.sync.worktree.changes import find_changes
+from agentkeep.sync.worktree.scope import Scope, rule_reader
 from agentkeep.workspace.records import Head, Snapshot
 from agentkeep.workspace.service import Workspace
 
@@ -33,7 +33,7 @@ class Assessment:
 
     binding: Binding
     mirror: Mirror
-    local: Local
+    local: LocalSummary
     gap: Gap
     health: SyncHealth
 
@@ -87,21 +87,21 @@ def gap_of(backend: Backend, binding: Binding, mirror: Mirror) -> Gap:
     return Gap(between=between, ahead=ahead, behind=behind, behind_since=since)
 
 
-def _local(workspace: Workspace, binding: Binding, mirror: Mirror, latest: Snapshot | None) -> Local:
+def _local(workspace: Workspace, binding: Binding, mirror: Mirror, latest: Snapshot | None) -> LocalSummary:
     snapshot, earlier = latest.id if latest else None, binding.local
     if earlier and earlier.snapshot == snapshot:
         return earlier
     if latest is None or binding.agreed.at is None:
-        return Local(snapshot=snapshot)
+        return LocalSummary(snapshot=snapshot)
     tree, clone = workspace.tree(latest), open_clone(workspace.backend, mirror)
     source = mirror.source_head or binding.agreed.source
     try:
-        found = survey(workspace, binding, clone, tree, Scope(reading(tree)), source=source)
+        found = find_changes(workspace, binding, clone, tree, Scope(rule_reader(tree)), source=source)
     except BadConfig as error:
         since = earlier.since if earlier and earlier.since else latest.created_at
-        return Local(snapshot=snapshot, count=1, since=since, problem=error.detail)
-    paths, refused = found.uncommitted, left_out(found.refused | found.aside)
-    return Local(
+        return LocalSummary(snapshot=snapshot, count=1, since=since, problem=error.detail)
+    paths, refused = found.uncommitted, left_out(found.refused | found.left_out)
+    return LocalSummary(
         snapshot=snapshot,
         count=len(paths),
         paths=listed([masked(path) for path in paths[: room_for(paths)]]),
@@ -110,10 +110,10 @@ def _local(workspace: Workspace, binding: Binding, mirror: Mirror, latest: Snaps
     )
 
 
-def _facts(binding: Binding, mirror: Mirror, local: Local, gap: Gap) -> Facts:
+def _facts(binding: Binding, mirror: Mirror, local: LocalSummary, gap: Gap) -> Facts:
     """A branch that moved, or was rewritten or deleted, is for the next sync to judge: until then it is a gap."""
     trouble = mirror.trouble
-    failures = [each.reason for each in (binding.failure, binding.standoff and binding.standoff.stop) if each]
+    failures = [each.reason for each in (binding.failure, binding.conflict and binding.conflict.stop) if each]
     if trouble and trouble.kind != "behind" and not trouble.needs_choice:
         failures.append(f"The last push failed. {trouble.reason}")
     return Facts(

@@ -9,8 +9,8 @@ from agentkeep.stores.clock import moment
 from agentkeep.stores.records import Value
 from agentkeep.sync.binding import (
     Binding,
+    Colour,
     Mode,
-    State,
     Stop,
     binding_key,
     not_connected,
@@ -23,7 +23,7 @@ class GitStatus(Value):
     """`uncommitted` counts files; the lists hold the first hundred. `frozen` says that scheduled runs are skipped."""
 
     agent: str
-    state: State
+    state: Colour
     reason: str
     connected: bool
     repo: str | None = None
@@ -76,7 +76,7 @@ def _described(agent: Agent, assessment: Assessment | None) -> GitStatus:
         uncommitted=local.count,
         uncommitted_paths=local.paths,
         left_out=local.left_out,
-        conflict=binding.standoff.stop if binding.standoff else None,
+        conflict=binding.conflict.stop if binding.conflict else None,
         warnings=binding.agreed.warnings,
         commit=binding.agreed.commit,
         synced_at=moment(binding.agreed.at) if binding.agreed.at else None,

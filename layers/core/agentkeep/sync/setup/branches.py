@@ -29,7 +29,7 @@ def for_working(
 ) -> Branches:
     own = _checked(own or working_branch(backend, agent))
     remote = remote_for(backend, agent, repository, own)
-    refs = _look(remote, repository, source)
+    refs = _list_branches(remote, repository, source)
     # The first branch that is pushed to an empty repository becomes its default, and that may be an agent's.
     agents_default = (refs.default_branch or "").startswith(_prefix(backend))
     source = source or _default(refs, None if agents_default else refs.default_branch)
@@ -47,7 +47,7 @@ def for_source(backend: Backend, agent: Agent, repository: Repository, own: str 
     """This never asks for write access."""
     if own and own != source:
         raise BadConfig("In source mode an agent has no branch of its own. Name the one to pull as the source branch.")
-    refs = _look(remote_for(backend, agent, repository, source or ""), repository, source)
+    refs = _list_branches(remote_for(backend, agent, repository, source or ""), repository, source)
     source = source or _default(refs, refs.default_branch)
     return Branches(source, source)
 
@@ -57,7 +57,7 @@ def remote_for(backend: Backend, agent: Agent, repository: Repository, branch: s
     return open_remote(repository, credential, backend.settings)
 
 
-def _look(remote: Remote, repository: Repository, source: str | None) -> Refs:
+def _list_branches(remote: Remote, repository: Repository, source: str | None) -> Refs:
     """Only in an empty repository may the source branch be missing."""
     names = [*_USUAL, *([_checked(source)] if source else [])]
     refs = remote.list_branches(names)

@@ -19,9 +19,9 @@ from agentkeep.stores.table import Write
 from agentkeep.stores.work import wake
 from agentkeep.sync.binding import (
     AGREED_PIN,
+    HEALTH_CHECK,
     POLL,
     RESOLVED_PIN,
-    REVIEW,
     Binding,
     Mode,
     agent_job,
@@ -119,23 +119,28 @@ def change(backend: Backend, receipt: Receipt, agent: Agent, asked: Switches) ->
 
 def disconnect(backend: Backend, receipt: Receipt, agent: Agent) -> Connection:
     """The workspace and the branch stay as they are."""
-    workspace, review = Workspace(backend, agent), agent.job(REVIEW)
+    workspace, check = Workspace(backend, agent), agent.job(HEALTH_CHECK)
 
     def attempt() -> Connection:
         old, now = _existing(backend, agent), backend.clock.now()
-        writes = [old.delete(), *reindex(backend, old, None), *_letting_go(workspace, old), workspace.unfollow(review)]
+        writes = [
+            old.delete(),
+            *reindex(backend, old, None),
+            *_release_storage(workspace, old),
+            workspace.unfollow(check),
+        ]
         writes += events.announce(agent, old, SyncHealth("gray", not_connected(agent)), now)
-        return receipt.commit(Connection.of(old), *writes, agent.job(POLL).cancel(), review.due(now))
+        return receipt.commit(Connection.of(old), *writes, agent.job(POLL).cancel(), check.due(now))
 
     connection = retrying(backend.clock, attempt)
-    wake(backend, review)
+    wake(backend, check)
     return connection
 
 
 def purge(backend: Backend, agent_id: str) -> float | None:
     """The `purge` job. A binding is all that leads to its mirror and its index rows, so those go first."""
     if old := find_binding(backend, agent_id):
-        timers = (agent_job(kind, agent_id).cancel() for kind in (POLL, REVIEW))
+        timers = (agent_job(kind, agent_id).cancel() for kind in (POLL, HEALTH_CHECK))
         erase = old.mirror_key.job(ERASE)
         writes = [*reindex(backend, old, None), *events.recount(old.announced, "gray"), *timers]
         backend.table.transact(old.delete(), *writes, erase.due(backend.clock.now()))
@@ -164,17 +169,17 @@ def _switched(binding: Binding, asked: Switches) -> Binding:
 def _replace(backend: Backend, receipt: Receipt, agent: Agent, old: Binding | None, new: Binding) -> Connection:
     if registry.by_id(backend, agent.id) is None:
         raise registry.no_such_agent(agent.name)
-    workspace, review, now = Workspace(backend, agent), agent.job(REVIEW), backend.clock.now()
-    writes = [new.put(), agent.exists(), *reindex(backend, old, new), workspace.follow(review), review.due(now)]
+    workspace, check, now = Workspace(backend, agent), agent.job(HEALTH_CHECK), backend.clock.now()
+    writes = [new.put(), agent.exists(), *reindex(backend, old, new), workspace.follow(check), check.due(now)]
     if old and old.id != new.id:
-        writes += _letting_go(workspace, old)
+        writes += _release_storage(workspace, old)
     if old is None or (old.id, old.interval_seconds) != (new.id, new.interval_seconds):
         writes.append(agent.job(POLL).due(now + new.interval_seconds))
     connection = receipt.commit(Connection.of(new), *writes)
-    wake(backend, review)
+    wake(backend, check)
     return connection
 
 
-def _letting_go(workspace: Workspace, old: Binding) -> list[Write]:
+def _release_storage(workspace: Workspace, old: Binding) -> list[Write]:
     erase = old.mirror_key.job(ERASE).due(workspace.backend.clock.now())
     return [*workspace.pin(AGREED_PIN, None), *workspace.pin(RESOLVED_PIN, None), erase]

@@ -8,8 +8,8 @@ from agentkeep.mirror.push.wait import await_push
 from agentkeep.stores.backend import Backend
 from agentkeep.stores.records import retrying
 from agentkeep.sync.binding import find_binding
-from agentkeep.sync.engine.plan import Wish
-from agentkeep.sync.engine.run import Exchange
+from agentkeep.sync.engine.plan import SyncOptions
+from agentkeep.sync.engine.run import SyncRun
 from agentkeep.sync.health import events
 from agentkeep.sync.health.facts import assess
 from agentkeep.sync.triggers import timing
@@ -29,9 +29,9 @@ def poll(backend: Backend, agent_id: str) -> float | None:
         return None
     if agent.status != "running" and not assess(backend, agent, binding).frozen:
         return None
-    wish = Wish(committing=binding.pushes and binding.auto_sync)
+    options = SyncOptions(commit=binding.pushes and binding.auto_sync)
     try:
-        mirror = Exchange(backend, agent, binding, wish).run_if_needed()
+        mirror = SyncRun(backend, agent, binding, options).run_if_needed()
     except AgentkeepError as error:
         log.warning("Could not sync agent %s. %s", agent.name, error.detail)
         return timing.next_attempt(binding, error, backend.clock.now())
@@ -41,7 +41,7 @@ def poll(backend: Backend, agent_id: str) -> float | None:
     return timing.next_poll(binding, backend.clock.now())
 
 
-def review(backend: Backend, agent_id: str) -> float | None:
+def check_health(backend: Backend, agent_id: str) -> float | None:
     """Runs whenever the workspace, the mirror or the binding changes, and when yellow is due to turn red."""
     red_at = retrying(backend.clock, lambda: _record_health(backend, agent_id))
     events.publish(backend, agent_id)
@@ -55,7 +55,7 @@ def _record_health(backend: Backend, agent_id: str) -> float | None:
     assessment, now = assess(backend, agent, binding), backend.clock.now()
     local, health = assessment.local, assessment.health
     writes = events.announce(agent, binding, health, now)
-    has_news = local.snapshot != binding.reviewed and (local.count or binding.standoff or binding.agreed.at is None)
+    has_news = local.snapshot != binding.reviewed and (local.count or binding.conflict or binding.agreed.at is None)
     if has_news and binding.pushes and binding.auto_sync and not (binding.failure and binding.failure.outage):
         writes += timing.poll_by(backend, binding, now + backend.settings.sync_delay_seconds)
     elif assessment.frozen:

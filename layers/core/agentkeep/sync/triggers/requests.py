@@ -12,8 +12,8 @@ from agentkeep.stores.backend import Backend
 from agentkeep.stores.records import retrying
 from agentkeep.sync.binding import Binding, require_binding
 from agentkeep.sync.engine.apply import Synced
-from agentkeep.sync.engine.plan import Choice, Wish
-from agentkeep.sync.engine.run import Exchange
+from agentkeep.sync.engine.plan import Choice, SyncOptions
+from agentkeep.sync.engine.run import SyncRun
 from agentkeep.sync.health.facts import assess
 from agentkeep.sync.setup.initialize import NewRepository, prepare
 from agentkeep.sync.triggers import timing
@@ -25,37 +25,37 @@ _ROUNDS = 3
 def sync(backend: Backend, agent: Agent, params: dict[str, Any], receipt: Receipt) -> Synced:
     """In source mode this is a pull."""
     binding = require_binding(backend, agent)
-    return _deliver(backend, agent, binding, Wish(binding.pushes, params["message"]), receipt)
+    return _sync_and_push(backend, agent, binding, SyncOptions(binding.pushes, params["message"]), receipt)
 
 
 def pull(backend: Backend, agent: Agent, params: dict[str, Any], receipt: Receipt) -> Synced:
-    return _deliver(backend, agent, require_binding(backend, agent), Wish(committing=False), receipt)
+    return _sync_and_push(backend, agent, require_binding(backend, agent), SyncOptions(commit=False), receipt)
 
 
 def resolve(backend: Backend, agent: Agent, params: dict[str, Any], receipt: Receipt) -> Synced:
     """On a working branch this commits, even after a pull, so that both sides of the conflict are in history."""
     binding, choice = require_binding(backend, agent), Choice(params["choice"], params["files"], params["conflict"])
-    return _deliver(backend, agent, binding, Wish(binding.pushes, choice=choice), receipt)
+    return _sync_and_push(backend, agent, binding, SyncOptions(binding.pushes, choice=choice), receipt)
 
 
 def initialize(backend: Backend, agent: Agent, params: dict[str, Any], receipt: Receipt) -> Synced:
     created = prepare(backend, agent, NewRepository(**params))
-    synced = _deliver(backend, agent, require_binding(backend, agent), Wish(committing=True), receipt)
+    synced = _sync_and_push(backend, agent, require_binding(backend, agent), SyncOptions(commit=True), receipt)
     return synced.changed(created=created)
 
 
-def _deliver(backend: Backend, agent: Agent, binding: Binding, wish: Wish, receipt: Receipt) -> Synced:
+def _sync_and_push(backend: Backend, agent: Agent, binding: Binding, options: SyncOptions, receipt: Receipt) -> Synced:
     """The operation stays pending through the push, so the effect has a receipt of its own, which a retry replays."""
     assert receipt.key, "an operation's receipt has a key"
     try:
-        claim, exchange = receipts.claim_id("sync", receipt.key), Exchange(backend, agent, binding, wish)
-        synced, replayed = receipts.once(backend, claim, receipt.key, "", Synced, exchange.run)
+        claim, attempt = receipts.claim_id("sync", receipt.key), SyncRun(backend, agent, binding, options)
+        synced, replayed = receipts.once(backend, claim, receipt.key, "", Synced, attempt.run)
         if replayed:  # the attempt that landed was cut short, and may have recorded that as a failure
-            synced = _once_more(backend, agent, wish, synced)
-        synced, trouble = _pushed(backend, binding, synced)
+            synced = _once_more(backend, agent, options, synced)
+        synced, trouble = _await_push(backend, binding, synced)
         for _ in range(_ROUNDS):
             if trouble and (trouble.kind == "behind" or trouble.needs_choice):  # someone pushed since our look
-                synced, trouble = _pushed(backend, binding, _once_more(backend, agent, wish, synced))
+                synced, trouble = _await_push(backend, binding, _once_more(backend, agent, options, synced))
     except HostUnreachable as error:
         _retry_soon(backend, binding, error)
         raise
@@ -66,7 +66,7 @@ def _deliver(backend: Backend, agent: Agent, binding: Binding, wish: Wish, recei
     return synced
 
 
-def _pushed(backend: Backend, binding: Binding, synced: Synced) -> tuple[Synced, Trouble | None]:
+def _await_push(backend: Backend, binding: Binding, synced: Synced) -> tuple[Synced, Trouble | None]:
     if not (binding.pushes and synced.commit):
         return synced, None
     if await_push(backend, binding.mirror_key, synced.commit, PUSH_SECONDS):
@@ -74,9 +74,9 @@ def _pushed(backend: Backend, binding: Binding, synced: Synced) -> tuple[Synced,
     return synced, load_mirror(backend, binding.mirror_key).trouble
 
 
-def _once_more(backend: Backend, agent: Agent, wish: Wish, first: Synced) -> Synced:
+def _once_more(backend: Backend, agent: Agent, options: SyncOptions, first: Synced) -> Synced:
     """Another round, without the choice, which is spent. The result names what both rounds did."""
-    second = Exchange(backend, agent, require_binding(backend, agent), Wish(wish.committing)).run(Receipt(backend))
+    second = SyncRun(backend, agent, require_binding(backend, agent), SyncOptions(options.commit)).run(Receipt(backend))
     lists = ("committed", "pulled", "untracked", "warnings")
     joined = {name: tuple(dict.fromkeys(getattr(first, name) + getattr(second, name))) for name in lists}
     return second.changed(**joined, earlier_snapshot=first.earlier_snapshot or second.earlier_snapshot)

@@ -12,7 +12,7 @@ from agentkeep.git.objects import SUBMODULE, TreeEntry
 from agentkeep.mirror.clone import Clone
 from agentkeep.snapshots.entries import Entry, is_under
 from agentkeep.snapshots.tree import Tree
-from agentkeep.sync.binding import Binding, Local
+from agentkeep.sync.binding import Binding, LocalSummary
 from agentkeep.sync.differences import PathDifference, masked
 from agentkeep.sync.worktree.files import alike, as_git, changed_files, local_file, tracked_file
 from agentkeep.sync.worktree.scope import Scope, governed_by
@@ -22,16 +22,16 @@ _SNAPSHOTS_SEARCHED, _PATHS_SEARCHED = 50, 10
 
 
 @dataclass
-class Survey:
+class LocalChanges:
     """`edits` are for a sync to commit, None being a deletion. `untracked` files leave git and stay in the workspace.
 
-    `aside` differ too, and are not to be committed. `refused` are edits that a sync has left out, unchanged since.
+    `left_out` differ too, and are not to be committed. `refused` are edits that a sync has left out, unchanged since.
     `since` is when the oldest uncommitted change was made.
     """
 
     edits: dict[str, Entry | None] = field(default_factory=dict)
     untracked: list[str] = field(default_factory=list)
-    aside: dict[str, PathDifference] = field(default_factory=dict)
+    left_out: dict[str, PathDifference] = field(default_factory=dict)
     refused: dict[str, PathDifference] = field(default_factory=dict)
     since: float | None = None
 
@@ -42,10 +42,10 @@ class Survey:
     @property
     def differences(self) -> dict[str, PathDifference]:
         """All that stays different if nothing is committed."""
-        return dict.fromkeys(self.uncommitted, PathDifference()) | self.refused | self.aside
+        return dict.fromkeys(self.uncommitted, PathDifference()) | self.refused | self.left_out
 
 
-def survey(
+def find_changes(
     workspace: Workspace,
     binding: Binding,
     clone: Clone,
@@ -53,13 +53,13 @@ def survey(
     scope: Scope,
     *,
     source: str | None,
-    arriving: Iterable[str] = (),
-) -> Survey:
-    """Compare `tree` with the agreed commit. `source` is the source's tip; `arriving` paths are about to change."""
-    return _Surveyor(workspace, binding, clone, tree, scope, source).run(arriving)
+    incoming: Iterable[str] = (),
+) -> LocalChanges:
+    """Compare `tree` with the agreed commit. `source` is the source's tip; `incoming` paths are about to change."""
+    return _ChangeFinder(workspace, binding, clone, tree, scope, source).run(incoming)
 
 
-class _Surveyor:
+class _ChangeFinder:
     def __init__(
         self, workspace: Workspace, binding: Binding, clone: Clone, tree: Tree, scope: Scope, source: str | None
     ) -> None:
@@ -68,13 +68,13 @@ class _Surveyor:
         self._committed, self._source = clone.tree_of(agreed.commit), clone.tree_of(source)
         self._agreed = workspace.tree(workspace.snapshot(agreed.snapshot) if agreed.snapshot else None)
         self._known = agreed.differences.read(workspace.backend)
-        self._changed = changed_files(self._agreed, tree, self._passes_over)
-        self._found = Survey()
+        self._changed = changed_files(self._agreed, tree, self._skips)
+        self._found = LocalChanges()
 
-    def run(self, arriving: Iterable[str]) -> Survey:
+    def run(self, incoming: Iterable[str]) -> LocalChanges:
         paths = self._changed | {path: local_file(self._tree, path) for path in self._known}
         if self._binding.pushes:
-            paths |= self._under_new_rules([*paths, *arriving])
+            paths |= self._under_new_rules([*paths, *incoming])
         judge = self._judge if self._binding.pushes else self._judge_for_source
         for path in sorted(paths):
             judge(path, paths[path], tracked_file(self._clone, self._committed, path))
@@ -82,7 +82,7 @@ class _Surveyor:
         self._found.since = self._since(self._found.uncommitted)
         return self._found
 
-    def _passes_over(self, folder: str) -> bool:
+    def _skips(self, folder: str) -> bool:
         tracked = trees.lookup(self._clone, self._committed, folder)
         if tracked and (tracked.is_folder or tracked.mode == SUBMODULE):
             return not tracked.is_folder
@@ -92,9 +92,9 @@ class _Surveyor:
         found: dict[str, Entry | None] = {}
         done: list[str] = []
         for folder in sorted({folder for path in paths if (folder := governed_by(path)) is not None}):
-            if not any(is_under(folder, top) for top in done) and not (folder and self._passes_over(folder)):
+            if not any(is_under(folder, top) for top in done) and not (folder and self._skips(folder)):
                 done.append(folder)
-                walked = self._tree.walk(folder, self._passes_over)
+                walked = self._tree.walk(folder, self._skips)
                 found |= {path: entry for path, entry in walked if entry.kind != "folder"}
         return found
 
@@ -102,22 +102,22 @@ class _Surveyor:
         ignored, known = self._scope.ignores(path), self._known.get(path)
         if tracked is None and (local is None or ignored):
             return
-        barred = self._scope.bars(path)
+        forbidden = self._scope.forbids(path)
         if tracked and tracked.mode == SUBMODULE:
             if local:
                 self._leave_out(path, f"{path} is a submodule in the repository. Give the file another name.")
-        elif tracked and (ignored or barred) and not tracked_file(self._clone, self._source, path):
+        elif tracked and (ignored or forbidden) and not tracked_file(self._clone, self._source, path):
             if local:
                 self._found.untracked.append(path)
             else:
                 self._found.edits[path] = None
         elif tracked and not known and path not in self._changed:
             return
-        elif barred:
-            self._leave_out(path, barred)
+        elif forbidden:
+            self._leave_out(path, forbidden)
         elif ignored and known and known.chosen:
             reason = masked(f"{path} is ignored, and the owner chose to keep the workspace's own.")
-            self._found.aside[path] = PathDifference(reason=reason, chosen=True)
+            self._found.left_out[path] = PathDifference(reason=reason, chosen=True)
         else:
             self._found.edits[path] = local
             if known and known.refused and path not in self._changed:
@@ -126,13 +126,13 @@ class _Surveyor:
     def _judge_for_source(self, path: str, local: Entry | None, tracked: TreeEntry | None) -> None:
         if tracked is None or tracked.mode == SUBMODULE:
             return
-        if self._scope.ignores(path) or self._scope.bars(path):
-            self._found.aside[path] = PathDifference()
+        if self._scope.ignores(path) or self._scope.forbids(path):
+            self._found.left_out[path] = PathDifference()
         else:
             self._found.edits[path] = local
 
     def _leave_out(self, path: str, reason: str) -> None:
-        self._found.aside[path] = PathDifference(reason=masked(reason))
+        self._found.left_out[path] = PathDifference(reason=masked(reason))
 
     def _drop_undone_edits(self) -> None:
         """A path that differed before may since have been put back. Only its content can tell."""
@@ -162,6 +162,6 @@ class _Surveyor:
         return max(made_at, self._binding.connected_at)
 
 
-def _may_include(earlier: Local, paths: Iterable[str]) -> bool:
+def _may_include(earlier: LocalSummary, paths: Iterable[str]) -> bool:
     """Whether one of `paths` was uncommitted then. A list that was cut short cannot rule that out."""
     return earlier.count > len(earlier.paths) or not set(earlier.paths).isdisjoint(map(masked, paths))

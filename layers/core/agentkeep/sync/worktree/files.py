@@ -25,10 +25,10 @@ def local_file(tree: Tree, path: str) -> Entry | None:
 
 def tracked_file(store: ObjectStore, tree: str, path: str) -> TreeEntry | None:
     entry = trees.lookup(store, tree, path)
-    return None if entry is None or entry.is_folder else plain(entry)
+    return None if entry is None or entry.is_folder else canonical(entry)
 
 
-def plain(entry: TreeEntry) -> TreeEntry:
+def canonical(entry: TreeEntry) -> TreeEntry:
     """Very old repositories hold file modes such as 100664, which git reads as one of its two."""
     return TreeEntry(EXECUTABLE if entry.mode & 0o100 else FILE, entry.oid) if entry.is_file else entry
 

@@ -31,7 +31,7 @@ class Scope:
             return True
         return path != GITIGNORE and self._rules.ignores(path, folder)
 
-    def bars(self, path: str) -> str | None:
+    def forbids(self, path: str) -> str | None:
         """Why no ignore file can make the agent commit this file."""
         return never_committed(path, self.data_paths)
 
@@ -49,7 +49,7 @@ def governed_by(path: str) -> str | None:
     return folder if name == GITIGNORE or path == TEMPLATE_FILE else None
 
 
-def reading(tree: Tree) -> Read:
+def rule_reader(tree: Tree) -> Read:
     """Rule files as a snapshot has them. As in git, a link is not followed."""
 
     def read(path: str) -> bytes | None:
