@@ -1,0 +1,47 @@
+"""A fleet is upgraded one machine at a time, so a released client and today's work on the same agent."""
+
+import pytest
+
+from tests.support.folders import make_database, sound_rows, texts, write
+from tests.support.memories import workflow
+
+pytestmark = pytest.mark.local_only
+SCOUT = ("--agent", "scout")
+
+
+def test_saves_from_the_same_base_are_merged(old, new):
+    write(new.folder, {"flow.md": workflow({"description": "Shared"})})
+    new("agent", "apply", "flow.md", *SCOUT)
+    for command in (old, new):
+        command("memory", "checkout", "mount", *SCOUT)
+
+    for row, command in enumerate((old, new, old)):
+        with (command.folder / "mount/log.jsonl").open("a") as log:
+            log.write(f"{row}\n")
+        command("memory", "save", "mount")
+
+    assert texts(old.folder / "mount") == {"log.jsonl": "0\n1\n2\n"}
+
+
+def test_each_retries_what_the_other_held(old, new, client):
+    for holder, retrier in ((old, new), (new, old)):
+        script = f'echo held > "$AGENTKEEP_MEMORY_DIR/{holder.folder.name}.md"; exit 3'
+        holder("run", *SCOUT, "--", "sh", "-c", script, exits=3)
+        retrier("memory", "held", "retry", *SCOUT)
+
+    assert client.agent("scout").memory().checkout()["files"] == {"old.md": b"held\n", "new.md": b"held\n"}
+
+
+def test_each_restores_what_the_other_saved(old, new, client):
+    client.create_agent("scout")
+    make_database(new.folder / "home/data/app.db", rows=500, row_bytes=2000, seed=0)
+    new("workspace", "save", write(new.folder / "home", {"a.md": "new\n"}), *SCOUT)
+    old("workspace", "restore", "home", *SCOUT)
+    assert sound_rows(old.folder / "home/data/app.db") == 500
+
+    new("workspace", "save", write(new.folder / "home", {"b.md": "new\n"}), *SCOUT)
+    old("workspace", "save", write(old.folder / "home", {"a.md": "old\n"}), *SCOUT)
+
+    for command in (old, new):
+        command("workspace", "restore", "home", *SCOUT)
+        assert [(command.folder / "home" / name).read_text() for name in ("a.md", "b.md")] == ["old\n", "new\n"]
