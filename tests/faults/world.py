@@ -26,7 +26,7 @@ from agentkeep.errors import HostUnreachable, Unavailable
 from agentkeep.hosts.local import DiskRemote
 from agentkeep.hosts.smart_http import SmartRemote
 from agentkeep.jobs import batches, handlers
-from agentkeep.local.front import Front
+from agentkeep.local.api_gateway import Front
 from agentkeep.memory import landed
 from agentkeep.mirror import clone, lock, pack_store, transitions
 from agentkeep.sessions import log

@@ -23,7 +23,7 @@ INTERNAL = {
     "hosts.smart_http": "MAX_REASON_CHARACTERS",
     "local.server": "MAX_UPLOAD_BYTES",
     "snapshots.blobs": "MAX_BLOB_BYTES MAX_PACK_BYTES MAX_PACK_BLOBS",
-    "schedules.book": "MAX_RUNS_SEARCHED",
+    "schedules.service": "MAX_RUNS_SEARCHED",
     "sessions.folding": "MAX_DIGEST_TOKENS MAX_AWAITED_CALLS",
     "sessions.summariser": "MAX_PROMPT_TOKENS MAX_ANSWER_TOKENS",
     "stores.checks": "MAX_KEY_BYTES MAX_TRANSACTION_BYTES MAX_MESSAGE_BYTES MAX_SECRET_BYTES",

@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from agentkeep.schedules import book
+from agentkeep.schedules import service
 from tests.support.work import settle
 
 DAILY = {"name": "daily", "cron": "30 9 * * *"}
@@ -34,7 +34,7 @@ def test_what_is_wrong_or_past_a_limit_is_refused(scout, monkeypatch):
         ({"directory": "/tmp"}, 400),
     ]:
         scout.post("/schedules", DAILY | wrong).refused(status)
-    monkeypatch.setattr(book, "MAX_SCHEDULES", 1)
+    monkeypatch.setattr(service, "MAX_SCHEDULES", 1)
     scout.post("/schedules", DAILY).ok()
     scout.post("/schedules", DAILY | {"name": "more"}).refused(413, "too_many_schedules")
 

@@ -10,7 +10,7 @@ from agentkeep.errors import Unavailable
 from agentkeep.jobs import runner
 from agentkeep.jobs.handlers import handle_tick
 from agentkeep.jobs.registry import JOBS
-from agentkeep.schedules import book, cron
+from agentkeep.schedules import cron, service
 from agentkeep.schedules.records import job_of
 from agentkeep.stores.work import wake
 from tests.support.backends import published
@@ -83,13 +83,13 @@ class Died(Exception):
 def job(backend, clock):
     """With no service running: a schedule with two times due. Returns its agent, and a function that runs its job."""
     agent = registry.create(backend, Receipt(backend), name="scout", owner="admin").agent
-    book.create(backend, Receipt(backend), agent, "admin", book.NewSchedule(**HOURLY))
+    service.create(backend, Receipt(backend), agent, "admin", service.NewSchedule(**HOURLY))
     clock.advance(2 * 3600)
     return agent, lambda: runner.run(backend, job_of(agent.id, "hourly").message().body)
 
 
 def recorded(backend, agent):
-    return [run.id for run in reversed(book.runs(backend, agent, None, after=None, limit=10)[0])]
+    return [run.id for run in reversed(service.runs(backend, agent, None, after=None, limit=10)[0])]
 
 
 @pytest.mark.parametrize("step", range(12))
@@ -130,8 +130,8 @@ def test_runs_wait_while_the_bus_is_down_even_if_their_schedule_is_replaced(back
         run()
     assert recorded(backend, agent) == []
     if replaced:
-        book.delete(backend, Receipt(backend), agent, "hourly")
-        book.create(backend, Receipt(backend), agent, "admin", book.NewSchedule(name="hourly", cron="@yearly"))
+        service.delete(backend, Receipt(backend), agent, "hourly")
+        service.create(backend, Receipt(backend), agent, "admin", service.NewSchedule(name="hourly", cron="@yearly"))
     clock.advance(10)
     run()
     assert [each["run_id"] for each in events(backend)] == recorded(backend, agent)

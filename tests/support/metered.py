@@ -6,7 +6,7 @@ from contextlib import ExitStack, closing
 import agentkeep
 from agentkeep.jobs import runner
 from agentkeep.jobs.handlers import handle_tick
-from agentkeep.local.front import Front
+from agentkeep.local.api_gateway import Front
 from agentkeep.local.server import Server
 from agentkeep.stores.clock import Clock
 from agentkeep.stores.settings import Settings

@@ -9,7 +9,7 @@ from typing import Literal
 from agentkeep.agents import tokens
 from agentkeep.agents.receipts import Receipt
 from agentkeep.jobs.handlers import handle_upload
-from agentkeep.local.front import Front
+from agentkeep.local.api_gateway import Front
 from agentkeep.local.launcher import Launcher
 from agentkeep.local.server import Server
 from agentkeep.local.workers import Workers

@@ -14,8 +14,8 @@ from itertools import chain, starmap, takewhile
 from agentkeep.errors import Corrupt, TooLarge
 from agentkeep.snapshots.blobs import BlobRef, damaged, decode_page, encode_page, parse_ref
 from agentkeep.snapshots.entries import EMPTY_SHA256, MAX_FILE_BYTES, Entry, clamp_time
-from agentkeep.snapshots.overlap import CORES, groups, overlapped
 from agentkeep.snapshots.packer import Blob, Packer
+from agentkeep.snapshots.parallel import CORES, groups, overlapped
 from agentkeep.snapshots.reader import NOTHING, BlobReader, Framed
 
 WHOLE_FILE_BYTES = 512 << 10

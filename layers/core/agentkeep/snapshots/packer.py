@@ -8,7 +8,7 @@ from itertools import islice
 
 from agentkeep.errors import TooLarge
 from agentkeep.snapshots.blobs import MAX_BLOB_BYTES, MAX_PACK_BLOBS, PACK_BYTES, PACK_HEADER, BlobRef, digest, pack_id
-from agentkeep.snapshots.overlap import CORES, groups, overlapped
+from agentkeep.snapshots.parallel import CORES, groups, overlapped
 
 Blob = bytes | memoryview
 Send = Callable[[int, bytes], Callable[[], object]]

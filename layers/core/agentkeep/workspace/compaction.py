@@ -7,7 +7,7 @@ rows, and the old objects go last, so a crash leaves at worst an object that the
 from collections.abc import Iterator, Mapping, Sequence
 
 from agentkeep.snapshots.blobs import PACK_BYTES, PACK_HEADER, damaged, pack_id
-from agentkeep.snapshots.overlap import groups
+from agentkeep.snapshots.parallel import groups
 from agentkeep.snapshots.placement import Extent, Placement
 from agentkeep.workspace import leases
 from agentkeep.workspace.liveness import Live, Range

@@ -7,9 +7,9 @@ from pydantic import Field, JsonValue
 
 from agentkeep.api.paging import Cursor, Limit
 from agentkeep.api.routing import AGENT_PATH, OWNER, VIEWER, Call, Router
-from agentkeep.schedules import book
-from agentkeep.schedules.book import NewSchedule
+from agentkeep.schedules import service
 from agentkeep.schedules.records import CommandOutcome, Run, Schedule
+from agentkeep.schedules.service import NewSchedule
 from agentkeep.stores.clock import moment
 from agentkeep.stores.records import Value
 
@@ -85,19 +85,19 @@ def _view(call: Call, schedule: Schedule) -> ScheduleView:
 @router.route("POST", "/schedules", OWNER, status=201, finish=_view)
 def create_schedule(call: Call, body: NewSchedule) -> Schedule:
     """Add a schedule. At each due time, a `Run Due` event goes on the bus."""
-    return book.create(call.backend, call.receipt, call.agent, call.caller.role, body)
+    return service.create(call.backend, call.receipt, call.agent, call.caller.role, body)
 
 
 @router.route("GET", "/schedules", VIEWER)
 def list_schedules(call: Call) -> Schedules:
     """List the agent's schedules, in order of name."""
-    return Schedules(schedules=[_view(call, each) for each in book.of_agent(call.backend, call.agent)])
+    return Schedules(schedules=[_view(call, each) for each in service.of_agent(call.backend, call.agent)])
 
 
 @router.route("DELETE", "/schedules/{schedule}", OWNER, finish=_view)
 def delete_schedule(call: Call, schedule: str) -> Schedule:
     """Delete a schedule. Its past runs stay."""
-    return book.delete(call.backend, call.receipt, call.agent, schedule)
+    return service.delete(call.backend, call.receipt, call.agent, schedule)
 
 
 @router.route("GET", "/runs", VIEWER)
@@ -108,5 +108,5 @@ def list_runs(
     limit: Limit = 200,
 ) -> Runs:
     """List the runs that fell due, newest first."""
-    found, following = book.runs(call.backend, call.agent, schedule, after=cursor, limit=limit)
+    found, following = service.runs(call.backend, call.agent, schedule, after=cursor, limit=limit)
     return Runs(runs=[RunView.of(run) for run in found], next=following)

@@ -10,12 +10,12 @@ from typing import Any
 from agentkeep.client import config
 from agentkeep.client.transport import Transport
 from agentkeep.client.urls import segment
+from agentkeep.client.workspace.context import FolderContext, PathLike, session
 from agentkeep.client.workspace.keeper import INTERVAL_SECONDS, Keeper
 from agentkeep.client.workspace.remote import RemoteWorkspace
 from agentkeep.client.workspace.reports import Progress, Restored, Saved, Verified, no_progress
 from agentkeep.client.workspace.restore import Restore
 from agentkeep.client.workspace.save import Save, SaveOptions
-from agentkeep.client.workspace.session import FolderContext, PathLike, session
 from agentkeep.client.workspace.verify import verify
 from agentkeep.errors import Invalid, NotFound
 from agentkeep.rules.paths import tidied

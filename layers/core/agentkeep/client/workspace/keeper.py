@@ -7,12 +7,12 @@ from contextlib import AbstractContextManager, contextmanager
 from dataclasses import asdict
 from typing import Any
 
+from agentkeep.client.workspace.context import FolderContext
 from agentkeep.client.workspace.plan import RestorePolicy
 from agentkeep.client.workspace.remote import RemoteWorkspace
 from agentkeep.client.workspace.reports import Restored, Saved
 from agentkeep.client.workspace.restore import UNSAVED, Restore
 from agentkeep.client.workspace.save import HELD, Save, SaveOptions
-from agentkeep.client.workspace.session import FolderContext
 from agentkeep.errors import AgentkeepError, Forbidden, NotFound, Unauthorized
 
 INTERVAL_SECONDS = 3.0

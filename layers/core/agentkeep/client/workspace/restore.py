@@ -5,11 +5,11 @@ from collections.abc import Collection, Iterable, Iterator
 from contextlib import contextmanager, suppress
 
 from agentkeep.client.workspace import reading
+from agentkeep.client.workspace.context import FolderContext
 from agentkeep.client.workspace.plan import RestorePolicy, Step, step_for
 from agentkeep.client.workspace.remote import Lease
 from agentkeep.client.workspace.reports import Restored
 from agentkeep.client.workspace.scan import StampedEntry, scan
-from agentkeep.client.workspace.session import FolderContext
 from agentkeep.client.workspace.writing import InTheWay, Writer
 from agentkeep.errors import Corrupt
 from agentkeep.snapshots.entries import Entry, conflict_path, parents, same, same_content

@@ -8,15 +8,15 @@ from dataclasses import asdict, dataclass
 from typing import Any, Literal
 
 from agentkeep.client.workspace import pending, reading
+from agentkeep.client.workspace.context import FolderContext
 from agentkeep.client.workspace.remote import Lease
 from agentkeep.client.workspace.reports import Saved
 from agentkeep.client.workspace.scan import FolderScan, StampedEntry, scan
-from agentkeep.client.workspace.session import FolderContext
 from agentkeep.snapshots import content
 from agentkeep.snapshots.changes import check_count, encode_changes
 from agentkeep.snapshots.entries import Entry, join, parents, same, unquote
-from agentkeep.snapshots.overlap import groups
 from agentkeep.snapshots.packer import Packer
+from agentkeep.snapshots.parallel import groups
 from agentkeep.snapshots.tree import PathChange
 
 IGNORE_FILE = ".agentkeepignore"
