@@ -26,7 +26,7 @@ from agentkeep.errors import HostUnreachable, Unavailable
 from agentkeep.hosts.local import DiskRemote
 from agentkeep.hosts.smart_http import SmartRemote
 from agentkeep.jobs import batches, handlers
-from agentkeep.local.api_gateway import Front
+from agentkeep.local.api_gateway import ApiGateway
 from agentkeep.memory import landed
 from agentkeep.mirror import clone, lock, pack_store, transitions
 from agentkeep.sessions import log
@@ -157,7 +157,7 @@ class World(ExitStack):
         answers = []
         with suppress(Crash), self._function("api") as backend:
             self._running[-1].retry = lambda: answers.append(self._serve(request))
-            answers.append(wire.answer_of(Front(backend, None), request))
+            answers.append(wire.answer_of(ApiGateway(backend, None), request))
         return answers[0] if answers else wire.BAD_GATEWAY
 
     @contextmanager
@@ -180,7 +180,7 @@ class World(ExitStack):
                 own.setattr(pack_store, "cache", pack_store.Cache(pack_store.CACHE_BYTES))
                 own.setattr(lock, "_locks", WeakValueDictionary())
                 own.setattr(landed, "_searches", {})
-                own.setattr(log, "_TURNS", [threading.Lock()])
+                own.setattr(log, "_LOCKS", [threading.Lock()])
                 yield process
         finally:
             self._running.pop()

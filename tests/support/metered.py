@@ -6,7 +6,7 @@ from contextlib import ExitStack, closing
 import agentkeep
 from agentkeep.jobs import runner
 from agentkeep.jobs.handlers import handle_tick
-from agentkeep.local.api_gateway import Front
+from agentkeep.local.api_gateway import ApiGateway
 from agentkeep.local.server import Server
 from agentkeep.stores.clock import Clock
 from agentkeep.stores.settings import Settings
@@ -92,4 +92,4 @@ class Metered(ExitStack, Clock):
 
     def _answer(self, environ, start_response):
         self.meter.note(f"{environ['REQUEST_METHOD']} {environ['PATH_INFO']}", {"API": 1})
-        return Front(self.backend, None)(environ, start_response)
+        return ApiGateway(self.backend, None)(environ, start_response)

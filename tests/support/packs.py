@@ -40,7 +40,7 @@ class MemoryPacks:
         for path, new in changes.items():
             if isinstance(new, bytes):
                 if earlier := tree.lookup(path):
-                    packer.reuse(ref for ref, _ in content.parts(tree.listings.reader, earlier))
+                    packer.reuse(ref for ref, _ in content.file_blobs(tree.listings.reader, earlier))
                 new = content.write_file(packer, [new], 0o644, 1)
             if new is None:
                 editor.remove(path)

@@ -2,7 +2,7 @@ import pytest
 
 from agentkeep.agents import registry
 from agentkeep.jobs.handlers import handle_tick
-from agentkeep.sync.health.colour import Facts, Lag, judge
+from agentkeep.sync.health.colour import Facts, Lag, health_of
 from agentkeep.sync.health.events import STATE_CHANGED
 from agentkeep.sync.health.facts import frozen_reason
 from agentkeep.sync.health.status import statuses
@@ -30,7 +30,7 @@ DAY = 86_400
     ],
 )
 def test_the_colour_follows_from_the_facts_and_the_time(facts, state, reason):
-    health = judge(facts, now=DAY, stale_after=DAY)
+    health = health_of(facts, now=DAY, stale_after=DAY)
     assert (health.state, health.reason) == (state, reason)
 
 

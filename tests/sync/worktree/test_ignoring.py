@@ -4,7 +4,7 @@ from dataclasses import replace
 import pytest
 
 from agentkeep.agents.receipts import Receipt
-from agentkeep.mirror.clone import unpacked
+from agentkeep.mirror.clone import decode_checked
 from agentkeep.mirror.pack_store import StoredPack
 from agentkeep.mirror.record import load_mirror
 from agentkeep.rules.managed_ignores import BEGIN, END
@@ -26,7 +26,7 @@ def mirrored(agent):
     backend = agent.backend
     mirror = load_mirror(backend, find_binding(backend, agent.record.id).mirror_key)
     packs = [StoredPack(backend.objects, mirror.identity.prefix, ref) for ref in mirror.packs]
-    return b"".join(unpacked(slot.oid.hex(), pack.entry(slot))[1] for pack in packs for slot in pack.slots())
+    return b"".join(decode_checked(at.oid.hex(), pack.entry(at))[1] for pack in packs for at in pack.locations())
 
 
 def left_out(answer):

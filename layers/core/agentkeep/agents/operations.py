@@ -78,7 +78,7 @@ def get(backend: Backend, operation_id: str) -> Operation | None:
 
 def wait(backend: Backend, operation_id: str, seconds: float) -> Operation | None:
     """The operation once it has ended, or as it is after `seconds`."""
-    deadline, pause = backend.clock.now() + seconds, 2 * backend.look_seconds
+    deadline, pause = backend.clock.now() + seconds, 2 * backend.poll_seconds
     while (operation := get(backend, operation_id)) and operation.status == "pending":
         if backend.clock.now() + pause > deadline:
             break

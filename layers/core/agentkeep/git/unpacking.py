@@ -70,7 +70,7 @@ class Unpacker:
                 else:
                     yield oid, packfile.encode(kind, data)
 
-    def edge(self) -> set[str]:
+    def shallow_commits(self) -> set[str]:
         """The commits that came without all their parents."""
         return {oid for oid, parents in self._parents.items() if not all(p in self._parents for p in parents)}
 
@@ -80,10 +80,10 @@ class Unpacker:
         offset = packfile.HEADER_BYTES
         for _ in range(self.count):
             header = self._bytes[offset : offset + _LONGEST_SIZE]
-            self._admit(header[0] & 0xF | (_number(header[1:])[0] << 4 if header[0] & 0x80 else 0))
+            self._check_size(header[0] & 0xF | (_varint(header[1:])[0] << 4 if header[0] & 0x80 else 0))
             unpacked, end = unpack_object_at(self._bytes, offset, SHA1.hash_func)
             if unpacked.pack_type_num in DELTA_TYPES:
-                self._admit(_size_after(unpacked))
+                self._check_size(_size_after(unpacked))
             else:
                 self._spans[offset] = end
             chains.record(unpacked)
@@ -95,7 +95,7 @@ class Unpacker:
             raise KeyError(oid)
         return found[0].value, [found[1]]
 
-    def _admit(self, size: int) -> None:
+    def _check_size(self, size: int) -> None:
         self._unpacked += size
         if size > MAX_OBJECT_BYTES:
             raise _too_large(f"a file of {size:,} bytes, and the limit is {MAX_OBJECT_BYTES:,}")
@@ -106,10 +106,10 @@ class Unpacker:
 def _size_after(delta: UnpackedObject) -> int:
     """A delta opens with the size of its base and then that of its result."""
     opening = b"".join(delta.decomp_chunks)[: 2 * _LONGEST_SIZE]
-    return _number(opening[_number(opening)[1] :])[0]
+    return _varint(opening[_varint(opening)[1] :])[0]
 
 
-def _number(data: Sequence[int]) -> tuple[int, int]:
+def _varint(data: Sequence[int]) -> tuple[int, int]:
     """The number that `data` starts with, seven bits a byte, and how many bytes it takes."""
     value = 0
     for index, byte in enumerate(data):

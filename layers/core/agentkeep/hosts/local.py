@@ -184,7 +184,7 @@ def _store_pack(repo: Repo, file: IO[bytes]) -> set[str]:
         objects.add_thin_pack(file.read, None)
         folders.add(Path(objects.pack_dir))
     _sync(*filter(Path.exists, folders))
-    return {parent for oid in unpacking.edge() for parent in store.commit(oid).parents}
+    return {parent for oid in unpacking.shallow_commits() for parent in store.commit(oid).parents}
 
 
 def _move(repo: Repo, update: Update) -> bool:

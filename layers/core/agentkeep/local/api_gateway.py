@@ -16,7 +16,7 @@ from agentkeep.stores.backend import Backend
 from agentkeep.stores.local.objects import URL_PREFIX
 
 
-class Front:
+class ApiGateway:
     """A WSGI application. `objects` serves the local backend's presigned URLs."""
 
     def __init__(self, backend: Backend, objects: WSGIApplication | None) -> None:

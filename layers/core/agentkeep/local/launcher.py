@@ -25,7 +25,7 @@ MAX_RUNNING = 16
 MAX_WAIT_SECONDS = 3600
 TOKEN_SECONDS = 7 * 86_400
 GRACE_SECONDS = 30
-_LOOK_SECONDS = 0.5
+_POLL_SECONDS = 0.5
 _STANDARD_ERROR = 2
 
 
@@ -64,7 +64,7 @@ class Launcher:
         self._reap()
 
     def _loop(self) -> None:
-        while not self._stopping.wait(_LOOK_SECONDS):
+        while not self._stopping.wait(_POLL_SECONDS):
             try:
                 self._reap()
                 for launch in list(Launch.query(self._backend.table, LAUNCHES)):

@@ -9,7 +9,7 @@ from typing import Literal
 from agentkeep.agents import tokens
 from agentkeep.agents.receipts import Receipt
 from agentkeep.jobs.handlers import handle_upload
-from agentkeep.local.api_gateway import Front
+from agentkeep.local.api_gateway import ApiGateway
 from agentkeep.local.launcher import Launcher
 from agentkeep.local.server import Server
 from agentkeep.local.workers import Workers
@@ -35,7 +35,9 @@ class Service:
         self._workers = Workers(backend)
         objects = backend.objects
         presigned = PresignedEndpoint(objects, self._uploaded) if isinstance(objects, local.LocalObjects) else None
-        self._server = Server(Front(backend, presigned), host, port, EMBEDDED_THREADS if embedded else SERVING_THREADS)
+        self._server = Server(
+            ApiGateway(backend, presigned), host, port, EMBEDDED_THREADS if embedded else SERVING_THREADS
+        )
         self.url = self._server.url
         self._launcher = Launcher(backend, self.url) if backend.settings.home and not embedded else None
         self._first_tick = threading.Timer(backend.settings.tick_seconds, self._workers.start)

@@ -11,7 +11,7 @@ from typing import IO
 from agentkeep.errors import Corrupt, TooLarge
 from agentkeep.git import packfile
 from agentkeep.git.objects import MAX_OBJECT_BYTES, Kind, WritableStore, object_id
-from agentkeep.mirror.pack_store import IndexEntry, PackRef, StoredPack, write_pack
+from agentkeep.mirror.pack_store import Location, PackRef, StoredPack, write_pack
 from agentkeep.stores.objects import Objects
 
 _STAGED_IN_MEMORY = 8 * 2**20
@@ -42,7 +42,7 @@ class Clone(WritableStore):
             self._scratch.seek(staged[1])
             return staged[0], self._scratch.read(staged[2])
         place = self._locate(oid)
-        return unpacked(oid, self._entry(place)) if place else None
+        return decode_checked(oid, self._entry(place)) if place else None
 
     def add(self, kind: Kind, data: bytes) -> str:
         if len(data) > MAX_OBJECT_BYTES:
@@ -58,7 +58,7 @@ class Clone(WritableStore):
     def blobs(self, oids: Iterable[str]) -> Iterator[tuple[str, bytes]]:
         """Each distinct blob with its id, in the order that reads the least. Use this for more than a few."""
         for oid, place in self._in_stored_order(oids):
-            yield oid, unpacked(oid, self._entry(place))[1] if place else self.blob(oid)
+            yield oid, decode_checked(oid, self._entry(place))[1] if place else self.blob(oid)
 
     def encoded(self, oids: Iterable[str]) -> Iterator[bytes]:
         """Each distinct stored object as it stands in a pack."""
@@ -80,10 +80,10 @@ class Clone(WritableStore):
         """Store a pack that a host sent, and move the shallow boundary to match."""
         from agentkeep.git.unpacking import Unpacker  # Only a fetch needs dulwich.
 
-        with Unpacker(pack, self) as unpacking:
-            if unpacking.count:
-                self._write(unpacking.count, unpacking.entries())
-        self._find_boundary(self.shallow | unpacking.edge())
+        with Unpacker(pack, self) as unpacker:
+            if unpacker.count:
+                self._write(unpacker.count, unpacker.entries())
+        self._find_boundary(self.shallow | unpacker.shallow_commits())
 
     def adopt(self, other: "Clone") -> None:
         """Take over the packs that another clone of this mirror fetched."""
@@ -119,19 +119,21 @@ class Clone(WritableStore):
                 pending += [row[-20:].hex() for row in reversed(self.rows(oid)) if row[-20:] in self._staged]
         return list(reached)
 
-    def _locate(self, oid: str) -> tuple[int, IndexEntry] | None:
+    def _locate(self, oid: str) -> tuple[int, Location] | None:
         raw = bytes.fromhex(oid)
-        return next(((number, slot) for number, pack in enumerate(self._packs) if (slot := pack.find(raw))), None)
+        return next(
+            ((number, location) for number, pack in enumerate(self._packs) if (location := pack.find(raw))), None
+        )
 
-    def _entry(self, place: tuple[int, IndexEntry]) -> bytes:
+    def _entry(self, place: tuple[int, Location]) -> bytes:
         return self._packs[place[0]].entry(place[1])
 
-    def _in_stored_order(self, oids: Iterable[str]) -> list[tuple[str, tuple[int, IndexEntry] | None]]:
+    def _in_stored_order(self, oids: Iterable[str]) -> list[tuple[str, tuple[int, Location] | None]]:
         places = [(oid, self._locate(oid)) for oid in sorted(set(oids))]
         return sorted(places, key=lambda pair: (pair[1][0], pair[1][1].offset) if pair[1] else (-1, 0))
 
 
-def unpacked(oid: str, entry: bytes) -> tuple[Kind, bytes]:
+def decode_checked(oid: str, entry: bytes) -> tuple[Kind, bytes]:
     """A stored object, checked against its id."""
     try:
         kind, data = packfile.decode(entry)

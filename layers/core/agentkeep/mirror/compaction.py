@@ -2,8 +2,8 @@
 
 from collections.abc import Iterator, Sequence
 
-from agentkeep.mirror.clone import unpacked
-from agentkeep.mirror.pack_store import IndexEntry, PackRef, StoredPack, pack_key, write_pack
+from agentkeep.mirror.clone import decode_checked
+from agentkeep.mirror.pack_store import Location, PackRef, StoredPack, pack_key, write_pack
 from agentkeep.mirror.record import Mirror, mirror_row
 from agentkeep.stores.backend import Backend
 from agentkeep.stores.records import Record, retrying
@@ -80,16 +80,16 @@ def sweep_mirror(backend: Backend, subject: str) -> float | None:
 
 
 def _merge(backend: Backend, prefix: str, refs: Sequence[PackRef]) -> PackRef:
-    places: dict[bytes, tuple[StoredPack, IndexEntry]] = {}
+    places: dict[bytes, tuple[StoredPack, Location]] = {}
     for pack in (StoredPack(backend.objects, prefix, ref) for ref in refs):
-        for slot in pack.slots():
-            places.setdefault(slot.oid, (pack, slot))
+        for location in pack.locations():
+            places.setdefault(location.oid, (pack, location))
 
     def entries() -> Iterator[tuple[str, bytes]]:
-        for pack, slot in places.values():
-            entry = pack.entry(slot)
-            unpacked(slot.oid.hex(), entry)  # Damage must not be copied and its source then deleted.
-            yield slot.oid.hex(), entry
+        for pack, location in places.values():
+            entry = pack.entry(location)
+            decode_checked(location.oid.hex(), entry)  # Damage must not be copied and its source then deleted.
+            yield location.oid.hex(), entry
 
     return write_pack(backend.objects, prefix, len(places), entries())
 

@@ -46,22 +46,22 @@ def exclusively(
     """
     deadline = time.monotonic() + seconds
     with one_thread(key.digest, seconds):
-        rivals, pause = False, 0.01
+        contended, pause = False, 0.01
         while time.monotonic() < deadline:
             mirror, held = Record.get_or_blank(backend.table, Mirror(identity=key), MirrorLock(mirror=key.row, until=0))
             if held.until > backend.clock.now():
-                rivals, pause = True, min(pause * 1.5, 0.2)
+                contended, pause = True, min(pause * 1.5, 0.2)
                 backend.clock.sleep(random.uniform(pause / 2, pause))
                 continue
             try:
-                if not rivals:
+                if not contended:
                     return attempt(mirror)
                 with _locked(backend, mirror, held):
                     return attempt(mirror)
             except ConditionFailed as failure:
                 if {key.row, held.key}.isdisjoint(failure.keys):
                     raise
-                rivals = True
+                contended = True
     raise _busy()
 
 

@@ -20,8 +20,8 @@ from agentkeep.stores.records import Value
 CACHE_BYTES = 64 * 2**20
 BLOCK_BYTES = 512 * 1024
 
-_SLOT = struct.Struct(">20sQI")
-_PAGE_SLOTS = 2048
+_INDEX_ENTRY = struct.Struct(">20sQI")
+_PAGE_ENTRIES = 2048
 _BUFFERED_BYTES = 4 * 2**20
 _CACHE_OVERHEAD = 300
 
@@ -35,10 +35,10 @@ class PackRef(Value):
 
     @property
     def stored_bytes(self) -> int:
-        return self.size + self.count * _SLOT.size
+        return self.size + self.count * _INDEX_ENTRY.size
 
 
-class IndexEntry(NamedTuple):
+class Location(NamedTuple):
     oid: bytes
     offset: int
     length: int
@@ -82,21 +82,21 @@ def pack_key(prefix: str, name: str) -> str:
 
 def write_pack(objects: Objects, prefix: str, count: int, entries: Iterable[tuple[str, bytes]]) -> PackRef:
     """Store `count` pairs of id and encoded object under a new name, with flat memory."""
-    name, slots, size = secrets.token_hex(10), list[bytes](), packfile.HEADER_BYTES
+    name, locations, size = secrets.token_hex(10), list[bytes](), packfile.HEADER_BYTES
 
     def noted() -> Iterator[bytes]:
         nonlocal size
         for oid, entry in entries:
-            slots.append(_SLOT.pack(bytes.fromhex(oid), size, len(entry)))
+            locations.append(_INDEX_ENTRY.pack(bytes.fromhex(oid), size, len(entry)))
             size += len(entry)
             yield entry
 
     def pieces() -> Iterator[bytes]:
         yield from packfile.pack(count, noted())
-        yield b"".join(sorted(slots))
+        yield b"".join(sorted(locations))
 
     _store(objects, pack_key(prefix, name), pieces())
-    return PackRef(name=name, size=size + packfile.CHECKSUM_BYTES, count=len(slots))
+    return PackRef(name=name, size=size + packfile.CHECKSUM_BYTES, count=len(locations))
 
 
 def _store(objects: Objects, key: str, pieces: Iterator[bytes]) -> None:
@@ -118,32 +118,32 @@ class StoredPack:
         self._key = pack_key(prefix, ref.name)
         self._last_page = (-1, b"")
 
-    def find(self, oid: bytes) -> IndexEntry | None:
+    def find(self, oid: bytes) -> Location | None:
         """Ids are spread evenly, so the page of the index that holds one can be guessed, give or take a page."""
-        last = (self._ref.count - 1) // _PAGE_SLOTS
-        number = (int.from_bytes(oid[:4]) * self._ref.count >> 32) // _PAGE_SLOTS
+        last = (self._ref.count - 1) // _PAGE_ENTRIES
+        number = (int.from_bytes(oid[:4]) * self._ref.count >> 32) // _PAGE_ENTRIES
         while number > 0 and oid < self._page(number)[:20]:
             number -= 1
-        while number < last and oid > self._page(number)[-_SLOT.size :][:20]:
+        while number < last and oid > self._page(number)[-_INDEX_ENTRY.size :][:20]:
             number += 1
         page = self._page(number)
-        starts = range(0, len(page), _SLOT.size)
-        start = bisect_left(starts, oid, key=lambda at: page[at : at + 20]) * _SLOT.size
-        return IndexEntry(*_SLOT.unpack_from(page, start)) if page.startswith(oid, start) else None
+        starts = range(0, len(page), _INDEX_ENTRY.size)
+        start = bisect_left(starts, oid, key=lambda at: page[at : at + 20]) * _INDEX_ENTRY.size
+        return Location(*_INDEX_ENTRY.unpack_from(page, start)) if page.startswith(oid, start) else None
 
-    def slots(self) -> list[IndexEntry]:
+    def locations(self) -> list[Location]:
         """Every object's place, in the order in which they lie."""
-        index = self._read(self._ref.size, self._ref.count * _SLOT.size)
-        return sorted(map(IndexEntry._make, _SLOT.iter_unpack(index)), key=lambda slot: slot.offset)
+        index = self._read(self._ref.size, self._ref.count * _INDEX_ENTRY.size)
+        return sorted(map(Location._make, _INDEX_ENTRY.iter_unpack(index)), key=lambda location: location.offset)
 
-    def entry(self, slot: IndexEntry) -> bytes:
-        return self._read(slot.offset, slot.length)
+    def entry(self, location: Location) -> bytes:
+        return self._read(location.offset, location.length)
 
     def _page(self, number: int) -> bytes:
         if self._last_page[0] != number:
-            slots = min(_PAGE_SLOTS, self._ref.count - number * _PAGE_SLOTS)
-            start = self._ref.size + number * _PAGE_SLOTS * _SLOT.size
-            self._last_page = number, self._read(start, slots * _SLOT.size)
+            locations = min(_PAGE_ENTRIES, self._ref.count - number * _PAGE_ENTRIES)
+            start = self._ref.size + number * _PAGE_ENTRIES * _INDEX_ENTRY.size
+            self._last_page = number, self._read(start, locations * _INDEX_ENTRY.size)
         return self._last_page[1]
 
     def _read(self, start: int, length: int) -> bytes:

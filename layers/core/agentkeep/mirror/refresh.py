@@ -23,7 +23,7 @@ from agentkeep.stores.table import ConditionFailed
 DEPTHS = (32, 1024)
 """How far back to fetch, in turn, before two histories count as unrelated."""
 
-_LOOKS = 5
+_ATTEMPTS = 5
 _LARGE_DOWNLOAD_BYTES = 2**20
 _CONTACT_PRECISION_SECONDS = 60
 
@@ -101,27 +101,27 @@ def branches_of(key: MirrorKey, syncing: SyncPolicy | None) -> list[str]:
 def catch_up(backend: Backend, remote: Remote, before: Mirror, refs: Refs, syncing: SyncPolicy | None) -> Mirror:
     """Record `refs`, which must have been asked for after `before` was read."""
     key, doubted = before.identity, False
-    for _ in range(_LOOKS):
-        look = _Look(before, refs, syncing, second=doubted)
-        if not look.moved:
-            return _note_contact(backend, look)
+    for _ in range(_ATTEMPTS):
+        seen = _Advertisement(before, refs, syncing, confirming=doubted)
+        if not seen.moved:
+            return _note_contact(backend, seen)
         with one_thread(f"fetch {key.digest}", REQUEST_SECONDS):
-            if mirror := _record(backend, look, _fetch(backend, remote, look)):
+            if mirror := _record(backend, seen, _fetch(backend, remote, seen)):
                 return mirror
         before = load_mirror(backend, key)
-        doubted = before.remote_head == look.before.remote_head
+        doubted = before.remote_head == seen.before.remote_head
         refs = remote.list_branches(branches_of(key, syncing))
     raise HostUnreachable(f"The branch {key.branch} of {key.repository} keeps changing while it is read. Try again.")
 
 
 @dataclass(frozen=True)
-class _Look:
-    """One answer from the host. Only a `second` one can condemn a branch: a host's replicas may lag."""
+class _Advertisement:
+    """One answer from the host. Only a `confirming` one can condemn a branch: a host's replicas may lag."""
 
     before: Mirror
     refs: Refs
     syncing: SyncPolicy | None
-    second: bool
+    confirming: bool
 
     @property
     def tip(self) -> str | None:
@@ -138,19 +138,19 @@ class _Look:
         return known != (True, self.tip, self.source, self.refs.default_branch, self.syncing)
 
 
-def _note_contact(backend: Backend, look: _Look) -> Mirror:
-    mirror, now = look.before, backend.clock.now()
+def _note_contact(backend: Backend, seen: _Advertisement) -> Mirror:
+    mirror, now = seen.before, backend.clock.now()
     if mirror.contacted_at is None or now - mirror.contacted_at > _CONTACT_PRECISION_SECONDS:
         with suppress(ConditionFailed):
             return mirror.changed(contacted_at=now).save(backend.table)
     return mirror
 
 
-def _fetch(backend: Backend, remote: Remote, look: _Look) -> Clone:
+def _fetch(backend: Backend, remote: Remote, seen: _Advertisement) -> Clone:
     """A clone that holds the tips, and enough history to relate them to what the mirror has."""
-    mirror = load_mirror(backend, look.before.identity)
+    mirror = load_mirror(backend, seen.before.identity)
     clone = open_clone(backend, mirror)
-    tips = list(dict.fromkeys(tip for tip in (look.tip, look.source) if tip))
+    tips = list(dict.fromkeys(tip for tip in (seen.tip, seen.source) if tip))
     if not (missing := [tip for tip in tips if tip not in clone]):
         return clone
     if mirror.remote_head or mirror.source_head:
@@ -161,7 +161,7 @@ def _fetch(backend: Backend, remote: Remote, look: _Look) -> Clone:
         _download(remote, mirror, clone, missing, 1)
     if not all(map(clone.has_commit, missing)):
         raise HostUnreachable(f"The git host of {mirror.identity.repository} left out a commit. Try again later.")
-    pairs = (mirror.remote_head, look.tip), (mirror.head, look.tip), (mirror.head or look.tip, look.source)
+    pairs = (mirror.remote_head, seen.tip), (mirror.head, seen.tip), (mirror.head or seen.tip, seen.source)
     with suppress(TooLarge):
         for depth in DEPTHS:
             if clone.shallow and not all(merge_base(clone, a, b) for a, b in pairs if a and b):
@@ -184,32 +184,32 @@ def _download(remote: Remote, mirror: Mirror, clone: Clone, wants: list[str], de
         clone.receive(file)
 
 
-def _record(backend: Backend, look: _Look, fetched: Clone) -> Mirror | None:
+def _record(backend: Backend, seen: _Advertisement, fetched: Clone) -> Mirror | None:
     """The mirror once it has taken the answer in, or None if the host must be asked again."""
 
     def attempt(current: Mirror) -> Mirror | None:
         clone, now = open_clone(backend, current), backend.clock.now()
         clone.adopt(fetched)
-        after = current.changed(syncing=look.syncing, default_branch=look.refs.default_branch)
-        if current.source_head == look.before.source_head:
-            after = after.changed(source_head=look.source)
-        judged = _judge(look, after, clone, now)
-        after = judged or after
+        after = current.changed(syncing=seen.syncing, default_branch=seen.refs.default_branch)
+        if current.source_head == seen.before.source_head:
+            after = after.changed(source_head=seen.source)
+        reconciled = _reconcile(seen, after, clone, now)
+        after = reconciled or after
         if clone.written or after != current or not current.stored:
             current = transition(backend, current, after.changed(contacted_at=now), clone).commit(backend)
-        return current if judged else None
+        return current if reconciled else None
 
-    return exclusively(backend, look.before.identity, attempt)
+    return exclusively(backend, seen.before.identity, attempt)
 
 
-def _judge(look: _Look, mirror: Mirror, clone: Clone, now: float) -> Mirror | None:
-    if mirror.replaced != look.before.replaced:
+def _reconcile(seen: _Advertisement, mirror: Mirror, clone: Clone, now: float) -> Mirror | None:
+    if mirror.replaced != seen.before.replaced:
         return None
-    if continues(clone, mirror.remote_head, look.tip):
-        return follow(mirror, clone, look.tip, now)
-    if mirror.remote_head != look.before.remote_head:
-        overtaken = continues(clone, look.before.remote_head, look.tip) and continues(clone, look.tip, mirror.tip)
+    if continues(clone, mirror.remote_head, seen.tip):
+        return follow(mirror, clone, seen.tip, now)
+    if mirror.remote_head != seen.before.remote_head:
+        overtaken = continues(clone, seen.before.remote_head, seen.tip) and continues(clone, seen.tip, mirror.tip)
         return mirror if overtaken else None
-    if look.tip == mirror.tip:
+    if seen.tip == mirror.tip:
         return mirror
-    return halt(mirror, look.tip, now) if look.second else None
+    return halt(mirror, seen.tip, now) if seen.confirming else None

@@ -21,14 +21,14 @@ def run_job(backend: Backend, subject: str) -> float | None:
     agent_id, _, name = subject.partition("#")
     if (agent := registry.by_id(backend, agent_id)) is None:
         return None
-    _empty(backend, agent, Outbox.get(backend.table, outbox_key(agent_id, name)))
+    _publish_outbox(backend, agent, Outbox.get(backend.table, outbox_key(agent_id, name)))
     schedule = Schedule.get(backend.table, schedule_key(agent_id, name))
     if schedule is None or schedule.next_at is None:
         return None
     if schedule.next_at > backend.clock.now():
         return schedule.next_at
     outbox = _decide(backend, agent, schedule, schedule.next_at)
-    _empty(backend, agent, outbox)
+    _publish_outbox(backend, agent, outbox)
     return outbox.schedule.next_at
 
 
@@ -45,7 +45,7 @@ def _decide(backend: Backend, agent: Agent, schedule: Schedule, first: int) -> O
     return outbox.after(filled)
 
 
-def _empty(backend: Backend, agent: Agent, outbox: Outbox | None) -> None:
+def _publish_outbox(backend: Backend, agent: Agent, outbox: Outbox | None) -> None:
     """One time after another, so that a failure repeats at most one event."""
     while outbox and outbox.times:
         schedule, run = outbox.schedule, _run(backend, outbox.schedule, outbox.times[0], outbox.skipped)

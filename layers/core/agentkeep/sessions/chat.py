@@ -60,7 +60,7 @@ class Chat:
                 raise NotFound(f'Agent "{self._agent.name}" has no thread "{name}".', code="thread_not_found")
             return log.delete(self._backend, receipt, thread, thread)
 
-        return log.in_turn(self._backend, Thread.key_of(self._agent.id, name), attempt)
+        return log.exclusively(self._backend, Thread.key_of(self._agent.id, name), attempt)
 
     def _opened(self, name: str) -> Thread:
         """The head is stored first, so that everyone who starts a thread at once agrees on its log."""

@@ -36,7 +36,7 @@ PAGE_BYTES = 3_000_000
 HEADS = "head#"
 
 # Threads of one process take turns, rather than fight over the head. Compare-and-swap stays the guard.
-_TURNS = [threading.Lock() for _ in range(64)]
+_LOCKS = [threading.Lock() for _ in range(64)]
 
 
 class LogHead(Record):
@@ -122,11 +122,11 @@ class Appended(Value):
     message_count: int
 
 
-def in_turn(backend: Backend, key: Key, attempt: Callable[[], T]) -> T:
+def exclusively(backend: Backend, key: Key, attempt: Callable[[], T]) -> T:
     """Run a read-decide-write step on the head at `key` until it wins."""
 
     def alone() -> T:
-        with _turn(key):
+        with _lock(key):
             return attempt()
 
     return retrying(backend.clock, alone)
@@ -142,7 +142,7 @@ def append(
     """Store the content, then let `commit(old head, new head, segments)` write the pointer to it."""
     pieces = _stage(backend, head, messages)
     # After an upload, or a wait for its turn, the head has probably moved, and a read is cheaper than a lost write.
-    delayed = any(piece.object_key for piece in pieces) or _turn(head.key).locked()
+    delayed = any(piece.object_key for piece in pieces) or _lock(head.key).locked()
     fresh = [] if delayed else [head]
 
     def attempt() -> V:
@@ -152,7 +152,7 @@ def append(
         return commit(old, *_extended(old, pieces, backend.clock.now()))
 
     try:
-        return in_turn(backend, head.key, attempt)
+        return exclusively(backend, head.key, attempt)
     except AgentkeepError as error:
         if error.status < 500 and error.code != "in_progress":  # otherwise the transaction may have landed
             with suppress(Unavailable):
@@ -202,8 +202,8 @@ def erase(backend: Backend, subject: str) -> None:
     erase_objects(backend.objects, _objects_of(agent_id, log_id))
 
 
-def _turn(key: Key) -> threading.Lock:
-    return _TURNS[hash(key) % len(_TURNS)]
+def _lock(key: Key) -> threading.Lock:
+    return _LOCKS[hash(key) % len(_LOCKS)]
 
 
 def _stage(backend: Backend, head: LogHead, messages: Sequence[Message]) -> list[Piece]:

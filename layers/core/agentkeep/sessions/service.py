@@ -93,7 +93,7 @@ class Sessions:
             new = new.changed(load=old.load.plus(messages))
             if summary is not None:
                 new = new.summarised_by_caller(summary, new.count)
-            if new.crowded:
+            if new.needs_folding:
                 added = [LogEntry(index, index, message) for index, message in enumerate(messages, old.count)]
                 new, _ = new.folded([*self._verbatim(old), *added])
             turn = Turn(first=old.count, message_count=new.count, tokens=new.tokens, folded=new.start > old.start)
@@ -139,7 +139,7 @@ class Sessions:
                 return Popped(text=None)
             return self._commit(receipt, Popped(text=newest.message.text), old, old.without(newest))
 
-        return self._in_turn(session_id, attempt)
+        return self._exclusively(session_id, attempt)
 
     def reset(self, receipt: Receipt, session_id: str) -> SessionResult:
         return self._change(receipt, session_id, Session.cleared)
@@ -152,7 +152,7 @@ class Sessions:
             session = self.get(session_id)
             return log.delete(self._backend, receipt, session, SessionResult(session=session.cleared()))
 
-        return self._in_turn(session_id, attempt)
+        return self._exclusively(session_id, attempt)
 
     def _change(self, receipt: Receipt, session_id: str, change: Callable[[Session], Session]) -> SessionResult:
         def attempt() -> SessionResult:
@@ -160,7 +160,7 @@ class Sessions:
             new = change(old).changed(updated_at=self._backend.clock.now())
             return self._commit(receipt, SessionResult(session=new), old, new)
 
-        return self._in_turn(session_id, attempt)
+        return self._exclusively(session_id, attempt)
 
     def _commit(self, receipt: Receipt, result: V, old: Session, new: Session, *writes: Write) -> V:
         """A fold is complete with its digest. A model improves on that afterwards, so no turn ever waits for one."""
@@ -176,8 +176,8 @@ class Sessions:
     def _verbatim(self, session: Session) -> list[LogEntry]:
         return list(log.backwards(self._backend, session, session.end, session.start, MAX_CONTEXT_MESSAGES))[::-1]
 
-    def _in_turn(self, session_id: str, attempt: Callable[[], V]) -> V:
-        return log.in_turn(self._backend, Session.key_of(self._agent.id, session_id), attempt)
+    def _exclusively(self, session_id: str, attempt: Callable[[], V]) -> V:
+        return log.exclusively(self._backend, Session.key_of(self._agent.id, session_id), attempt)
 
     def _resets(self) -> int:
         return count_in(self._backend.table.get(_resets_key(self._agent.id)))

@@ -52,7 +52,7 @@ class Session(LogHead):
         return self.load.tokens + tokens.of_text(self.summary or "")
 
     @property
-    def crowded(self) -> bool:
+    def needs_folding(self) -> bool:
         return self.budget.fullness(self.load.messages, self.tokens, self.load.size) >= self.fold_at
 
     @property
@@ -86,13 +86,13 @@ class Session(LogHead):
 
     def folded(self, entries: Sequence[LogEntry], through: int = 0) -> tuple[Self, Sequence[LogEntry]]:
         """Fold what does not fit, and what comes before `through`. Return the entries that stay verbatim too."""
-        if not (through or self.crowded or self.awaited or (entries and entries[0].message.shape.results)):
+        if not (through or self.needs_folding or self.awaited or (entries and entries[0].message.shape.results)):
             return self, entries
         window = Window([entry.message for entry in entries], self.awaited, resumed=self.start > 0)
         cut = window.least_cut(bisect_left(entries, through, key=lambda entry: entry.index))
         if cut:
             return self._cut(entries, cut).folded(entries[cut:])
-        cut = window.cut_to_fit(self.budget) if self.crowded else 0
+        cut = window.cut_to_fit(self.budget) if self.needs_folding else 0
         return self._cut(entries, cut) if cut else self, entries[cut:]
 
     def _cut(self, entries: Sequence[LogEntry], cut: int) -> Self:

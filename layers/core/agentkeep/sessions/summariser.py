@@ -65,4 +65,4 @@ def _update(backend: Backend, read: Session, change: Callable[[Session], Session
         if current and (current.log_id, current.origin, current.written) == (read.log_id, read.origin, read.written):
             backend.table.transact(change(current).put())
 
-    log.in_turn(backend, read.key, attempt)
+    log.exclusively(backend, read.key, attempt)

@@ -33,7 +33,7 @@ def write_file(packer: Packer, pieces: Iterable[bytes], mode: int, mtime_ns: int
     ref: BlobRef | None
     if len(start) > WHOLE_FILE_BYTES:
         blocks = chain([start], iter(partial(_take, remaining, _CUT_AT_BYTES), b""))
-        size, sha256, ref = _write_listed(packer, blocks)
+        size, sha256, ref = _write_chunked(packer, blocks)
     else:
         ref = packer.add(start) if start else None
         size, sha256 = len(start), ref.sha256 if ref else EMPTY_SHA256
@@ -50,7 +50,7 @@ def _take(pieces: Iterator[bytes], at_least: int) -> bytes:
     return b"".join(taken)
 
 
-def _write_listed(packer: Packer, blocks: Iterable[bytes]) -> tuple[int, str, BlobRef]:
+def _write_chunked(packer: Packer, blocks: Iterable[bytes]) -> tuple[int, str, BlobRef]:
     """The size, the hash and the top page of a file of several chunks."""
     whole, size = hashlib.sha256(), 0
 
@@ -90,17 +90,17 @@ def _cut(blocks: Iterable[bytes]) -> Iterator[Blob]:
     yield rest
 
 
-def is_listed(entry: Entry) -> bool:
+def is_chunked(entry: Entry) -> bool:
     """Whether a file's `ref` is a page rather than its only chunk."""
     return entry.kind == "file" and entry.ref is not None and entry.ref.sha256 != entry.sha256
 
 
-def parts(reader: BlobReader, entry: Entry) -> Iterator[tuple[BlobRef, bool]]:
+def file_blobs(reader: BlobReader, entry: Entry) -> Iterator[tuple[BlobRef, bool]]:
     """Every blob of a file, with whether it is a chunk rather than a page. The chunks come in order."""
     if entry.kind != "file" or entry.ref is None:
         return
     size = 0
-    for ref, is_chunk in _listed_parts(reader, entry.ref) if is_listed(entry) else [(entry.ref, True)]:
+    for ref, is_chunk in _chunked_blobs(reader, entry.ref) if is_chunked(entry) else [(entry.ref, True)]:
         size += ref.size * is_chunk
         if size > entry.size or (is_chunk and ref.size > WHOLE_FILE_BYTES):
             raise damaged("a file's chunks are larger than it says")
@@ -109,7 +109,7 @@ def parts(reader: BlobReader, entry: Entry) -> Iterator[tuple[BlobRef, bool]]:
         raise damaged("a file's chunks are smaller than it says")
 
 
-def _listed_parts(reader: BlobReader, top: BlobRef) -> Iterator[tuple[BlobRef, bool]]:
+def _chunked_blobs(reader: BlobReader, top: BlobRef) -> Iterator[tuple[BlobRef, bool]]:
     yield top, False
     kind, refs = _decode_list(reader.blob(top), "chunks", "lists")
     if kind == "chunks":
@@ -131,15 +131,15 @@ def _decode_list(data: bytes, *kinds: str) -> tuple[str, list[BlobRef]]:
     return kind, refs
 
 
-def ahead(reader: BlobReader, entries: Iterable[Entry]) -> Iterator[Entry]:
-    """The same entries, with the pages that `parts` will need fetched many at a time."""
+def prefetching(reader: BlobReader, entries: Iterable[Entry]) -> Iterator[Entry]:
+    """The same entries, with the pages that `file_blobs` will need fetched many at a time."""
     for batch in groups(entries, _LISTS_AT_ONCE):
-        reader.preload(entry.ref for entry in batch if entry.ref and is_listed(entry))
+        reader.preload(entry.ref for entry in batch if entry.ref and is_chunked(entry))
         yield from batch
 
 
 def chunks(reader: BlobReader, entry: Entry) -> Iterator[BlobRef]:
-    return (ref for ref, is_chunk in parts(reader, entry) if is_chunk)
+    return (ref for ref, is_chunk in file_blobs(reader, entry) if is_chunk)
 
 
 def read_file(reader: BlobReader, entry: Entry) -> Iterator[bytes]:
@@ -155,7 +155,7 @@ def read_files(reader: BlobReader, entries: Sequence[Entry]) -> Iterator[Iterato
     faults: deque[list[Corrupt]] = deque()
 
     def wanted() -> Iterator[BlobRef]:
-        for entry in ahead(reader, entries):
+        for entry in prefetching(reader, entries):
             faults.append(found := [])
             try:
                 yield from chunks(reader, entry)
@@ -171,7 +171,7 @@ def read_files(reader: BlobReader, entries: Sequence[Entry]) -> Iterator[Iterato
 
 
 def _checked(reader: BlobReader, entry: Entry, frames: Iterator[Framed], faults: list[Corrupt]) -> Iterator[bytes]:
-    if is_listed(entry):
+    if is_chunked(entry):
         yield from _checked_whole(reader, entry, frames)
     else:
         yield from starmap(reader.unpack, frames)

@@ -14,14 +14,14 @@ _WINDOW_BLOBS = 8192
 _GAP_BYTES = 128 << 10
 """Reading through a gap of this size costs less than another request."""
 _PARALLEL = 8
-_LOOKS = 3
+_ATTEMPTS = 3
 
 NOTHING = BlobRef("", 0, "", 0, 0)
 """Passes through `frames` without a request, so it can mark a place in the stream."""
 
 Framed = tuple[BlobRef, bytes | None]
 """A blob as it is stored; None if its pack is missing."""
-_Run = tuple[str, list[tuple[int, BlobRef]]]
+_Request = tuple[str, list[tuple[int, BlobRef]]]
 
 
 class BlobReader:
@@ -77,40 +77,40 @@ class BlobReader:
         frames: dict[BlobRef, bytes] = {}
         missing = set(refs) - {NOTHING}
         unplaced = {ref.pack for ref in missing} - self._placements.keys()
-        for _ in range(_LOOKS):
+        for _ in range(_ATTEMPTS):
             if unplaced:
                 self._placements.update(self._source.locate(sorted(unplaced)))
-            runs = self._runs(missing)
-            if len(runs) > 1:
+            requests = self._requests(missing)
+            if len(requests) > 1:
                 with ThreadPoolExecutor(_PARALLEL) as pool:
-                    frames.update(chain.from_iterable(pool.map(self._fetch, runs)))
-            elif runs:
-                frames.update(self._fetch(runs[0]))
+                    frames.update(chain.from_iterable(pool.map(self._fetch, requests)))
+            elif requests:
+                frames.update(self._fetch(requests[0]))
             missing -= frames.keys()
             if not missing:
                 break
             unplaced = {ref.pack for ref in missing}
         return frames
 
-    def _runs(self, refs: Iterable[BlobRef]) -> list[_Run]:
+    def _requests(self, refs: Iterable[BlobRef]) -> list[_Request]:
         """Blobs that lie near each other, grouped so that each group is one request."""
         held: dict[str, list[tuple[int, BlobRef]]] = defaultdict(list)
         for ref in refs:
             placement = self._placements[ref.pack]
             if (offset := placement.find(ref.offset, ref.length)) is not None:
                 held[placement.holder].append((offset, ref))
-        runs: list[_Run] = []
+        requests: list[_Request] = []
         for holder, blobs in held.items():
             end = None
             for offset, ref in sorted(blobs):
                 if end is None or offset > end + _GAP_BYTES:
-                    runs.append((holder, []))
-                runs[-1][1].append((offset, ref))
+                    requests.append((holder, []))
+                requests[-1][1].append((offset, ref))
                 end = offset + ref.length
-        return runs
+        return requests
 
-    def _fetch(self, run: _Run) -> list[tuple[BlobRef, bytes]]:
-        holder, blobs = run
+    def _fetch(self, request: _Request) -> list[tuple[BlobRef, bytes]]:
+        holder, blobs = request
         start = blobs[0][0]
         data = self._source.fetch(holder, start, max(offset + ref.length for offset, ref in blobs) - start)
         if data is None:

@@ -33,5 +33,5 @@ class Backend:
     clock: Clock
     guardrail: Guardrail | None = None
     model: Model | None = None
-    look_seconds: float = 0.005
+    poll_seconds: float = 0.005
     """The shortest pause between two reads of a row that someone is waiting on."""

@@ -60,7 +60,7 @@ def _clean(workspace: Workspace, head: Head, rules: Rules) -> Cleaned:
     leased = {lease.id for lease in _end_lapsed_leases(workspace)}
     objects = {holder: size for holder, size in listed.items() if lease_of(holder) not in leased}
     snapshots = list(workspace.snapshots(oldest_first=True))
-    moved = workspace.store.survey(objects)
+    moved = workspace.store.moved_packs(objects)
     live = live_blobs(workspace, snapshots)
 
     held: dict[str, list[str]] = defaultdict(list)

@@ -6,9 +6,9 @@ with drafting(workspace) as draft:
     def attempt():
         edit = draft.edit()
         edit.put("data/a.db", entry)
-        commit = edit.prepare("import")
-        result = receipt.commit(Result(...), *commit.writes, *own_writes)
-        commit.landed()
+        prepared = edit.prepare("import")
+        result = receipt.commit(Result(...), *prepared.writes, *own_writes)
+        prepared.landed()
         return result
 
     return retrying(backend.clock, attempt)
@@ -58,7 +58,7 @@ class Draft:
         self.base = base
         self.lease = lease
         self.packer = Packer(lease.id, self._send)
-        self.spent = False
+        self.committed = False
         self._base_tree = workspace.tree(base)
         self._stored = self._content_bytes = 0
         self._edits = 0
@@ -67,7 +67,7 @@ class Draft:
     def file(self, path: str, pieces: Iterable[bytes], mode: int = 0o644, mtime_ns: int | None = None) -> Entry:
         """Store a stream, with flat memory, sharing chunks with what `base` has at `path`. The time defaults to now."""
         if earlier := self._base_tree.lookup(check_path(path)):
-            self.packer.reuse(ref for ref, _ in content.parts(self.workspace.listings.reader, earlier))
+            self.packer.reuse(ref for ref, _ in content.file_blobs(self.workspace.listings.reader, earlier))
         before = self.packer.compressed_bytes
         entry = content.write_file(self.packer, pieces, mode, self.now_ns() if mtime_ns is None else mtime_ns)
         self._content_bytes += self.packer.compressed_bytes - before
@@ -108,7 +108,7 @@ class Draft:
 
     def close(self) -> None:
         self.packer.close()
-        if not self.spent:
+        if not self.committed:
             leases.release(self.workspace, self.lease, uploaded=self._stored > 0)
 
 
@@ -179,7 +179,7 @@ class Edit(Editor):
         return PreparedSnapshot(snapshot, True, stale, writes, partial(self._landed, followers))
 
     def _landed(self, followers: list[Job]) -> None:
-        self._draft.spent = True
+        self._draft.committed = True
         if followers:
             wake(self._draft.workspace.backend, *followers)
 

@@ -89,17 +89,17 @@ def delete(workspace: Workspace, receipt: Receipt, path: str, expected: Precondi
 
 
 def _commit(edit: Edit, receipt: Receipt, path: str, entry: Entry | None) -> Written:
-    commit = edit.prepare("files", f"{'Write' if entry else 'Delete'} {quote(path)}")
+    prepared = edit.prepare("files", f"{'Write' if entry else 'Delete'} {quote(path)}")
     written = Written(
         path=quote(path),
         size=entry.size if entry else 0,
         sha256=entry.sha256 if entry else None,
-        snapshot=commit.snapshot.id if commit.snapshot else None,
-        created=commit.changed,
-        stale_removed=[quote(each) for each in commit.stale_removed],
+        snapshot=prepared.snapshot.id if prepared.snapshot else None,
+        created=prepared.changed,
+        stale_removed=[quote(each) for each in prepared.stale_removed],
     )
-    receipt.commit(written, *commit.writes)
-    commit.landed()
+    receipt.commit(written, *prepared.writes)
+    prepared.landed()
     return written
 
 

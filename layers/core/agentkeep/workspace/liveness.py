@@ -34,13 +34,13 @@ def blobs_of(workspace: Workspace, files: Iterable[Entry]) -> Iterator[BlobRef]:
 
     def distinct() -> Iterator[Entry]:
         for entry in files:
-            if content.is_listed(entry):
+            if content.is_chunked(entry):
                 if (entry.ref, entry.size) in listed:
                     continue
                 listed.add((entry.ref, entry.size))
             yield entry
 
-    return (ref for entry in content.ahead(reader, distinct()) for ref, _ in content.parts(reader, entry))
+    return (ref for entry in content.prefetching(reader, distinct()) for ref, _ in content.file_blobs(reader, entry))
 
 
 def ranges_of(refs: Iterable[BlobRef]) -> Live:

@@ -14,24 +14,24 @@ class PackStore:
         self._backend = backend
         self._agent_id = agent_id
         self._prefix = f"{prefix_of(agent_id)}workspace/"
-        self._foreseen: dict[str, MovedPack | None] = {}
+        self._prefetched: dict[str, MovedPack | None] = {}
 
     def key(self, holder: str) -> str:
         return self._prefix + holder
 
     def locate(self, packs: Sequence[str]) -> dict[str, Placement]:
-        keys = [key_of(self._agent_id, "moved", pack) for pack in packs if pack not in self._foreseen]
-        moved = [self._foreseen.pop(pack, None) for pack in packs]
+        keys = [key_of(self._agent_id, "moved", pack) for pack in packs if pack not in self._prefetched]
+        moved = [self._prefetched.pop(pack, None) for pack in packs]
         moved += MovedPack.get_many(self._backend.table, keys).values()
         return {pack: Placement(pack) for pack in packs} | {
             each.pack: Placement(each.holder, each.extents) for each in moved if each
         }
 
-    def survey(self, holders: Iterable[str]) -> dict[str, MovedPack]:
+    def moved_packs(self, holders: Iterable[str]) -> dict[str, MovedPack]:
         """Every pack that was moved, by one query. That answers the next `locate` of each, and of these objects."""
         rows = MovedPack.query(self._backend.table, partition_of(self._agent_id, "workspace"), "moved#")
         moved = {each.pack: each for each in rows}
-        self._foreseen = {**dict.fromkeys(holders), **moved}
+        self._prefetched = {**dict.fromkeys(holders), **moved}
         return moved
 
     def fetch(self, holder: str, start: int, length: int | None) -> bytes | None:

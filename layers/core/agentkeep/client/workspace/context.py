@@ -29,7 +29,7 @@ class FolderContext:
 
 
 @contextmanager
-def session(
+def open_context(
     remote: RemoteWorkspace, home: Path, path: PathLike, exclude: Iterable[PathLike], progress: Progress
 ) -> Iterator[FolderContext]:
     with Folder(path) as folder:
@@ -43,5 +43,5 @@ def session(
             )
         excluded = frozenset(each for each in within if each.partition("/")[0] != "..")
         with locked_state(home, remote.agent_id, folder) as state:
-            pending.settle(remote, state)
+            pending.recover(remote, state)
             yield FolderContext(remote, folder, state, excluded, progress)

@@ -91,7 +91,7 @@ class Folder:
             return not isinstance(error, PermissionError)
         return True
 
-    def expect(self, path: str) -> None:
+    def prefetch(self, path: str) -> None:
         """Have the disk begin to read a file. It serves many such requests at once, where reads would take turns."""
         if hasattr(os, "posix_fadvise"):
             with suppress(OSError):  # reading it reports this

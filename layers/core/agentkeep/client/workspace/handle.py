@@ -10,7 +10,7 @@ from typing import Any
 from agentkeep.client import config
 from agentkeep.client.transport import Transport
 from agentkeep.client.urls import segment
-from agentkeep.client.workspace.context import FolderContext, PathLike, session
+from agentkeep.client.workspace.context import FolderContext, PathLike, open_context
 from agentkeep.client.workspace.keeper import INTERVAL_SECONDS, Keeper
 from agentkeep.client.workspace.remote import RemoteWorkspace
 from agentkeep.client.workspace.reports import Progress, Restored, Saved, Verified, no_progress
@@ -48,7 +48,7 @@ class Workspace:
     ) -> Saved:
         """Store what changed in the folder since it last agreed with the service. A merged file is written back."""
         remote = self._remote()
-        with self._session(remote, folder, exclude, progress) as opened:
+        with self._context(remote, folder, exclude, progress) as opened:
             saved = Save(opened, SaveOptions("allow" if allow_mass_delete else "refuse", repair, message)).run()
             if clashed := [*saved.merged, *saved.conflicts, *saved.conflicts.values()]:
                 with remote.lease() as lease:
@@ -76,7 +76,7 @@ class Workspace:
                     code="file_not_found",
                 )
             _make(folder)
-            with self._session(remote, folder, exclude, progress) as opened:
+            with self._context(remote, folder, exclude, progress) as opened:
                 earlier = snapshot is not None and lease.snapshot != remote.head
                 rewind = earlier and opened.state.snapshot is not None
                 return Restore(opened, lease, "force" if force else "restore", chosen, rewind=rewind).run()
@@ -91,7 +91,7 @@ class Workspace:
     ) -> Keeper:
         remote = self._remote()
         _make(folder)
-        return Keeper(remote, partial(self._session, remote, os.path.abspath(folder), list(exclude), progress), report)
+        return Keeper(remote, partial(self._context, remote, os.path.abspath(folder), list(exclude), progress), report)
 
     @contextmanager
     def keeping(
@@ -166,11 +166,11 @@ class Workspace:
     def _remote(self) -> RemoteWorkspace:
         return RemoteWorkspace(self._transport, self._path)
 
-    def _session(
+    def _context(
         self, remote: RemoteWorkspace, folder: PathLike, exclude: Iterable[PathLike], progress: Progress
     ) -> AbstractContextManager[FolderContext]:
         # The default home can hold a login even while another home is in use.
-        return session(remote, self._home, folder, [config.home({}), *exclude], progress)
+        return open_context(remote, self._home, folder, [config.home({}), *exclude], progress)
 
 
 def relative(path: str) -> str:

@@ -27,10 +27,10 @@ class Keeper:
     def __init__(
         self,
         remote: RemoteWorkspace,
-        session: Callable[[], AbstractContextManager[FolderContext]],
+        context: Callable[[], AbstractContextManager[FolderContext]],
         report: Callable[[str], None],
     ) -> None:
-        self._remote, self._session, self._report = remote, session, report
+        self._remote, self._context, self._report = remote, context, report
         self._followed: str | None = None
         self._held: set[str] = set()
         self._told: set[str] = set()
@@ -42,9 +42,9 @@ class Keeper:
 
         In a folder that is new to this agent, a file that differs is more likely the image's default than newer work.
         """
-        with self._session() as session, self._remote.lease() as lease:
-            policy: RestorePolicy = "restore" if session.state.snapshot else "set-aside"
-            self.restored = restored = Restore(session, lease, policy).run()
+        with self._context() as context, self._remote.lease() as lease:
+            policy: RestorePolicy = "restore" if context.state.snapshot else "set-aside"
+            self.restored = restored = Restore(context, lease, policy).run()
         self._tell(restored.notes())
         if restored.failed:
             raise AgentkeepError(
@@ -57,8 +57,8 @@ class Keeper:
     def step(self, *, follow: bool = True) -> Saved:
         """Save what changed here, and then bring what changed elsewhere."""
         self._remote.refresh()
-        with self._session() as session:
-            save = Save(session, SaveOptions("hold"))
+        with self._context() as context:
+            save = Save(context, SaveOptions("hold"))
             self.saved = saved = save.run(self._held)
             self._held = {path for path, why in saved.not_deleted.items() if why == HELD}
             notes = saved.notes()
@@ -67,7 +67,7 @@ class Keeper:
                 self._followed = saved.snapshot
             elif follow or diverged:
                 with self._remote.lease() as lease:
-                    followed = Restore(session, lease, "follow").run()
+                    followed = Restore(context, lease, "follow").run()
                 self._followed = None if followed.kept or followed.failed else followed.snapshot
                 notes += followed.notes()
         self._tell(notes)

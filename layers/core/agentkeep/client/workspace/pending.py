@@ -28,7 +28,7 @@ def clear(state: FolderState) -> None:
     _path(state).unlink(missing_ok=True)
 
 
-def settle(remote: RemoteWorkspace, state: FolderState) -> None:
+def recover(remote: RemoteWorkspace, state: FolderState) -> None:
     """Wherever the workspace now has what that save sent, the two agreed, whoever wrote it."""
     if not _path(state).exists():
         return

@@ -25,14 +25,14 @@ class Restore:
 
     def __init__(
         self,
-        session: FolderContext,
+        context: FolderContext,
         lease: Lease,
         policy: RestorePolicy,
         paths: Collection[str] = (),
         *,
         rewind: bool = False,
     ) -> None:
-        self._session, self._state, self._lease, self._policy = session, session.state, lease, policy
+        self._context, self._state, self._lease, self._policy = context, context.state, lease, policy
         self._remember = self._state.note if rewind else self._state.agree
         self._sees_all = not rewind and (not paths or self._state.snapshot is None)
         self._blocked: set[str] = set()
@@ -43,13 +43,13 @@ class Restore:
         known = self._state.stored.keys() if rewind else self._state.stored.keys() | self._state.base.keys()
         chosen = self._chosen(self._wanted.keys() | known, set(paths))
         above = {parent for path in paths for parent in parents(path)}
-        self._scanned = scan(session.folder, session.excluded, lambda path, _: path not in chosen and path not in above)
+        self._scanned = scan(context.folder, context.excluded, lambda path, _: path not in chosen and path not in above)
         missing = {path for path in above & self._wanted.keys() if not self._is_folder_here(path)}
         self._paths = sorted(chosen | missing)
-        self._writer = Writer(session.folder, self._scanned, force=policy == "force")
+        self._writer = Writer(context.folder, self._scanned, force=policy == "force")
 
     def _chosen(self, candidates: Iterable[str], tops: set[str]) -> set[str]:
-        excluded = self._session.excluded
+        excluded = self._context.excluded
         if not tops and not excluded:
             return set(candidates)
         lines = ((path, [path, *parents(path)]) for path in candidates)
@@ -77,7 +77,7 @@ class Restore:
         """What the folder has at each path that needs work, and the work."""
         here: dict[str, Entry] = {}
         steps: dict[str, Step] = {}
-        owners = {side: database for database, sides in self._scanned.sides.items() for side in sides}
+        owners = {side: database for database, sides in self._scanned.side_files.items() for side in sides}
         for path in self._paths:
             wanted, base, stored = self._wanted.get(path), self._state.base.get(path), self._state.stored.get(path)
             if self._is_blocked(path) or (self._policy == "follow" and same(wanted, base)):
@@ -106,10 +106,10 @@ class Restore:
             raise InTheWay(self._scanned.skipped[path])
         if (found := self._scanned.found.get(path)) is None:
             return None
-        if entry := self._state.recall(path, found):
+        if entry := self._state.cached_entry(path, found):
             return StampedEntry(entry, found.stamp)
         self._lease.keep_alive()
-        read = reading.read(self._session.folder, path, found, reading.hash_only, self._state.scratch)
+        read = reading.read(self._context.folder, path, found, reading.hash_only, self._state.scratch)
         return StampedEntry(read.entry, read.stamp)
 
     def _open_folders(self, steps: dict[str, Step]) -> set[str]:
@@ -137,10 +137,10 @@ class Restore:
                     self._writer.remove(path, with_content=self._policy == "force" and self._may_move(path))
                     del here[path]
         if self._policy != "follow":
-            for path in self._scanned.sides.keys() & set(self._paths):
+            for path in self._scanned.side_files.keys() & set(self._paths):
                 with self._attempt(path):
                     if path in self._wanted and path not in self._blocked and f"{path}-wal" not in self._wanted:
-                        self._writer.remove_idle_sides(path)
+                        self._writer.remove_idle_side_files(path)
 
     def _remove(self, path: str, entry: Entry) -> None:
         try:
@@ -213,7 +213,7 @@ class Restore:
         for piece in content:
             yield piece
             self._done += len(piece)
-            self._session.progress(self._done, self._total)
+            self._context.progress(self._done, self._total)
 
     def _is_folder_here(self, path: str) -> bool:
         return path in self._scanned.found and self._scanned.found[path].entry.kind == "folder"
@@ -222,7 +222,7 @@ class Restore:
         return bool(self._blocked) and not self._blocked.isdisjoint([path, *parents(path)])
 
     def _may_move(self, path: str) -> bool:
-        return not any(path in parents(excluded) for excluded in self._session.excluded)
+        return not any(path in parents(excluded) for excluded in self._context.excluded)
 
     @contextmanager
     def _attempt(self, path: str) -> Iterator[None]:

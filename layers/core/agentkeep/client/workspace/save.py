@@ -39,27 +39,27 @@ class SaveOptions:
 class Save:
     """One save. After `run`, `onto` is the snapshot that it was applied to."""
 
-    def __init__(self, session: FolderContext, options: SaveOptions) -> None:
-        self._session, self._state = session, session.state
+    def __init__(self, context: FolderContext, options: SaveOptions) -> None:
+        self._context, self._state = context, context.state
         self._options = options
         self._now: dict[str, StampedEntry] = {}
         self._done = self._total = 0
-        self.report = Saved(session.remote.head)
-        self.onto = session.remote.head
+        self.report = Saved(context.remote.head)
+        self.onto = context.remote.head
 
     def run(self, held: Collection[str] = ()) -> Saved:
         """`held` are deletions that were held back before, and are not worth a request by themselves."""
-        scanned = scan(self._session.folder, self._session.excluded, self._ignore_rules())
+        scanned = scan(self._context.folder, self._context.excluded, self._ignore_rules())
         self.report.excluded = sorted(scanned.excluded)
         self.report.ignored = sorted(scanned.ignored)
         self.report.skipped, self.report.failed = scanned.skipped, scanned.failed
-        unread = self._recall(scanned)
+        unread = self._find_unread(scanned)
         changes = self._changes(scanned)
         check_count(len(unread) + len(changes))
         if not unread and all(change.after is None and change.path in held for change in changes):
             self.report.not_deleted = dict.fromkeys((change.path for change in changes), HELD)
             return self.report
-        with self._session.remote.lease() as lease, closing(Packer(lease.id, lease.send)) as packer:
+        with self._context.remote.lease() as lease, closing(Packer(lease.id, lease.send)) as packer:
             self._store(lease, packer, unread, [change.path for change in changes if change.after is None])
             if changes := self._changes(scanned):
                 changes += self._folder_times()
@@ -75,7 +75,7 @@ class Save:
 
         def read(parent: str) -> bytes | None:
             try:
-                return self._session.folder.head(join(parent, IGNORE_FILE), MAX_IGNORE_BYTES + 1)
+                return self._context.folder.head(join(parent, IGNORE_FILE), MAX_IGNORE_BYTES + 1)
             except OSError as error:
                 if error.errno == errno.ELOOP:  # as in git, a link is not followed
                     return None
@@ -83,14 +83,14 @@ class Save:
 
         return IgnoreRules(read).ignores
 
-    def _recall(self, scanned: FolderScan) -> dict[str, StampedEntry]:
+    def _find_unread(self, scanned: FolderScan) -> dict[str, StampedEntry]:
         """Note what is known without reading, and return the files that must be read."""
         unread: dict[str, StampedEntry] = {}
         for path, found in scanned.found.items():
-            entry = self._state.recall(path, found)
+            entry = self._state.cached_entry(path, found)
             if entry and (entry.kind != "file" or not self._differs(self._state.base.get(path), entry)):
                 self._now[path] = StampedEntry(entry, found.stamp)
-            elif unread or self._session.folder.may_read(path):  # unreadable files alone are not worth a lease
+            elif unread or self._context.folder.may_read(path):  # unreadable files alone are not worth a lease
                 unread[path] = found
             else:
                 self.report.failed[path] = os.strerror(errno.EACCES)
@@ -101,8 +101,8 @@ class Save:
         base = self._state.base
         differing = (path for path, now in self._now.items() if self._differs(base.get(path), now.entry))
         changes = [PathChange(path, base.get(path), self._now[path].entry) for path in differing]
-        unseen = {*self._session.excluded, *scanned.skipped, *scanned.failed}
-        unseen.update(side for sides in scanned.sides.values() for side in sides)
+        unseen = {*self._context.excluded, *scanned.skipped, *scanned.failed}
+        unseen.update(side for sides in scanned.side_files.values() for side in sides)
         if not any(change.path.rpartition("/")[2] == IGNORE_FILE for change in changes):
             unseen.update(scanned.ignored)
         gone = (path for path in base.keys() - scanned.found.keys() if unseen.isdisjoint([path, *parents(path)]))
@@ -124,7 +124,7 @@ class Save:
 
     def _store(self, lease: Lease, packer: Packer, unread: dict[str, StampedEntry], gone: list[str]) -> None:
         lookup = self._reusable(lease, len(unread) + len(gone))
-        by_size = {entry.size: path for path, entry in self._state.base.items() if content.is_listed(entry)}
+        by_size = {entry.size: path for path, entry in self._state.base.items() if content.is_chunked(entry)}
         moved = filter(None, map(lookup, gone)) if unread else ()
         packer.reuse(entry.ref for entry in moved if entry.ref and entry.kind == "file")
         self._total = sum(found.entry.size for found in unread.values())
@@ -132,17 +132,17 @@ class Save:
         def store(pieces: Iterable[bytes], mode: int, mtime_ns: int) -> Entry:
             return content.write_file(packer, self._counted(pieces, lease), mode, mtime_ns)
 
-        for path, found in self._expected(unread):
+        for path, found in self._prefetching(unread):
             # A large file of the same size is likely to be this one, before it was moved or copied.
             for relative in {path, by_size.get(found.entry.size, path)}:
                 if earlier := lookup(relative):
-                    packer.reuse(ref for ref, _ in content.parts(lease.reader, earlier))
+                    packer.reuse(ref for ref, _ in content.file_blobs(lease.reader, earlier))
             self._read(path, found, store)
 
-    def _expected(self, unread: dict[str, StampedEntry]) -> Iterator[tuple[str, StampedEntry]]:
+    def _prefetching(self, unread: dict[str, StampedEntry]) -> Iterator[tuple[str, StampedEntry]]:
         for group in groups(unread.items(), _FILES_AHEAD):
             for path, _ in group:
-                self._session.folder.expect(path)
+                self._context.folder.prefetch(path)
             yield from group
 
     def _reusable(self, lease: Lease, lookups: int) -> Callable[[str], Entry | None]:
@@ -153,7 +153,7 @@ class Save:
 
     def _read(self, path: str, found: StampedEntry, store: reading.Store) -> None:
         try:
-            read = reading.read(self._session.folder, path, found, store, self._state.scratch)
+            read = reading.read(self._context.folder, path, found, store, self._state.scratch)
         except FileNotFoundError:
             return  # the next scan decides whether it is deleted
         except OSError as error:
@@ -167,7 +167,7 @@ class Save:
         for piece in pieces:
             yield piece
             self._done += len(piece)
-            self._session.progress(min(self._done, self._total), self._total)
+            self._context.progress(min(self._done, self._total), self._total)
             lease.keep_alive()
 
     def _commit(self, lease: Lease, packer: Packer, changes: list[PathChange]) -> dict[str, Any]:

@@ -29,11 +29,11 @@ class StampedEntry(NamedTuple):
 class FolderScan:
     """`skipped` is what no snapshot can hold, and `failed` what could not be read, each with the reason.
 
-    `sides` maps a database to the `-wal`, `-shm` and `-journal` files beside it, which are not in `found`.
+    `side_files` maps a database to the `-wal`, `-shm` and `-journal` files beside it, which are not in `found`.
     """
 
     found: dict[str, StampedEntry] = field(default_factory=dict)
-    sides: dict[str, list[str]] = field(default_factory=dict)
+    side_files: dict[str, list[str]] = field(default_factory=dict)
     excluded: list[str] = field(default_factory=list)
     ignored: list[str] = field(default_factory=list)
     skipped: dict[str, str] = field(default_factory=dict)
@@ -80,7 +80,7 @@ def _side_files(folder: Folder, parent: str, names: set[str], result: FolderScan
             except OSError:
                 continue  # looking at the database itself reports this
             found.add(name)
-            result.sides.setdefault(database, []).append(side)
+            result.side_files.setdefault(database, []).append(side)
     return found
 
 
@@ -104,7 +104,7 @@ def _look_at(folder: Folder, path: str, ignores: Callable[[str, bool], bool], re
         elif problem := entries.path_problem(path):
             result.failed[path] = problem
         else:
-            result.found[path] = _found(folder, path, status, has_sides=path in result.sides)
+            result.found[path] = _found(folder, path, status, has_side_files=path in result.side_files)
             return is_folder
     except FileNotFoundError:
         pass
@@ -113,12 +113,12 @@ def _look_at(folder: Folder, path: str, ignores: Callable[[str, bool], bool], re
     return False
 
 
-def _found(folder: Folder, path: str, status: os.stat_result, *, has_sides: bool) -> StampedEntry:
+def _found(folder: Folder, path: str, status: os.stat_result, *, has_side_files: bool) -> StampedEntry:
     mtime_ns = entries.clamp_time(status.st_mtime_ns)
     if stat.S_ISDIR(status.st_mode):
         return StampedEntry(entries.folder(stat.S_IMODE(status.st_mode), mtime_ns))
     if stat.S_ISLNK(status.st_mode):
         directory, name = folder.locate(path)
         return StampedEntry(entries.link(os.readlink(name, dir_fd=directory), mtime_ns), stamp_of(status))
-    stamp = stamp_of(status) + (databases.log_stamp(folder, path) if has_sides else ())
+    stamp = stamp_of(status) + (databases.log_stamp(folder, path) if has_side_files else ())
     return StampedEntry(Entry("file", kept_mode(status.st_mode), mtime_ns, status.st_size), stamp)

@@ -51,7 +51,7 @@ class FolderState:
         else:
             self.stored.pop(path, None)
 
-    def recall(self, path: str, found: StampedEntry) -> Entry | None:
+    def cached_entry(self, path: str, found: StampedEntry) -> Entry | None:
         """The entry of what a scan found, if that needs no reading."""
         if found.entry.kind != "file":
             return found.entry

@@ -130,7 +130,7 @@ class Writer:
     def move(self, path: str, to: str) -> None:
         """Give something another name in its folder, with its side files if it is a database."""
         found = self._found[path]
-        sides = self._sides(path) if self._is_idle_database(path, found) else []
+        sides = self._side_files(path) if self._is_idle_database(path, found) else []
         if self._folder.status(to):
             raise InTheWay(f"it is not saved, and {to} is taken")
         directory, name = self._folder.locate(path)
@@ -138,12 +138,12 @@ class Writer:
             os.rename(name + suffix, to.rpartition("/")[2] + suffix, src_dir_fd=directory, dst_dir_fd=directory)
         del self._found[path]
 
-    def remove_idle_sides(self, path: str) -> None:
+    def remove_idle_side_files(self, path: str) -> None:
         """Remove the side files of a database that stays, if they add nothing to it."""
-        sides = self._sides(path)
+        sides = self._side_files(path)
         needed = databases.log_stamp(self._folder, path) or f"{path}-journal" in sides
         if not needed and not databases.in_use(self._folder, path):
-            self._remove_sides(path)
+            self._remove_side_files(path)
 
     def unlink(self, path: str) -> None:
         directory, name = self._folder.locate(path)
@@ -159,7 +159,7 @@ class Writer:
             if found is None or not _alike(stamp, found.stamp):
                 raise InTheWay(_CHANGED)
         if was_database or for_database:
-            self._remove_sides(path)
+            self._remove_side_files(path)
 
     def _is_idle_database(self, path: str, found: StampedEntry) -> bool:
         if found.entry.kind != "file" or not databases.is_database(self._folder, path):
@@ -168,14 +168,14 @@ class Writer:
             raise InTheWay("a running program has this database open")
         return True
 
-    def _sides(self, path: str) -> list[str]:
+    def _side_files(self, path: str) -> list[str]:
         if len(os.fsencode(path.rpartition("/")[2])) + len("-journal") > MAX_NAME_BYTES:
             return []
         sides = {path + suffix: self._folder.status(path + suffix) for suffix in SQLITE_SIDE_FILES}
         return [side for side, status in sides.items() if status and not stat.S_ISDIR(status.st_mode)]
 
-    def _remove_sides(self, path: str) -> None:
-        for side in self._sides(path):
+    def _remove_side_files(self, path: str) -> None:
+        for side in self._side_files(path):
             self.unlink(side)
             self._found.pop(side, None)
             self.stale_removed.append(side)

@@ -13,8 +13,8 @@ MAX_COMPARISONS = 2_000_000
 _LOOKUPS_PER_PAIR = 10  # what comparing two files costs before their first piece
 _EQUAL_FILES_TRIED = 100
 _IDENTICAL = 60_000  # git's scale, kept so that ties and thresholds round as they do there
-_ALIKE = _IDENTICAL // 2
-_ALIKE_UNDER_ONE_NAME = _IDENTICAL * 3 // 4
+_SIMILAR = _IDENTICAL // 2
+_SIMILAR_WITH_SAME_NAME = _IDENTICAL * 3 // 4
 _PIECE = re.compile(rb"[^\n]{0,63}\n|[^\n]{1,64}")
 
 
@@ -31,7 +31,7 @@ class _Text:
         self.size = len(content)
         self.pieces = Counter(_PIECE.findall(content.replace(b"\r\n", b"\n")))
 
-    def likeness(self, other: "_Text") -> int:
+    def similarity(self, other: "_Text") -> int:
         """The share of the larger file that both have."""
         shared = self.pieces.keys() & other.pieces.keys()
         copied = sum(len(piece) * min(self.pieces[piece], other.pieces[piece]) for piece in shared)
@@ -45,10 +45,10 @@ def find_renames(
     sources, targets = dict(sorted(deleted.items())), dict(sorted(added.items()))
     renames: list[Rename] = []
 
-    def pair(source: str, target: str, likeness: int) -> None:
+    def pair(source: str, target: str, similarity: int) -> None:
         if source in sources and target in targets:
             del sources[source], targets[target]
-            renames.append(Rename(source, target, likeness * 100 // _IDENTICAL))
+            renames.append(Rename(source, target, similarity * 100 // _IDENTICAL))
 
     for source, target in _equal(sources, targets):
         pair(source, target, _IDENTICAL)
@@ -56,7 +56,7 @@ def find_renames(
         return renames
     old = [_Text(path, content) for path, content in sources.items() if not is_binary(content)]
     new = [_Text(path, content) for path, content in targets.items() if not is_binary(content)]
-    for find in (_namesakes, _most_alike):
+    for find in (_same_name, _most_similar):
         for match in find(
             [text for text in old if text.path in sources], [text for text in new if text.path in targets]
         ):
@@ -65,12 +65,12 @@ def find_renames(
 
 
 def _equal(sources: Mapping[str, bytes], targets: Mapping[str, bytes]) -> list[tuple[str, str]]:
-    holders: defaultdict[bytes, list[str]] = defaultdict(list)
+    by_content: defaultdict[bytes, list[str]] = defaultdict(list)
     for path, content in sources.items():
-        holders[content].append(path)
+        by_content[content].append(path)
     pairs = []
     for target, content in targets.items():
-        if paths := holders.get(content):
+        if paths := by_content.get(content):
             name = posixpath.basename(target)
             source = next((path for path in paths[:_EQUAL_FILES_TRIED] if posixpath.basename(path) == name), paths[0])
             paths.remove(source)
@@ -78,10 +78,12 @@ def _equal(sources: Mapping[str, bytes], targets: Mapping[str, bytes]) -> list[t
     return pairs
 
 
-def _namesakes(old: list[_Text], new: list[_Text]) -> list[tuple[str, str, int]]:
+def _same_name(old: list[_Text], new: list[_Text]) -> list[tuple[str, str, int]]:
     sources, targets = _by_unique_name(old), _by_unique_name(new)
     pairs = ((source, targets[name]) for name, source in sources.items() if name in targets)
-    return [(a.path, b.path, likeness) for a, b in pairs if (likeness := a.likeness(b)) >= _ALIKE_UNDER_ONE_NAME]
+    return [
+        (a.path, b.path, similarity) for a, b in pairs if (similarity := a.similarity(b)) >= _SIMILAR_WITH_SAME_NAME
+    ]
 
 
 def _by_unique_name(texts: list[_Text]) -> dict[str, _Text]:
@@ -89,9 +91,9 @@ def _by_unique_name(texts: list[_Text]) -> dict[str, _Text]:
     return {text.name: text for text in texts if uses[text.name] == 1}
 
 
-def _most_alike(old: list[_Text], new: list[_Text]) -> list[tuple[str, str, int]]:
+def _most_similar(old: list[_Text], new: list[_Text]) -> list[tuple[str, str, int]]:
     if len(new) * sum(len(text.pieces) + _LOOKUPS_PER_PAIR for text in old) > MAX_COMPARISONS:
         return []
-    alike = [(a, b, likeness) for b in new for a in old if (likeness := a.likeness(b)) >= _ALIKE]
-    alike.sort(key=lambda match: (-match[2], match[0].name != match[1].name))
-    return [(a.path, b.path, likeness) for a, b, likeness in alike]
+    similar = [(a, b, similarity) for b in new for a in old if (similarity := a.similarity(b)) >= _SIMILAR]
+    similar.sort(key=lambda match: (-match[2], match[0].name != match[1].name))
+    return [(a.path, b.path, similarity) for a, b, similarity in similar]

@@ -57,7 +57,7 @@ def push_repository(backend: Backend, subject: str, credential_for: CredentialFo
 
 
 @dataclass(frozen=True)
-class _Parcel:
+class _BranchPush:
     """One branch's part of a push."""
 
     mirror: Mirror
@@ -113,7 +113,7 @@ class _Round:
     def _batches(self, mirrors: Sequence[Mirror]) -> list[_Batch]:
         batches: list[_Batch] = []
         for mirror in mirrors:
-            with self._blaming([mirror]):
+            with self._recording_failures([mirror]):
                 credential, branch = self._credential_for(mirror), mirror.identity.branch
                 batch = next((batch for batch in batches if batch.takes(credential, branch)), None)
                 if batch is None:
@@ -125,42 +125,42 @@ class _Round:
         if (allowed_at := self._pace.allows_at(batch.name)) > self._now() or self._now() >= self._deadline:
             return allowed_at
         mirrors = list(batch.mirrors.values())
-        with self._blaming(mirrors, batch):
+        with self._recording_failures(mirrors, batch):
             remote = open_remote(
                 mirrors[0].identity.repository, batch.credential, self._backend.settings, REQUEST_SECONDS
             )
             if any(mirror.trouble and mirror.trouble.kind == "unreachable" for mirror in mirrors):
                 mirrors = self._unmoved(remote, mirrors)  # The last push may have landed, and lost its answer.
-            self._send(remote, list(self._parcels(mirrors)))
+            self._send(remote, list(self._prepare(mirrors)))
         return self._now()
 
-    def _parcels(self, mirrors: Sequence[Mirror]) -> Iterator[_Parcel]:
+    def _prepare(self, mirrors: Sequence[Mirror]) -> Iterator[_BranchPush]:
         for mirror in mirrors:
-            with self._blaming([mirror]):
+            with self._recording_failures([mirror]):
                 clone, old, head = open_clone(self._backend, mirror), mirror.remote_head, mirror.head
                 # The host checks only `old`. This check is all that stands between a push and a force push.
                 if head is None or (old and not is_ancestor(clone, old, head)):
-                    self._trouble(
+                    self._record_trouble(
                         mirror, "behind", "The branch has new commits on the host, which must be merged first."
                     )
-                    self._call_for_sync(mirror)
+                    self._request_sync(mirror)
                     continue
                 oids = objects_of(clone, commits_between(clone, [head], [old, mirror.source_head]))
-                yield _Parcel(mirror, Update(mirror.identity.branch, old, head), clone, oids)
+                yield _BranchPush(mirror, Update(mirror.identity.branch, old, head), clone, oids)
 
-    def _send(self, remote: Remote, parcels: Sequence[_Parcel]) -> None:
-        if not parcels:
+    def _send(self, remote: Remote, pushes: Sequence[_BranchPush]) -> None:
+        if not pushes:
             return
-        self._keep_pace(self._pace.after_push(parcels[0].mirror.identity.repository, self._now()))
-        reasons = remote.push([parcel.update for parcel in parcels], _pack(parcels))
-        for mirror in (parcel.mirror for parcel in parcels if parcel.update.branch not in reasons):
-            change = partial(outcomes.pushed, mirror, read_at=self._read_at, now=self._now())
+        self._save_pace(self._pace.after_push(pushes[0].mirror.identity.repository, self._now()))
+        reasons = remote.push([push.update for push in pushes], _pack(pushes))
+        for mirror in (push.mirror for push in pushes if push.update.branch not in reasons):
+            change = partial(outcomes.after_success, mirror, read_at=self._read_at, now=self._now())
             update(self._backend, mirror.identity, change)
-        unmoved = self._unmoved(remote, [parcel.mirror for parcel in parcels if parcel.update.branch in reasons])
-        refused = [parcel for parcel in parcels if parcel.mirror in unmoved]
+        unmoved = self._unmoved(remote, [push.mirror for push in pushes if push.update.branch in reasons])
+        refused = [push for push in pushes if push.mirror in unmoved]
         if refused and len(reasons) == 1:
             reason = reasons[refused[0].update.branch]
-            self._trouble(
+            self._record_trouble(
                 refused[0].mirror, outcomes.kind_of_refusal(reason), f"The git host refused the push: {reason}"
             )
         else:
@@ -175,19 +175,19 @@ class _Round:
         refs = remote.list_branches([name for m in mirrors for name in branches_of(m.identity, m.syncing)])
         unmoved = [mirror for mirror in mirrors if refs.tips.get(mirror.identity.branch) == mirror.remote_head]
         for mirror in (mirror for mirror in mirrors if mirror not in unmoved):
-            with self._blaming([mirror]):
+            with self._recording_failures([mirror]):
                 caught_up = catch_up(self._backend, remote, mirror, refs, mirror.syncing)
                 if caught_up.halted:
-                    self._call_for_sync(mirror)
+                    self._request_sync(mirror)
         return unmoved
 
-    def _call_for_sync(self, mirror: Mirror) -> None:
+    def _request_sync(self, mirror: Mirror) -> None:
         if mirror.syncing and (job := mirror.syncing.on_stale):
             self._backend.table.transact(job.due(self._now()))
             wake(self._backend, job)
 
     @contextmanager
-    def _blaming(self, mirrors: Sequence[Mirror], batch: _Batch | None = None) -> Iterator[None]:
+    def _recording_failures(self, mirrors: Sequence[Mirror], batch: _Batch | None = None) -> Iterator[None]:
         """Record a failure on these mirrors alone, and go on with the others."""
         try:
             with scratch_errors():
@@ -195,25 +195,25 @@ class _Round:
         except AgentkeepError as error:
             kind, pause = outcomes.kind_of_error(error), error.retry_after or 0
             if batch and kind == "rate_limited":
-                self._keep_pace(self._pace.pausing(batch.name, self._now(), pause))
+                self._save_pace(self._pace.pausing(batch.name, self._now(), pause))
             for mirror in mirrors:
-                self._trouble(mirror, kind, error.detail, pause)
+                self._record_trouble(mirror, kind, error.detail, pause)
 
-    def _trouble(self, mirror: Mirror, kind: TroubleKind, reason: str, pause: float = 0) -> None:
-        change = partial(outcomes.troubled, mirror, kind=kind, reason=reason, now=self._now(), pause=pause)
+    def _record_trouble(self, mirror: Mirror, kind: TroubleKind, reason: str, pause: float = 0) -> None:
+        change = partial(outcomes.after_failure, mirror, kind=kind, reason=reason, now=self._now(), pause=pause)
         if trouble := update(self._backend, mirror.identity, change).trouble:
             log.warning(
                 "Could not push %s to %s. %s", mirror.identity.branch, mirror.identity.repository, trouble.reason
             )
 
-    def _keep_pace(self, pace: Pace) -> None:
+    def _save_pace(self, pace: Pace) -> None:
         if pace != self._pace:
             self._pace = pace
             self._backend.table.transact(pace.put(ANY))
 
 
-def _pack(parcels: Sequence[_Parcel]) -> Iterator[bytes]:
+def _pack(pushes: Sequence[_BranchPush]) -> Iterator[bytes]:
     """One pack for them all. A host that checks packs refuses one that holds an object twice."""
-    owners = {oid: parcel for parcel in parcels for oid in parcel.oids}
-    shares = (parcel.clone.encoded([oid for oid in parcel.oids if owners[oid] is parcel]) for parcel in parcels)
+    owners = {oid: push for push in pushes for oid in push.oids}
+    shares = (push.clone.encoded([oid for oid in push.oids if owners[oid] is push]) for push in pushes)
     return packfile.pack(len(owners), chain.from_iterable(shares))

@@ -17,7 +17,7 @@ _PASSING = re.compile(
 )
 
 
-def pushed(sent: Mirror, current: Mirror, read_at: float, now: float) -> Mirror:
+def after_success(sent: Mirror, current: Mirror, read_at: float, now: float) -> Mirror:
     """The host took `sent.head`. Saves made since `read_at` are still owed."""
     if (current.remote_head, current.replaced) != (sent.remote_head, sent.replaced):
         return current  # A look at the host, or the owner's choice, is newer than this news.
@@ -27,7 +27,9 @@ def pushed(sent: Mirror, current: Mirror, read_at: float, now: float) -> Mirror:
     return after.changed(unpushed_since=None).with_unpushed(left, read_at)
 
 
-def troubled(sent: Mirror, current: Mirror, kind: TroubleKind, reason: str, now: float, pause: float = 0) -> Mirror:
+def after_failure(
+    sent: Mirror, current: Mirror, kind: TroubleKind, reason: str, now: float, pause: float = 0
+) -> Mirror:
     earlier = current.trouble
     if not current.unpushed or current.halted or current.replaced != sent.replaced:
         return current

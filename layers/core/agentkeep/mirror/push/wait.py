@@ -39,6 +39,6 @@ def await_push(backend: Backend, key: MirrorKey, commit: str, seconds: float) ->
         if push_at <= now and (now - woken_at > _NUDGE_SECONDS or (mirror.trouble and woken_at < push_at)):
             wake(backend, push_job(key.repository))
             woken_at = now
-        shortest = backend.look_seconds + _POLL_PER_SAVER * mirror.crowd
+        shortest = backend.poll_seconds + _POLL_PER_SAVER * mirror.crowd
         clock.sleep(min(max((now - started) / 12, shortest), _LONGEST_POLL))
         mirror = load_mirror(backend, key)

@@ -16,7 +16,7 @@ from agentkeep.stores.settings import Settings
 
 __all__ = ["BusEvents", "Clients", "DynamoTable", "S3Objects", "SqsQueue", "SsmSecrets", "open_backend"]
 
-_LOOK_SECONDS = 0.05  # every read is billed, and a job has SQS and Lambda to pass before it even starts
+_POLL_SECONDS = 0.05  # every read is billed, and a job has SQS and Lambda to pass before it even starts
 _REQUIRED = (
     "AGENTKEEP_TABLE",
     "AGENTKEEP_BUCKET",
@@ -49,5 +49,5 @@ def open_backend(
         clock=clock,
         guardrail=guardrail,
         model=model,
-        look_seconds=_LOOK_SECONDS,
+        poll_seconds=_POLL_SECONDS,
     )

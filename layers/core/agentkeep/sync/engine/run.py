@@ -46,11 +46,15 @@ class SyncRun:
 
     def run_if_needed(self) -> Mirror:
         """For the timer. If there is nothing new, this costs one git request and writes no object."""
-        seen = self._fetch()
-        if isinstance(seen, AgentkeepError) or self._has_news(seen):
-            self._finish(seen, Receipt(self._backend), answering=False)
+        fetched = self._fetch()
+        if isinstance(fetched, AgentkeepError) or self._has_news(fetched):
+            self._finish(fetched, Receipt(self._backend), answering=False)
             return load_mirror(self._backend, self._binding.mirror_key)
-        return request_push(self._backend, seen.identity) if seen.unpushed and not self._binding.conflict else seen
+        return (
+            request_push(self._backend, fetched.identity)
+            if fetched.unpushed and not self._binding.conflict
+            else fetched
+        )
 
     def _fetch(self) -> Mirror | AgentkeepError:
         """Fetch what is new. Return the mirror, or what is wrong with the host or the source branch."""
@@ -91,12 +95,12 @@ class SyncRun:
         findings = [finding for file in left_out for finding in file.findings]
         return any_allowed(self._backend, self._workspace.agent, findings)
 
-    def _finish(self, seen: Mirror | AgentkeepError, receipt: Receipt, *, answering: bool) -> Synced:
+    def _finish(self, fetched: Mirror | AgentkeepError, receipt: Receipt, *, answering: bool) -> Synced:
         """Despite an obstacle the agent's work is committed, so that it is pushed as soon as the host takes it."""
         try:
-            if isinstance(seen, Mirror):
+            if isinstance(fetched, Mirror):
                 return self._apply(receipt, None)
-            obstacle = seen
+            obstacle = fetched
             passing = isinstance(obstacle, HostUnreachable | HostDenied) or obstacle.code == "branch_missing"
             if not (passing and self._options.commit and self._binding.agreed.at) or self._binding.conflict:
                 raise obstacle
@@ -171,15 +175,13 @@ def no_conflict() -> Conflict:
     return Conflict("There is no conflict now. Bring the agent up to date with: agentkeep git sync", code="no_conflict")
 
 
-def _check_choice(
-    choice: Choice, shown_to_owner: OpenConflict, planner: Planner, inputs: tuple[str | None, ...]
-) -> None:
+def _check_choice(choice: Choice, shown: OpenConflict, planner: Planner, inputs: tuple[str | None, ...]) -> None:
     """A choice holds only for the commits and the paths that it was made about."""
-    options = SyncOptions(shown_to_owner.committing)
+    options = SyncOptions(shown.committing)
     plan = planner.plan(options)
     moved = "The commits have moved since that conflict was shown, so the choice was not applied."
     if (conflict := _conflict_in(plan, options, inputs)) is None:
-        if plan.theirs != shown_to_owner.theirs:
+        if plan.theirs != shown.theirs:
             raise Conflict(f"{moved} They no longer conflict; run: agentkeep git sync", code="conflict_moved")
     elif conflict.stop.id != choice.about:
         raise SyncConflict(conflict, f"{moved} {conflict.stop.reason}", "conflict_moved")

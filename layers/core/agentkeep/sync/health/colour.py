@@ -38,7 +38,7 @@ class SyncHealth:
     red_at: float | None = None
 
 
-def judge(facts: Facts, now: float, stale_after: float) -> SyncHealth:
+def health_of(facts: Facts, now: float, stale_after: float) -> SyncHealth:
     if facts.failures:
         return SyncHealth("red", facts.failures[0])
     if not facts.observed:

@@ -20,7 +20,7 @@ from agentkeep.sync.binding import (
     room_for,
 )
 from agentkeep.sync.differences import left_out, masked
-from agentkeep.sync.health.colour import Facts, Lag, SyncHealth, judge
+from agentkeep.sync.health.colour import Facts, Lag, SyncHealth, health_of
 from agentkeep.sync.worktree.changes import find_changes
 from agentkeep.sync.worktree.scope import Scope, rule_reader
 from agentkeep.workspace.records import Head, Snapshot
@@ -64,7 +64,7 @@ def assess_all(backend: Backend, bound: Sequence[tuple[Agent, Binding]]) -> list
         local = _local(Workspace(backend, agent), binding, mirror, head.snapshot)
         gap = gap_of(backend, binding, mirror)
         facts = _facts(binding, mirror, local, gap)
-        health = judge(facts, backend.clock.now(), backend.settings.stale_after_seconds)
+        health = health_of(facts, backend.clock.now(), backend.settings.stale_after_seconds)
         assessments.append(Assessment(binding, mirror, local, gap, health))
     return assessments
 

@@ -89,7 +89,7 @@ def connect(
     def attempt() -> Connection:
         old = find_binding(backend, agent.id)
         if old and (old.repository, old.mode, old.branch) == (repository, asked.mode, own):
-            return _replace(backend, receipt, agent, old, _switched(_following(old, source), asked))
+            return _replace(backend, receipt, agent, old, _with_switches(_with_source(old, source), asked))
         latest = Workspace(backend, agent).latest()
         new = Binding(
             id=secrets.token_hex(8),
@@ -104,7 +104,7 @@ def connect(
         )
         if old:
             new = old.changed(**{name: value for name, value in new if name not in {"announced", *_SWITCHES}})
-        return _replace(backend, receipt, agent, old, _switched(new, asked))
+        return _replace(backend, receipt, agent, old, _with_switches(new, asked))
 
     return retrying(backend.clock, attempt)
 
@@ -112,7 +112,7 @@ def connect(
 def change(backend: Backend, receipt: Receipt, agent: Agent, asked: Switches) -> Connection:
     def attempt() -> Connection:
         old = require_binding(backend, agent)
-        return _replace(backend, receipt, agent, old, _switched(old, asked))
+        return _replace(backend, receipt, agent, old, _with_switches(old, asked))
 
     return retrying(backend.clock, attempt)
 
@@ -154,13 +154,13 @@ def _existing(backend: Backend, agent: Agent) -> Binding:
     raise NotFound(not_connected(agent), code="not_connected")
 
 
-def _following(binding: Binding, source: str) -> Binding:
+def _with_source(binding: Binding, source: str) -> Binding:
     if source == binding.source_branch:
         return binding
     return binding.changed(source_branch=source, agreed=binding.agreed.changed(source=None), local=None)
 
 
-def _switched(binding: Binding, asked: Switches) -> Binding:
+def _with_switches(binding: Binding, asked: Switches) -> Binding:
     """Turning auto-sync on makes the review look at the workspace afresh."""
     switched = binding.changed(**asked.model_dump(include=_SWITCHES, exclude_none=True))
     return switched.changed(reviewed=None) if switched.auto_sync and not binding.auto_sync else switched

@@ -75,9 +75,9 @@ class _ChangeFinder:
         paths = self._changed | {path: local_file(self._tree, path) for path in self._known}
         if self._binding.pushes:
             paths |= self._under_new_rules([*paths, *incoming])
-        judge = self._judge if self._binding.pushes else self._judge_for_source
+        classify = self._classify if self._binding.pushes else self._classify_for_source
         for path in sorted(paths):
-            judge(path, paths[path], tracked_file(self._clone, self._committed, path))
+            classify(path, paths[path], tracked_file(self._clone, self._committed, path))
         self._drop_undone_edits()
         self._found.since = self._since(self._found.uncommitted)
         return self._found
@@ -98,7 +98,7 @@ class _ChangeFinder:
                 found |= {path: entry for path, entry in walked if entry.kind != "folder"}
         return found
 
-    def _judge(self, path: str, local: Entry | None, tracked: TreeEntry | None) -> None:
+    def _classify(self, path: str, local: Entry | None, tracked: TreeEntry | None) -> None:
         ignored, known = self._scope.ignores(path), self._known.get(path)
         if tracked is None and (local is None or ignored):
             return
@@ -123,7 +123,7 @@ class _ChangeFinder:
             if known and known.refused and path not in self._changed:
                 self._found.refused[path] = known
 
-    def _judge_for_source(self, path: str, local: Entry | None, tracked: TreeEntry | None) -> None:
+    def _classify_for_source(self, path: str, local: Entry | None, tracked: TreeEntry | None) -> None:
         if tracked is None or tracked.mode == SUBMODULE:
             return
         if self._scope.ignores(path) or self._scope.forbids(path):
