@@ -78,7 +78,7 @@ def add_commit(
     at: float,
     trailers: Mapping[str, str] | None = None,
 ) -> str:
-    """A new commit. Parents that are None are left out. Given `trailers`, no text in `message` can pass for one."""
+    """Add a commit and return its id. None is no parent. Given `trailers`, nothing in `message` can pass for one."""
     if tree == EMPTY_TREE:
         store.add_tree([])
     name, email = (_NOT_IN_IDENTITY.sub("", part).strip() for part in author)
@@ -91,7 +91,7 @@ def add_commit(
 
 
 def _fault(store: WritableStore, path: str, edit: Edit) -> str | None:
-    """Git takes names that are not UTF-8, so this does too. Anything may be deleted."""
+    """Why git cannot hold this edit, if so. Names outside UTF-8 are allowed, as in git, and so is any deletion."""
     if edit is None:
         return None
     if problem := path_problem(_UNDECODED_BYTE.sub("?", path)):

@@ -1,4 +1,4 @@
-"""Questions about the graph of commits. The cost follows how far the tips are apart, not how long the history is.
+"""Ancestry, merge bases and logs. The cost follows how far the tips are apart, not how long the history is.
 
 Commit times only order the walk. Ties and wrong clocks, which are common, cost steps and never change ancestry.
 """
@@ -79,7 +79,7 @@ def objects_of(store: ObjectStore, commits: Iterable[Commit]) -> list[str]:
 
 
 class _CommitWalk:
-    """Paints each commit with the sides that reach it, newest first, until what is left is reached by both."""
+    """Git's merge-base walk: paint each commit with the sides that reach it, until the rest is reached by both."""
 
     def __init__(
         self, store: ObjectStore, tips: list[tuple[Iterable[str | None], int]], limit: int | None = None

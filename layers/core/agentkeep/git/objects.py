@@ -1,4 +1,4 @@
-"""Git's objects, and what every place that holds them can do. An id is 40 hex digits; a path is slash-separated text.
+"""Git's objects, and the interface of a store that holds them. An id is 40 hex digits; a path uses slashes.
 
 Bytes of a name that are not UTF-8 travel as lone surrogates, as in `os.fsdecode`, and so survive a round trip.
 """
@@ -30,7 +30,7 @@ _TREES_KEPT = 16
 
 
 class Kind(IntEnum):
-    """The numbers are those of the pack format."""
+    """An object's type. The numbers are those of the pack format."""
 
     COMMIT = 1
     TREE = 2
@@ -154,7 +154,7 @@ class ObjectStore(ABC):
         return tuple(filter(self.__contains__, parents)) if oid in self.shallow else parents
 
     def rows(self, tree: str) -> list[bytes]:
-        """A tree's entries in git's order, unparsed, so that a large folder costs little. Do not change the list."""
+        """A tree's raw entries ("rows") in git's order, so that a large folder costs little. Do not change the list."""
         rows = self._trees.pop(tree, None)
         if rows is None:
             rows = [] if tree == EMPTY_TREE else _TREE_ROW.findall(self.read(tree, Kind.TREE))
@@ -190,7 +190,7 @@ def format_row(name: str, entry: TreeEntry) -> bytes:
 
 
 def row_order(row: bytes) -> bytes:
-    """Git sorts a folder as if its name ended in a slash."""
+    """A row's sort key. Git sorts a folder as if its name ended in a slash."""
     name = row[row.index(b" ") + 1 : -21]
     return name + b"/" if row.startswith((b"4", b"04")) else name
 

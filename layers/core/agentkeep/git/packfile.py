@@ -1,4 +1,4 @@
-"""Git's pack format, as far as agentkeep writes it: whole objects, no deltas, so each can be read and copied alone."""
+"""Git's pack format, as agentkeep writes it: whole objects and no deltas, so each can be read and copied alone."""
 
 import hashlib
 import struct
@@ -14,7 +14,7 @@ _LARGE = 64 * 1024
 
 
 def encode(kind: Kind, data: bytes) -> bytes:
-    """One object as it stands in a pack."""
+    """One object as a pack holds it: a header, then the compressed data."""
     # A large tree is mostly hashes: searching it for repeats would be the larger part of a save's cost.
     strategy = zlib.Z_HUFFMAN_ONLY if kind == Kind.TREE and len(data) > _LARGE else zlib.Z_DEFAULT_STRATEGY
     deflater = zlib.compressobj(1 if len(data) > _LARGE else 6, strategy=strategy)

@@ -1,4 +1,4 @@
-"""Reading trees. The cost of each call follows what it returns, not the size of the tree."""
+"""Reading and comparing git trees. The cost of each call follows what it returns, not the size of the tree."""
 
 from bisect import bisect_left
 from collections.abc import Collection, Iterable, Iterator
@@ -22,7 +22,7 @@ MAX_PATHS_BYTES = 64 * 2**20
 
 
 class TreeChange(NamedTuple):
-    """One file, symlink or submodule that differs. None is absence."""
+    """A file, symlink or submodule that differs between two trees. None means that it is absent on that side."""
 
     path: str
     old: TreeEntry | None
@@ -80,7 +80,7 @@ def added_objects(store: ObjectStore, tree: str, known: Iterable[str]) -> Iterat
 
 
 class _TreeWalk:
-    """A dozen small trees that list each other can name billions of paths, so a walk counts what it passes."""
+    """A walk that counts the paths it passes, since a dozen small trees that list each other can name billions."""
 
     def __init__(self, store: ObjectStore) -> None:
         self._store = store

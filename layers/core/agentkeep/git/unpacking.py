@@ -29,7 +29,7 @@ _LONGEST_SIZE = 10
 
 
 class Unpacker:
-    """`store` supplies the objects that deltas refer to and the pack leaves out."""
+    """Reads the objects in a fetched pack. `store` supplies the delta bases that a thin pack leaves out."""
 
     def __init__(self, file: IO[bytes], store: ObjectStore) -> None:
         self._file, self._store = file, store

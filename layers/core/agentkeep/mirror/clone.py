@@ -1,4 +1,4 @@
-"""A mirror's objects: the packs that its record lists, and new objects that wait in a scratch file to become one."""
+"""A mirror's git objects, as one object store: its stored packs, and new objects that wait to become one."""
 
 import os
 import time
@@ -18,10 +18,10 @@ _STAGED_IN_MEMORY = 8 * 2**20
 
 
 class Clone(WritableStore):
-    """Make one per attempt: it is cheap, and belongs to one thread. Adding an object stores nothing yet.
+    """A bare, shallow clone of a mirror's branch. It is cheap: make one for each attempt, on one thread.
 
-    Only what the new head reaches is ever stored, so a refused change or a trial merge leaves no trace.
-    `written` lists the packs that this clone stored and that no record lists yet, newest first.
+    An added object waits in a scratch file, and only what the new head reaches is ever stored, so a refused change or a
+    trial merge leaves no trace. `written` lists the packs stored here that no record lists yet, newest first.
     """
 
     def __init__(self, objects: Objects, prefix: str, packs: Sequence[PackRef], shallow: Iterable[str] = ()) -> None:
@@ -61,7 +61,7 @@ class Clone(WritableStore):
             yield oid, decode_checked(oid, self._entry(place))[1] if place else self.blob(oid)
 
     def encoded(self, oids: Iterable[str]) -> Iterator[bytes]:
-        """Each distinct stored object as it stands in a pack."""
+        """Each distinct stored object, still compressed, ready to go into another pack."""
         for oid, place in self._in_stored_order(oids):
             if place is None:
                 raise Corrupt(f"The git object {oid} is missing. Restore the service's storage from a backup.")
@@ -134,7 +134,7 @@ class Clone(WritableStore):
 
 
 def decode_checked(oid: str, entry: bytes) -> tuple[Kind, bytes]:
-    """A stored object, checked against its id."""
+    """Decompress a stored object, and check it against its id."""
     try:
         kind, data = packfile.decode(entry)
         if object_id(kind, data) == oid:

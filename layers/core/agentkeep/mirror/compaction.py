@@ -1,4 +1,4 @@
-"""Keeping a mirror's list of packs short, and deleting the packs that no reader can still need."""
+"""Repacking a mirror: merging its small packs, and deleting the packs that no reader can still need."""
 
 from collections.abc import Iterator, Sequence
 
@@ -21,7 +21,7 @@ _FULL_OBJECTS = 50_000
 
 
 class RetiredPacks(Record):
-    """Packs that left a mirror's list. While this row lasts, they are not deleted."""
+    """Packs that compaction took off a mirror's list. While this row lasts, they are not deleted."""
 
     mirror: str
     names: tuple[str, ...]
@@ -36,7 +36,7 @@ class RetiredPacks(Record):
 
 
 def packs_to_merge(packs: Sequence[PackRef]) -> list[PackRef]:
-    """The smallest packs, up to the last that is under twice all before it, once there are enough to be worth it.
+    """Choose packs as `git repack --geometric` does: the smallest, up to the last under twice all before it.
 
     Sizes then grow geometrically: the list stays logarithmic, and so does the number of times a byte is copied.
     """
@@ -95,7 +95,7 @@ def _merge(backend: Backend, prefix: str, refs: Sequence[PackRef]) -> PackRef:
 
 
 def _swap(backend: Backend, subject: str, old: Sequence[PackRef], merged: PackRef) -> Sequence[PackRef]:
-    """Replace only the packs that were read: saves have added others meanwhile."""
+    """Put the merged pack on the mirror's list in place of `old`, keeping those that saves have added meanwhile."""
     mirror = Mirror.get(backend.table, mirror_row(subject))
     if mirror is None or not set(old) <= set(mirror.packs):
         return ()

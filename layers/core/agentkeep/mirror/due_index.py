@@ -1,4 +1,4 @@
-"""What mirrors still owe, as small rows of its own, so that neither a job nor the tick reads the fleet."""
+"""Index rows for the pushes and fetches that are waiting, so that no job has to read every mirror."""
 
 from agentkeep.hosts.repository import Repository
 from agentkeep.mirror.record import Mirror, MirrorKey, mirror_row
@@ -12,7 +12,7 @@ _SHARDS = "01234567"
 
 
 class PendingPush(Record):
-    """One for each mirror that the pusher should look at, no sooner than `not_before`."""
+    """An index row for a mirror that the push job should look at, no sooner than `not_before`."""
 
     repository: str
     mirror: str
@@ -24,7 +24,7 @@ class PendingPush(Record):
 
 
 class UnpushedSince(Record):
-    """One for each mirror with unpushed commits, whatever stops them, oldest first."""
+    """An index row for a mirror with unpushed commits, sorted by age, for the metric of the oldest one."""
 
     mirror: str
     since: float
@@ -35,7 +35,7 @@ class UnpushedSince(Record):
 
 
 class PendingFetch(Record):
-    """A download for the worker. It is apart from the mirror, which must not exist before it holds the branch."""
+    """A fetch left to the worker. It has its own row, since a mirror must not exist before it holds the branch."""
 
     identity: MirrorKey
     asked_by: str
@@ -68,7 +68,7 @@ def push_job(repository: Repository) -> Job:
 
 
 def index_writes(before: Mirror, after: Mirror) -> list[Write]:
-    """These need no condition of their own: they share a transaction with the mirror's compare-and-swap."""
+    """The writes that keep the index in step. They go in the mirror's transaction, so need no condition."""
     old, new = _rows(before), _rows(after)
     writes: list[Write] = [Delete(key) for key in old.keys() - new.keys()]
     return writes + [row.put(ANY) for key, row in new.items() if row != old.get(key)]

@@ -10,7 +10,7 @@ ERASE = "erase-mirror"
 
 
 def erase_mirror(backend: Backend, subject: str) -> float | None:
-    """A fetch or a push that was under way can still write, so this looks again until it finds nothing."""
+    """Delete the record and the packs. A fetch or push under way can still write, so repeat until nothing is found."""
     mirror = Mirror.get(backend.table, mirror_row(subject))
     if mirror:
         backend.table.transact(mirror.delete(), *index_writes(mirror, Mirror(identity=mirror.identity)))

@@ -11,7 +11,7 @@ REQUEST_SECONDS = 600
 
 
 def fetch_mirror(backend: Backend, subject: str, credential_for: CredentialFor) -> None:
-    """A failure is the runner's to retry, until the request expires."""
+    """Do the pending fetch. The job runner retries a failure, until the request expires."""
     if request := PendingFetch.get(backend.table, fetch_row(subject)):
         credential = credential_for(load_mirror(backend, request.identity).changed(saved_by=request.asked_by))
         fetch_branch(backend, request.identity, credential, seconds=REQUEST_SECONDS)

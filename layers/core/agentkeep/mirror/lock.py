@@ -1,4 +1,4 @@
-"""Taking turns on a mirror. Turns only save work: compare-and-swap on its record remains the guard."""
+"""Letting one writer at a time change a mirror. This only saves work: compare-and-swap remains the guard."""
 
 import random
 import threading
@@ -24,6 +24,8 @@ _locks_guard = threading.Lock()
 
 
 class MirrorLock(Record):
+    """A lock between processes, which lapses at `until`."""
+
     mirror: Key
     until: float
 
@@ -40,9 +42,9 @@ def exclusively(
 ) -> T:
     """Call `attempt` with the current mirror, and again whenever its transaction loses on the mirror's row.
 
-    Threads queue on a lock, and processes on a lease, which is taken only once there is a rival: a lone saver pays
-    nothing for it. After `seconds` of waiting this raises `Unavailable`. `attempt` must not call this again, and
-    should contact no host. A `ConditionFailed` for other rows is the caller's to handle.
+    Threads queue on a lock in memory, and processes on a `MirrorLock`, which is taken only under contention: a lone
+    saver pays nothing for it. After `seconds` of waiting this raises `Unavailable`. `attempt` must not call this again,
+    and should contact no host. A `ConditionFailed` for other rows is the caller's to handle.
     """
     deadline = time.monotonic() + seconds
     with one_thread(key.digest, seconds):

@@ -1,4 +1,4 @@
-"""Packs in the object store. Each is immutable: a git pack, then an index of (id, offset, length) in id order.
+"""A mirror's packs in the object store. Each is immutable: a git pack, then an index of its objects by id.
 
 Both parts are read by range, through one cache for the whole process, so a large pack costs no more than a small one.
 """
@@ -27,7 +27,7 @@ _CACHE_OVERHEAD = 300
 
 
 class PackRef(Value):
-    """`size` is that of the git pack, which is where the index of `count` objects starts."""
+    """A stored pack, as a mirror lists it. `size` is that of the git pack; the index of `count` objects follows it."""
 
     name: str
     size: int
@@ -45,7 +45,7 @@ class Location(NamedTuple):
 
 
 class Cache:
-    """The ranges that were read last. Pack names are never reused, so nothing here can be out of date."""
+    """The blocks of packs that were read last. Pack names are never reused, so nothing here can be out of date."""
 
     def __init__(self, capacity: int) -> None:
         self._capacity = capacity
@@ -113,13 +113,15 @@ def _store(objects: Objects, key: str, pieces: Iterator[bytes]) -> None:
 
 
 class StoredPack:
+    """Reads single objects from one stored pack, by ranged requests."""
+
     def __init__(self, objects: Objects, prefix: str, ref: PackRef) -> None:
         self._objects, self._ref = objects, ref
         self._key = pack_key(prefix, ref.name)
         self._last_page = (-1, b"")
 
     def find(self, oid: bytes) -> Location | None:
-        """Ids are spread evenly, so the page of the index that holds one can be guessed, give or take a page."""
+        """Look an id up in the index. Ids are spread evenly, so its page can be guessed, give or take one."""
         last = (self._ref.count - 1) // _PAGE_ENTRIES
         number = (int.from_bytes(oid[:4]) * self._ref.count >> 32) // _PAGE_ENTRIES
         while number > 0 and oid < self._page(number)[:20]:
@@ -132,7 +134,7 @@ class StoredPack:
         return Location(*_INDEX_ENTRY.unpack_from(page, start)) if page.startswith(oid, start) else None
 
     def locations(self) -> list[Location]:
-        """Every object's place, in the order in which they lie."""
+        """Where every object is, in the pack's own order."""
         index = self._read(self._ref.size, self._ref.count * _INDEX_ENTRY.size)
         return sorted(map(Location._make, _INDEX_ENTRY.iter_unpack(index)), key=lambda location: location.offset)
 

@@ -1,4 +1,4 @@
-"""The mirror's record: where a branch stands here and on its host, and what keeps the two apart."""
+"""The mirror's record: the head of a branch here and on its host, and why a push is failing, if it is."""
 
 import hashlib
 import json
@@ -22,7 +22,7 @@ TroubleKind = Literal["unreachable", "rate_limited", "denied", "rejected", "fail
 
 
 class MirrorKey(Value):
-    """`scope` keeps apart mirrors of one branch that must not share a head, such as those of two sync bindings."""
+    """What identifies a mirror. `scope` keeps apart those of one branch that must not share a head, as in git sync."""
 
     owner: str
     repository: Repository
@@ -40,11 +40,11 @@ class MirrorKey(Value):
 
     @property
     def prefix(self) -> str:
-        """Where its packs are."""
+        """Where its packs are in the object store."""
         return mirror_prefix(self.digest)
 
     def job(self, kind: str) -> Job:
-        """Long work on this mirror."""
+        """The worker's job of this kind for the mirror."""
         return Job(kind, self.digest, "worker", f"mirror#{self.digest}")
 
 
@@ -57,7 +57,7 @@ def mirror_row(digest: str) -> Key:
 
 
 class SyncPolicy(Value):
-    """The policy of a sync mirror: only its caller moves `head`, and nothing here ever merges.
+    """Marks a mirror as git sync's: only the sync moves `head`, and the mirror itself never merges.
 
     `source` is a second branch to fetch. `on_stale` is marked due when a push finds that the branch has moved, and
     `on_change` whenever a head moves or the trouble changes, in the same transaction.
@@ -72,8 +72,8 @@ class SyncPolicy(Value):
 class Trouble(Value):
     """Why the branch is not being pushed. `reason` is a sentence for people, free of credentials.
 
-    Without `next_attempt` it is not expected to pass. A save or `request_push` retries, unless it `needs_choice`.
-    `tip` is where a rewritten branch stands now.
+    Without `next_attempt` it is not expected to pass by itself. A save or `request_push` retries, unless it
+    `needs_choice`. `tip` is where a rewritten branch is now.
     """
 
     kind: TroubleKind
@@ -103,16 +103,16 @@ class Overridden(Value):
 
 
 class ReplacedHead(Value):
-    """A head that the owner's choice left behind. It stays readable."""
+    """A head that was given up when the owner resolved a stuck push. It stays readable."""
 
     head: str | None
     at: float
 
 
 class Mirror(Record):
-    """`head` is the newest commit here. `remote_head` is the newest that is known to have been on the host's branch.
+    """The service's copy of one branch. Change it only through `transitions`, which keeps the due index in step.
 
-    Change a mirror only through `advance.transition`, which keeps the indexes of pending work in step.
+    `head` is the newest commit here. `remote_head` is the newest that is known to have been on the host's branch.
     """
 
     identity: MirrorKey
@@ -148,12 +148,12 @@ class Mirror(Record):
 
     @property
     def tip(self) -> str | None:
-        """Where the host's branch stood when it was last seen, even if it was rewritten or deleted."""
+        """The head of the host's branch when it was last seen, even if it was rewritten or deleted."""
         return self.trouble.tip if self.trouble and self.trouble.needs_choice else self.remote_head
 
     @property
     def push_at(self) -> float | None:
-        """When to push, if at all. A lone save goes at once; a crowd of them waits for a lull, but not for long."""
+        """When to push, if at all. A lone save goes at once; a burst of saves waits for a lull, but not for long."""
         if self.unpushed_since is None:
             return None
         if self.trouble:

@@ -30,7 +30,7 @@ _CONTACT_PRECISION_SECONDS = 60
 
 @dataclass(frozen=True)
 class Refreshed:
-    """`stale` is why the host could not be asked, if it could not."""
+    """A mirror to serve from. `stale` is why its host could not be asked, if it could not."""
 
     mirror: Mirror
     stale: str | None = None
@@ -66,7 +66,7 @@ def fetch_branch(
     syncing: SyncPolicy | None = None,
     seconds: float = REQUEST_SECONDS,
 ) -> Mirror:
-    """Ask the host where the branch stands, fetch what is new, and record it. This makes the mirror if need be.
+    """Ask the host for the branch's head, fetch what is new, and record it. This makes the mirror if need be.
 
     A memory's head follows the host. With `syncing`, which is kept in the record, only `remote_head` and `source_head`
     move. A branch that was rewritten or deleted is no error: it shows in `trouble`. `seconds` limits each request.
@@ -78,7 +78,7 @@ def fetch_branch(
 
 
 def deepen(backend: Backend, key: MirrorKey, credential: Credential | None, depth: int = DEPTHS[-1]) -> Mirror:
-    """Fetch the newest `depth` commits of a mirror that starts later than its branch: for a log, or an old base."""
+    """As `git fetch --depth`: fetch the newest `depth` commits into a shallow mirror, for a log or an old base."""
     mirror = load_mirror(backend, key)
     tips = [tip for tip in (mirror.tip, mirror.source_head) if tip]
     fetched = open_clone(backend, mirror)
@@ -99,7 +99,7 @@ def branches_of(key: MirrorKey, syncing: SyncPolicy | None) -> list[str]:
 
 
 def catch_up(backend: Backend, remote: Remote, before: Mirror, refs: Refs, syncing: SyncPolicy | None) -> Mirror:
-    """Record `refs`, which must have been asked for after `before` was read."""
+    """Fetch up to `refs` and record them. They must have been asked for after `before` was read."""
     key, doubted = before.identity, False
     for _ in range(_ATTEMPTS):
         seen = _Advertisement(before, refs, syncing, confirming=doubted)
@@ -116,7 +116,7 @@ def catch_up(backend: Backend, remote: Remote, before: Mirror, refs: Refs, synci
 
 @dataclass(frozen=True)
 class _Advertisement:
-    """One answer from the host. Only a `confirming` one can condemn a branch: a host's replicas may lag."""
+    """The refs that a host listed. Its replicas may lag, so only a `confirming` list shows that commits were lost."""
 
     before: Mirror
     refs: Refs
@@ -185,7 +185,7 @@ def _download(remote: Remote, mirror: Mirror, clone: Clone, wants: list[str], de
 
 
 def _record(backend: Backend, seen: _Advertisement, fetched: Clone) -> Mirror | None:
-    """The mirror once it has taken the answer in, or None if the host must be asked again."""
+    """Store what was fetched and move the mirror. None means that the host must be asked again."""
 
     def attempt(current: Mirror) -> Mirror | None:
         clone, now = open_clone(backend, current), backend.clock.now()

@@ -1,7 +1,7 @@
-"""The owner's two ways out of a rejected push, or of a branch that was rewritten or deleted.
+"""Resolving a stuck push: one that was rejected, or whose branch was rewritten or deleted. The owner chooses how.
 
-Call `observe` first, and then one of these inside `exclusively`. Neither needs force. The commits that they replace
-are never pushed, yet stay readable and valid as a base.
+Call `fetch_branch` first, and then one of these inside `exclusively`. Neither needs force. The commits that they
+replace are never pushed, yet stay readable and valid as a base.
 """
 
 from collections.abc import Mapping
@@ -30,7 +30,7 @@ def replay(
     saved_by: str | None,
     trailers: Mapping[str, str] | None = None,
 ) -> Transition:
-    """Make `tree`, the mirror's own or a corrected one, one commit on the host's tip, or a new root if it has none.
+    """Squash the unpushed work into one commit of `tree` on the host's tip, or into a new root if it has none.
 
     On a rewritten branch, files that the mirror never had are kept, and those that `tree` overrides are named.
     """
@@ -53,7 +53,7 @@ def replay(
 
 
 def take_remote(backend: Backend, mirror: Mirror) -> Transition:
-    """Follow the host as it stands. If the branch was deleted, the mirror is then empty."""
+    """Drop the unpushed work, and follow the host. If the branch was deleted, the mirror is then empty."""
     return transition(backend, mirror, _starting_over(mirror, backend.clock.now()), None)
 
 

@@ -1,4 +1,4 @@
-"""Moving a mirror. The pack is stored first; the pointer moves last, in a transaction that the caller completes."""
+"""Changing a mirror's record. Packs are stored first; the head moves last, in the caller's transaction."""
 
 import time
 from collections.abc import Callable
@@ -19,7 +19,7 @@ _CROWD_GAP_SECONDS = 5
 
 @dataclass(frozen=True)
 class Transition:
-    """A change that has yet to take effect. Transact `writes`, with any of your own, and then `wake`.
+    """A prepared change to a mirror. Transact `writes`, with any of your own, and then `wake`.
 
     `mirror` is the record as it will then be. The writes fail on the mirror's row if it has changed meanwhile.
     """
@@ -48,11 +48,11 @@ def advance(
     concurrent: bool = False,
     accept_remote: bool = False,
 ) -> Transition:
-    """Store what `head` needs from `clone`, which was opened on `mirror`, and prepare to move there and push.
+    """Prepare to move the mirror to `head` and push it, storing its objects from `clone`, opened on `mirror`.
 
-    `saved_by` tells the pusher whose credential to use. `concurrent` says that the saver started from an older head,
-    a sign that more saves are on their way. `accept_remote` is the owner's word that a rewritten or deleted branch
-    is to be taken as it now stands; `head` must then reach `mirror.tip`.
+    `saved_by` tells the pusher whose credential to use. `concurrent` says that the saver started from an older head, a
+    sign that more saves are on their way. `accept_remote` is the owner's word that a rewritten or deleted branch is to
+    be taken as it now is; `head` must then reach `mirror.tip`.
     """
     now, commits = backend.clock.now(), clone.store(head)
     after = mirror.changed(remote_head=mirror.tip, trouble=None) if accept_remote else mirror
@@ -108,7 +108,7 @@ def _position(mirror: Mirror) -> tuple[str | None, ...]:
 
 
 def _retrying_now(mirror: Mirror, now: float) -> Mirror:
-    """One more attempt, at once, unless the host asked for a pause or the owner has a choice to make."""
+    """The mirror with its push due at once, unless the host asked for a pause or the owner has a choice to make."""
     trouble = mirror.trouble
     if trouble is None or trouble.needs_choice or trouble.kind == "rate_limited":
         return mirror

@@ -22,7 +22,7 @@ PACK_ID = re.compile(r"[0-9a-f]{16}-[0-9]{1,6}")
 
 
 class BlobRef(NamedTuple):
-    """`size` bytes with this hash, compressed into `length` bytes at `offset` of the pack as it was first written."""
+    """Where a blob is: `size` bytes with this hash, compressed to `length` at `offset` of the pack as first written."""
 
     sha256: str
     size: int

@@ -1,4 +1,4 @@
-"""A save, as a client hands it over: each changed path, with what the folder last saw there and what it has now.
+"""The list of changes in a save: each changed path, with what the folder last saw there and what it has now.
 
 The list travels in the packs like any file, one JSON row a line, so no limit on requests bounds a save. Clients never
 write listings: the service makes those from this list.

@@ -1,4 +1,4 @@
-"""A file's content: chunks cut where the bytes say, so that an edit changes only the chunks around it.
+"""Writing and reading a file's content. It is cut by content, so an edit changes only the chunks around it.
 
 The entry of a one-chunk file refers to that chunk. Otherwise it refers to a page of `chunks`, or to a page of `lists`
 of such pages, which are cut by content too: a small edit to a huge file rewrites two small pages.

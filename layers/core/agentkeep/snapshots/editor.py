@@ -1,4 +1,4 @@
-"""Making one tree from another. Only the pages on the way to a change are read and written."""
+"""Editing a snapshot's tree. Only the pages on the way to a change are read and written."""
 
 from collections.abc import Iterator
 
@@ -71,7 +71,7 @@ class _Folder:
 
 
 class Editor:
-    """Folders that a path needs are made, with the time `now_ns`. Call `write` once, last."""
+    """Makes a new tree from an old one. Missing folders are made, with the time `now_ns`. Call `write` once, last."""
 
     def __init__(self, tree: Tree, now_ns: int) -> None:
         self.tree = tree
@@ -141,5 +141,5 @@ class Editor:
             self.changed = True
 
     def write(self, packer: Packer) -> Entry:
-        """The new root."""
+        """Store the changed pages, and return the new root."""
         return self._root.write(packer)

@@ -1,4 +1,4 @@
-"""What a snapshot knows of a file, a link or a folder, and which paths it can hold.
+"""Entries: what a snapshot records of a file, a link or a folder; and which paths it can hold.
 
 A path is relative, with `/` between names. Bytes outside UTF-8 are lone surrogates, as `os.fsdecode` gives them.
 """
@@ -26,9 +26,10 @@ SQLITE_SIDE_FILES = ("-wal", "-shm", "-journal")
 
 
 class Entry(NamedTuple):
-    """`sha256` is that of a file's whole content, or of a link's target. `mode` holds permission bits only.
+    """A file, a link or a folder in a snapshot. `sha256` is that of a file's whole content, or of a link's target.
 
-    A folder's `size` and `files` count everything below it, links included. What is empty has no `ref`.
+    `mode` holds permission bits only. A folder's `size` and `files` count everything below it, links included. What is
+    empty has no `ref`.
     """
 
     kind: Literal["file", "link", "folder"]
@@ -42,7 +43,7 @@ class Entry(NamedTuple):
 
     @property
     def content(self) -> str:
-        """Equal for entries that differ at most in mode and time. All folders are equal."""
+        """A key that is equal for entries that differ at most in mode and time. All folders are equal."""
         return f"{self.kind}:{self.sha256}"
 
 
@@ -179,7 +180,7 @@ def is_under(path: str, top: str) -> bool:
 
 
 def conflict_path(path: str, entry: Entry, number: int = 0) -> str:
-    """Where the other copy of a file goes. The name follows from the content, so a repeated clash adds no copy."""
+    """The name for a file's other version in a conflict. It follows from the content, so a repeat adds no copy."""
     parent, _, name = path.rpartition("/")
     stem, dot, suffix = name.rpartition(".")
     if not stem or len(suffix) > 16:

@@ -22,7 +22,7 @@ _MAX_KNOWN = 200_000
 
 
 class Packer:
-    """A reference is good once `flush` has returned. `close` must be called in any case."""
+    """Writes blobs into packs under one lease. A reference is good once `flush` has returned; always call `close`."""
 
     def __init__(self, lease: str, send: Send) -> None:
         self._lease = lease

@@ -1,4 +1,4 @@
-"""Where a pack's bytes are now."""
+"""Finding a pack's blobs after clean-up may have copied them into another object, their *holder*."""
 
 from bisect import bisect_right
 from collections.abc import Mapping, Sequence
@@ -26,7 +26,7 @@ class Placement(NamedTuple):
 
 
 class PackSource(Protocol):
-    """One workspace's packs. Both methods are called from several threads."""
+    """Where a reader gets one workspace's packs. Both methods are called from several threads."""
 
     def locate(self, packs: Sequence[str]) -> Mapping[str, Placement]:
         """The current placement of each pack."""

@@ -25,7 +25,7 @@ _Request = tuple[str, list[tuple[int, BlobRef]]]
 
 
 class BlobReader:
-    """One thread may use a reader at a time, though any may call `unpack`."""
+    """Fetches and checks blobs. One thread may use it at a time, though any may call `unpack`."""
 
     def __init__(self, source: PackSource) -> None:
         self._source = source
@@ -73,7 +73,7 @@ class BlobReader:
         raise damaged(f"the bytes at {ref.offset:,} of pack {ref.pack} do not match their hash")
 
     def _frames(self, refs: Sequence[BlobRef]) -> dict[BlobRef, bytes]:
-        """Clean-up may move a pack at any time, so an object that is gone means: ask again where the pack is."""
+        """Fetch compressed blobs. Clean-up may move a pack at any time, so one that is gone is located again."""
         frames: dict[BlobRef, bytes] = {}
         missing = set(refs) - {NOTHING}
         unplaced = {ref.pack for ref in missing} - self._placements.keys()

@@ -15,7 +15,7 @@ _FOLDERS_AT_ONCE = 2000
 
 
 class PathChange(NamedTuple):
-    """What is at `path` before and after; None where there is nothing."""
+    """A path that differs between two snapshots, with its entry `before` and `after`; None where there is nothing."""
 
     path: str
     before: Entry | None
@@ -32,6 +32,8 @@ Prune = Callable[[str], bool]
 
 
 class Tree:
+    """The files and folders of one snapshot, read on demand."""
+
     def __init__(self, listings: Listings, root: Entry = EMPTY_ROOT) -> None:
         self.listings = listings
         self.root = root

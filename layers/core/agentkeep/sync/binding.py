@@ -1,4 +1,4 @@
-"""The record that ties an agent's workspace to a branch, with all that is known of how the two stand."""
+"""The binding: the record that connects an agent's workspace to a branch, and holds the state of their sync."""
 
 from typing import Literal
 
@@ -28,10 +28,10 @@ _MAX_LISTED_BYTES = 40_000
 
 
 class Agreement(Value):
-    """The commit and the snapshot from which local changes are measured. `commit` is the mirror's head.
+    """The commit and the snapshot that the last sync left in step. Local changes are measured from them.
 
-    `source` is the newest commit of the source branch that `commit` holds. `since` is when the oldest of the
-    `differences` that wait for a commit was made.
+    `commit` is the mirror's head, and `source` the newest commit of the source branch that it holds. `since` is when
+    the oldest of the `differences` that wait for a commit was made.
     """
 
     commit: str | None = None
@@ -44,7 +44,7 @@ class Agreement(Value):
 
 
 class LocalSummary(Value):
-    """What `snapshot` holds that the agreed commit does not. `problem` is why that could not be worked out."""
+    """The uncommitted changes in `snapshot`, as a status shows them. `problem` is why they could not be found."""
 
     snapshot: str | None
     count: int = 0
@@ -55,7 +55,7 @@ class LocalSummary(Value):
 
 
 class Gap(Value):
-    """How far apart the agent's head, the branch and the source are, when they are the commits in `between`."""
+    """How many commits the agent is ahead and behind, cached for the head, branch tip and source tip in `between`."""
 
     between: tuple[str | None, ...] = ()
     ahead: int = 0
@@ -64,7 +64,7 @@ class Gap(Value):
 
 
 class SyncFailure(Value):
-    """An `outage` has its own retry, with backoff, which a new snapshot must not bring forward."""
+    """Why the last sync failed. An `outage` is retried with backoff, which a new snapshot must not cut short."""
 
     reason: str
     attempts: int
@@ -72,7 +72,7 @@ class SyncFailure(Value):
 
 
 class Stop(Value):
-    """A conflict. `id` covers the commits and the paths, so a choice can name what it is about."""
+    """A conflict that stopped a sync. `id` covers the commits and the paths, so a choice can name what it is about."""
 
     id: str
     kind: Literal["content", "unrelated"]
@@ -82,9 +82,10 @@ class Stop(Value):
 
 
 class OpenConflict(Value):
-    """A conflict with what led to it: the commits still to be merged, and whether the sync would have committed.
+    """A conflict that waits for the owner's choice, with the commits to merge and whether the sync would commit.
 
-    `replaced` is the id of an earlier conflict, if the timer has put this one in its place and no answer has shown it.
+    `inputs` tell whether anything has moved since. `replaced` is the id of an earlier conflict, if the timer has put
+    this one in its place and no answer has shown it.
     """
 
     stop: Stop
@@ -95,14 +96,15 @@ class OpenConflict(Value):
 
     @property
     def known(self) -> str:
-        """The conflict that a choice is about, if it names none."""
+        """The id of the conflict that the owner last saw. A choice that names none is about that one."""
         return self.replaced or self.stop.id
 
 
 class Binding(Record):
-    """In source mode `branch` is the source branch. `local` and `gap` save a status its work, while they are current.
+    """An agent's connection to a branch: its settings, its last sync, and whatever stops the next.
 
-    `reviewed` is the newest snapshot that auto-sync has considered, and `announced` the last colour on the bus.
+    In source mode `branch` is the source branch. `local` and `gap` are caches for the status. `reviewed` is the newest
+    snapshot that auto-sync has considered, and `announced` the last colour that was published.
     """
 
     model_config = ConfigDict(serialize_by_alias=True, validate_by_name=True)
@@ -156,7 +158,7 @@ class Binding(Record):
 
 
 def agent_job(kind: str, agent_id: str) -> Job:
-    """In the agent's own group, so that its syncs, reviews and operations never overlap."""
+    """A job in the agent's own queue group, so that its syncs, health checks and operations never overlap."""
     return Job(kind, agent_id, "worker", agent_id)
 
 

@@ -1,4 +1,4 @@
-"""What people read about a binding: the three sides of a conflict, and the branch's log."""
+"""Read-only views of git sync: the three sides of a conflict, and the branch's log."""
 
 from contextlib import suppress
 from itertools import dropwhile, islice
@@ -38,7 +38,7 @@ class Version(Value):
 
 
 class Disputed(Value):
-    """`ours` is the workspace's. A side that has nothing at the path is null."""
+    """One path in conflict. `ours` is the workspace's version. A side that has nothing at the path is null."""
 
     path: str
     base: Version | None

@@ -1,4 +1,4 @@
-"""The paths at which a snapshot may differ from the commit that it agreed with. Everywhere else the two are alike."""
+"""The paths at which a synced snapshot may still differ from its commit. Everywhere else the two are equal."""
 
 import hashlib
 from collections.abc import Mapping
@@ -15,9 +15,10 @@ _READERS_SECONDS = 3600
 
 
 class PathDifference(Value):
-    """With a `reason` the file was left out, and if it was `refused`, for what it holds and not by an ignore rule.
+    """Why one path differs. With no `reason` it only waits for a commit; with one, it was left out of git.
 
-    `chosen` says that the owner kept it over the repository's version.
+    `refused` says that its content was the cause, and not an ignore rule. `chosen` says that the owner kept it over the
+    repository's version.
     """
 
     reason: str | None = None
@@ -27,7 +28,7 @@ class PathDifference(Value):
 
 
 class LeftOut(Value):
-    """A file that keeps its committed version, if it has one. The owner can allow each of `findings`."""
+    """A file that was not committed, and keeps its earlier version in git. The owner can allow each of `findings`."""
 
     path: str
     reason: str
@@ -35,7 +36,7 @@ class LeftOut(Value):
 
 
 class DifferenceList(Value):
-    """A few are kept in the binding's row, and many in an object."""
+    """The differing paths, as they are stored: a few in the binding's row, or many in an object."""
 
     paths: dict[str, PathDifference] = {}  # noqa: RUF012 (pydantic copies a default)
     object_key: str | None = None
@@ -60,7 +61,7 @@ class DifferenceList(Value):
 
 
 def masked(text: str) -> str:
-    """A path, or a sentence about one, for an answer. A name can be any bytes, and can itself be a secret."""
+    """A path, or a sentence about one, made safe to show. A name can be any bytes, and can itself be a secret."""
     return redact(quote(text))
 
 

@@ -55,7 +55,7 @@ def _title(old_path: str, new_path: str) -> bytes:
 
 
 def _body(old_path: str, new_path: str, old: bytes | None, new: bytes | None, mode: int | None) -> bytes:
-    """From the `index` line on. `mode` is None when the lines above have named it."""
+    """A file's patch from the `index` line on. `mode` is None when the lines above have named it."""
     if old == new:
         return b""
     index = b"index %s..%s%s\n" % (_short_id(old), _short_id(new), b" %o" % mode if mode else b"")

@@ -1,4 +1,4 @@
-"""Which deleted file became which added one, decided as `git diff` decides it."""
+"""Rename detection: which deleted file became which added one, as `git diff` decides it."""
 
 import posixpath
 import re

@@ -1,4 +1,4 @@
-"""The `push` job: sending a repository's due branches.
+"""The `push` job: pushing the branches of one repository that have unpushed commits.
 
 Pushing a commit twice is harmless, so a crash anywhere is repaired by running again.
 """
@@ -68,7 +68,7 @@ class _BranchPush:
 
 @dataclass
 class _Batch:
-    """What one request can carry: branches that share a credential. Two owners' mirrors of one branch go apart."""
+    """Branches that share a credential, and so can go in one request. Two owners' mirrors of one branch go apart."""
 
     credential: Credential | None
     mirrors: dict[str, Mirror] = field(default_factory=dict)
@@ -82,7 +82,7 @@ class _Batch:
 
 
 class _Round:
-    """One attempt at each branch that is due. What happens is recorded in its mirror, for the next round to read."""
+    """One attempt at each branch that is due. The outcome is recorded in its mirror, for the next round to read."""
 
     def __init__(self, backend: Backend, subject: str, credential_for: CredentialFor, deadline: float) -> None:
         self._backend, self._subject, self._credential_for, self._deadline = backend, subject, credential_for, deadline
@@ -91,7 +91,7 @@ class _Round:
         self._pace = Pace(repository=subject)
 
     def run(self) -> float | None:
-        """When another round is needed."""
+        """Push what is due, and return when another round is needed."""
         table = self._backend.table
         pending = list(PendingPush.query(table, push_partition(self._subject)))
         times = [row.not_before for row in pending if row.not_before > self._read_at]
@@ -169,7 +169,7 @@ class _Round:
             self._send(remote, refused[len(refused) // 2 :])
 
     def _unmoved(self, remote: Remote, mirrors: Sequence[Mirror]) -> list[Mirror]:
-        """Those whose branch is where they expect it. The others catch up, and are pushed in the next round."""
+        """The mirrors whose branch is where they expect it. The others fetch, and are pushed in the next round."""
         if not mirrors:
             return []
         refs = remote.list_branches([name for m in mirrors for name in branches_of(m.identity, m.syncing)])

@@ -1,4 +1,4 @@
-"""What the result of a push means for a mirror. Pure functions of the record as it was sent and as it is now."""
+"""Whether and when a push is retried. Pure functions of the mirror as it was sent, and as it is now."""
 
 import re
 
@@ -18,7 +18,7 @@ _PASSING = re.compile(
 
 
 def after_success(sent: Mirror, current: Mirror, read_at: float, now: float) -> Mirror:
-    """The host took `sent.head`. Saves made since `read_at` are still owed."""
+    """The mirror once the host has taken `sent.head`. Saves made since `read_at` are still unpushed."""
     if (current.remote_head, current.replaced) != (sent.remote_head, sent.replaced):
         return current  # A look at the host, or the owner's choice, is newer than this news.
     left = 0 if current.head == sent.head else max(current.unpushed - sent.unpushed, 1)
@@ -30,6 +30,7 @@ def after_success(sent: Mirror, current: Mirror, read_at: float, now: float) -> 
 def after_failure(
     sent: Mirror, current: Mirror, kind: TroubleKind, reason: str, now: float, pause: float = 0
 ) -> Mirror:
+    """The mirror with a failed push recorded. An outage is retried with backoff; a refusal waits for a new save."""
     earlier = current.trouble
     if not current.unpushed or current.halted or current.replaced != sent.replaced:
         return current
@@ -52,5 +53,5 @@ def kind_of_error(error: AgentkeepError) -> TroubleKind:
 
 
 def kind_of_refusal(reason: str) -> TroubleKind:
-    """A host also refuses a branch for a held lock or a full disk, which is no verdict on the commits."""
+    """Tell a rejection from a passing fault: a host also refuses a branch for a held lock or a full disk."""
     return "unreachable" if _PASSING.search(reason) and not _BY_POLICY.search(reason) else "rejected"

@@ -1,4 +1,4 @@
-"""How often a repository may be pushed to: GitHub's advice, and any pause that a host has asked for."""
+"""Rate limits on pushes to a repository: GitHub's advice, and any pause that a host has asked for."""
 
 from agentkeep.hosts.repository import Repository
 from agentkeep.stores.records import Record
@@ -9,7 +9,7 @@ GITHUB_BURST = 6
 
 
 class Pace(Record):
-    """`paid_until` is when the pushes so far will have averaged out. `pauses` are by the name of a credential."""
+    """A repository's token bucket, which is full again at `paid_until`. `pauses` end at a time, by credential name."""
 
     repository: str
     paid_until: float = 0

@@ -21,7 +21,7 @@ def is_pushed(backend: Backend, mirror: Mirror, commit: str) -> bool:
 
 
 def await_push(backend: Backend, key: MirrorKey, commit: str, seconds: float) -> bool:
-    """Whether `commit` was pushed within `seconds`. It gives up early when waiting cannot help, or is unlikely to.
+    """Wait up to `seconds` for `commit` to be pushed, and say whether it was. Give up early if that is unlikely.
 
     The pusher does not sleep through long waits and the tick is slow, so this wakes it when a retry falls due.
     """

@@ -1,4 +1,4 @@
-"""Making a plan real. The binding, the mirror's head, the workspace's head and the receipt move in one transaction."""
+"""Applying a sync's plan. The binding, the mirror, the workspace and the receipt change in one transaction."""
 
 from collections.abc import Iterable, Iterator, Mapping
 
@@ -28,9 +28,10 @@ from agentkeep.workspace.draft import Draft, Edit, PreparedSnapshot
 
 
 class Synced(Value):
-    """`committed` went from the workspace to git, and `pulled` the other way. `untracked` left git and stayed.
+    """The result of a sync or a pull. `committed` went from the workspace to git, and `pulled` the other way.
 
-    `earlier_snapshot` is the workspace as it was, if this changed it. `created` says that the repository is new.
+    `untracked` left git and stayed in the workspace. `earlier_snapshot` is the workspace as it was, if this changed it.
+    `created` says that the repository is new.
     """
 
     repo: str
@@ -50,18 +51,18 @@ class Synced(Value):
 
 
 class StalePlan(Exception):
-    """Something that the plan relied on has changed, and it must be made again."""
+    """Something that the plan relied on has changed, so it must be made again."""
 
 
 class Applier:
-    """A plan that was made on `draft.base`. Saves that come meanwhile spoil it only if they touch what it writes."""
+    """Applies a plan made on `draft.base`. A save that comes meanwhile spoils it only by touching what it writes."""
 
     def __init__(self, draft: Draft, binding: Binding, mirror: Mirror, clone: Clone, plan: SyncPlan) -> None:
         self._draft, self._binding, self._mirror, self._clone, self._plan = draft, binding, mirror, clone, plan
         self._workspace, self._backend = draft.workspace, draft.workspace.backend
 
     def apply(self, receipt: Receipt, failure: SyncFailure | None) -> Synced:
-        """`failure` is what still stands in the way, although the agent's own work could be committed."""
+        """Write the plan. `failure` is recorded with it, when the agent's work is committed despite a host's fault."""
         entries = store_content(self._draft, self._clone, self._plan.incoming.writes)
         transition = self._mirror_transition()
         synced = retrying(self._backend.clock, lambda: self._attempt(entries, transition, receipt, failure))
@@ -155,5 +156,5 @@ def _with_parents(paths: Iterable[str]) -> Iterator[str]:
 
 
 def _distinct(writes: Iterable[Write]) -> list[Write]:
-    """The mirror marks the review as due too, when it moves, and a transaction takes each row once."""
+    """One write for each row, as a transaction needs: a mirror that moves also marks the health check as due."""
     return list({write.key: write for write in writes}.values())

@@ -19,7 +19,7 @@ MAX_CHANGES = 200_000
 
 
 def merge_policy(side_for: Callable[[str], Side], data_paths: Sequence[str]) -> Policy:
-    """Merge as git does, except that the managed block never conflicts with a rule that someone put beside it."""
+    """Git sync's rule for conflicts: git's own, except that the managed block of `.gitignore` never conflicts."""
     as_git_does = choosing(side_for)
 
     def policy(store: WritableStore, clash: Clash) -> Settled:
@@ -46,7 +46,7 @@ def with_block(clone: Clone, tree: str, data_paths: Sequence[str]) -> str:
 
 
 def changes_between(store: ObjectStore, old: str, new: str) -> list[trees.TreeChange]:
-    """A few small git trees can name billions of files, so the list is bounded."""
+    """The files that differ between two trees, up to a limit: a few small trees can name billions."""
     changes = list(islice(trees.diff(store, old, new), MAX_CHANGES + 1))
     if len(changes) > MAX_CHANGES:
         raise TooLarge(
@@ -58,7 +58,7 @@ def changes_between(store: ObjectStore, old: str, new: str) -> list[trees.TreeCh
 
 
 class BranchBuilder:
-    """A branch as it grows. `clashes` are the conflicts that the policy settled; `unrelated` shared no history."""
+    """Adds commits to a branch in memory, noting `clashes` and the branches whose history is `unrelated`."""
 
     def __init__(self, clone: Clone, head: str | None, agent: str, now: float, policy: Policy) -> None:
         self.head = head
@@ -80,7 +80,7 @@ class BranchBuilder:
             self._add(tree, [self.head], message)
 
     def merge(self, tip: str, branch: str, *, rewritten: bool = False) -> None:
-        """A `rewritten` branch counts as a stranger, so that what its owner dropped never comes back unasked."""
+        """As `git merge`. A `rewritten` branch counts as unrelated, so what its owner dropped never returns unasked."""
         if self.head is None:
             self.head = tip
             return
@@ -96,7 +96,7 @@ class BranchBuilder:
         self._add(tree, [self.head, tip], f"Merge {branch}{'' if base else ', whose history is unrelated'}")
 
     def follow(self, tip: str, branch: str) -> None:
-        """For source mode, which has no commits of its own to keep."""
+        """Move straight to `tip`. This is for source mode, which has no commits of its own to keep."""
         if self.head and merge_base(self._clone, self.head, tip) is None:
             self.unrelated.append(branch)
         self.head = tip
@@ -104,7 +104,7 @@ class BranchBuilder:
     def drop_lost_history(self, tips: Sequence[str | None]) -> None:
         """Start afresh with the same files if our history leads to commits that neither the mirror nor the host has.
 
-        A mirror is shallow. Once the host has lost what lies behind its boundary, no push of this line can succeed.
+        A mirror is shallow. Once the host has lost what lies behind its boundary, no push of this branch can succeed.
         """
         if any(commit.oid in self._clone.shallow for commit in commits_between(self._clone, [self.head], tips)):
             self._add(self.tree, [], f"{self._agent}: keep the files of a history that was replaced")

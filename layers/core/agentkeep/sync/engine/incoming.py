@@ -1,4 +1,4 @@
-"""Writing what a merge brought into the workspace, without overwriting anything that git has not seen."""
+"""Bringing merged commits into the workspace, without overwriting anything that git has not seen."""
 
 import re
 from collections import defaultdict
@@ -40,7 +40,7 @@ class IncomingChanges:
 
 
 class IncomingPlanner:
-    """Decides what each change to the branch does to the snapshot `tree`. This writes nothing."""
+    """Decides what each change on the branch does to the snapshot `tree`. This writes nothing."""
 
     def __init__(self, clone: Clone, tree: Tree, policy: Policy, side_for: Callable[[str], Side]) -> None:
         self._clone, self._tree, self._policy, self._side_for = clone, tree, policy, side_for
@@ -48,7 +48,7 @@ class IncomingPlanner:
         self._removed: set[str] = set()
 
     def plan(self, changes: Sequence[TreeChange]) -> IncomingChanges:
-        """`changes` lead from the tree that holds the workspace's committed files to the new head's."""
+        """The edits for `changes`, which lead from the tree of the workspace's committed files to the new head's."""
         present = {path: entry for path, _, _ in changes if (entry := local_file(self._tree, path))}
         local = as_git(self._tree, present)
         wanted = [(path, self._holdable(path, old), self._holdable(path, new, warn=True)) for path, old, new in changes]
@@ -58,7 +58,7 @@ class IncomingPlanner:
         return self._incoming
 
     def settle(self, clash: Clash) -> Settled:
-        """What the workspace should hold where `ours` is its own file, which may be uncommitted, ignored or secret."""
+        """Merge an incoming file with the workspace's own (`ours`), which may be uncommitted, ignored or secret."""
         if clash.ours in (clash.base, clash.theirs):
             return Settled(clash.theirs, False)
         if clash.ours and not clash.ours.oid:
@@ -86,7 +86,7 @@ class IncomingPlanner:
         (incoming.matching if wanted == clash.theirs else incoming.differing).add(path)
 
     def _make_room(self, path: str, wanted: TreeEntry) -> bool:
-        """A file never goes through a link, or replaces a folder that still holds something, without a choice."""
+        """Whether `path` can be written. A link on the way, or a folder with content, is a conflict."""
         obstacle = next((p for p in parents(path) if p not in self._removed and local_file(self._tree, p)), None)
         below = (p for p, entry in self._tree.walk(path) if p != path and entry.kind != "folder")
         if obstacle is None and not self._removed.issuperset(below):
@@ -124,7 +124,7 @@ class IncomingPlanner:
 
 
 def store_content(draft: Draft, clone: Clone, writes: Mapping[str, TreeEntry]) -> dict[str, Entry]:
-    """Put the arriving content in the draft, once for all paths that share it. Permissions that git lacks are kept."""
+    """Put incoming content in the draft, once for all paths that share it. Permissions that git lacks are kept."""
     tree, now, entries = draft.workspace.tree(draft.base), draft.now_ns(), {}
     by_blob = defaultdict(list)
     for path, entry in writes.items():
@@ -141,7 +141,7 @@ def store_content(draft: Draft, clone: Clone, writes: Mapping[str, TreeEntry]) -
 
 
 def write_entries(edit: Edit, removals: Sequence[str], entries: Mapping[str, Entry]) -> None:
-    """As in git, a folder goes with its last file."""
+    """Apply the removals and the new entries. As in git, a folder goes with its last file."""
     for path in removals:
         edit.remove(path)
     for path, entry in entries.items():

@@ -1,4 +1,4 @@
-"""Working out all that a sync would do. A plan is made in memory: it stores nothing, and contacts no git host."""
+"""Planning a sync, conflicts included. A plan is made in memory: it stores nothing, and contacts no git host."""
 
 import hashlib
 import json
@@ -38,7 +38,7 @@ class Choice:
 
 @dataclass(frozen=True)
 class SyncOptions:
-    """A pull, unless it is `committing`."""
+    """What a caller asked for: a pull, or with `commit` a full sync. `choice` resolves a conflict."""
 
     commit: bool
     message: str | None = None
@@ -50,7 +50,10 @@ class SyncOptions:
 
 @dataclass(frozen=True)
 class SyncPlan:
-    """If there is a `conflict`, the rest holds only under a choice. `theirs` are the commits that this would merge."""
+    """The commits and workspace edits that a sync would make. `theirs` are the commits that it would merge.
+
+    With a `conflict`, they apply only once the owner has chosen.
+    """
 
     head: str | None
     theirs: tuple[str, ...]
@@ -123,9 +126,9 @@ class Planner:
         return tips
 
     def _rules_after_merging(self, options: SyncOptions) -> tuple[Scope, list[str]]:
-        """The rules as they will be, and the files that change them.
+        """The ignore rules as they will be after the merge, and the files that change them.
 
-        A sync commits before it merges. Under the old rules it would commit data that the arriving template declares.
+        A sync commits before it merges. Under the old rules it would commit data that an incoming template declares.
         """
         builder = self._builder(options, ())
         self._merge(builder)
@@ -169,7 +172,7 @@ class Planner:
     def _commit_and_merge(
         self, builder: BranchBuilder, ours: str, options: SyncOptions, scope: Scope, found: LocalChanges
     ) -> list[str]:
-        """Return the paths that were committed. A first sync builds on the repository, unless it is a resolution."""
+        """Commit, merge, and return the paths committed. A first sync builds on the repository, unless it resolves."""
         if builder.head is None and self._tips and not options.choice:
             ours = builder.start_at(next(iter(self._tips)), ours)
         ours = with_block(self.clone, ours, scope.data_paths)
@@ -208,7 +211,7 @@ class Planner:
 def _differences_after(
     incoming: IncomingChanges, differences: Mapping[str, PathDifference]
 ) -> dict[str, PathDifference]:
-    """A refused file that was merged with a change is still refused."""
+    """The paths that still differ after the sync. A refused file that was merged with a change is still refused."""
     chosen = {clash.path for clash in incoming.clashes}
     left = {path: each for path, each in differences.items() if path not in incoming.matching}
     return left | {path: left.get(path) or PathDifference(chosen=path in chosen) for path in incoming.differing}

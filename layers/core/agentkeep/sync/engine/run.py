@@ -1,4 +1,4 @@
-"""One sync, pull or resolution, step by step: look at the host, plan, land, and record whatever stopped it."""
+"""One sync, pull or resolution, step by step: fetch, plan, apply, and record whatever stopped it."""
 
 from agentkeep.agents.receipts import Receipt
 from agentkeep.agents.registry import Agent
@@ -35,7 +35,7 @@ class SyncConflict(Conflict):
 
 
 class SyncRun:
-    """Callers run in the agent's own queue, so two of these never overlap; compare-and-swap stays the guard."""
+    """One sync of one agent. Its queue group keeps two from overlapping; compare-and-swap stays the guard."""
 
     def __init__(self, backend: Backend, agent: Agent, binding: Binding, options: SyncOptions) -> None:
         self._backend, self._binding, self._options = backend, binding, options
@@ -45,7 +45,7 @@ class SyncRun:
         return self._finish(self._fetch(), receipt, answering=True)
 
     def run_if_needed(self) -> Mirror:
-        """For the timer. If there is nothing new, this costs one git request and writes no object."""
+        """Run for the timer. If there is nothing new, this costs one git request and writes no object."""
         fetched = self._fetch()
         if isinstance(fetched, AgentkeepError) or self._has_news(fetched):
             self._finish(fetched, Receipt(self._backend), answering=False)
@@ -90,13 +90,13 @@ class SyncRun:
         return gap_of(self._backend, binding, mirror).behind > 0
 
     def _has_newly_allowed_file(self) -> bool:
-        """A sync records only the findings that are not allowed, so each allowance is news once."""
+        """Whether the owner has allowed a finding that kept a file out. The next sync stops recording it."""
         left_out = self._binding.local.left_out if self._binding.local else ()
         findings = [finding for file in left_out for finding in file.findings]
         return any_allowed(self._backend, self._workspace.agent, findings)
 
     def _finish(self, fetched: Mirror | AgentkeepError, receipt: Receipt, *, answering: bool) -> Synced:
-        """Despite an obstacle the agent's work is committed, so that it is pushed as soon as the host takes it."""
+        """Plan and apply. If the fetch failed, the agent's work is still committed, to be pushed later."""
         try:
             if isinstance(fetched, Mirror):
                 return self._apply(receipt, None)
@@ -144,7 +144,7 @@ class SyncRun:
         return SyncFailure(reason=reason[:_MAX_REASON_CHARACTERS], attempts=attempts, outage=outage)
 
     def _record_error(self, error: AgentkeepError, answering: bool) -> None:
-        """Unless this is `answering` a caller, the owner still knows only the conflict that stood before."""
+        """Store a conflict or failure. Unless `answering` a caller, the owner knows only the earlier conflict."""
         facts: dict[str, object]
         if isinstance(error, SyncConflict):
             earlier = self._binding.conflict
@@ -176,7 +176,7 @@ def no_conflict() -> Conflict:
 
 
 def _check_choice(choice: Choice, shown: OpenConflict, planner: Planner, inputs: tuple[str | None, ...]) -> None:
-    """A choice holds only for the commits and the paths that it was made about."""
+    """Refuse a choice whose commits or paths have changed since the conflict was shown."""
     options = SyncOptions(shown.committing)
     plan = planner.plan(options)
     moved = "The commits have moved since that conflict was shown, so the choice was not applied."

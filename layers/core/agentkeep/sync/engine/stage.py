@@ -1,4 +1,4 @@
-"""Turning a workspace's edits into a git tree, less the files that must not be committed."""
+"""Staging: turning a workspace's edits into a git tree, less the files that hold a secret or that git refuses."""
 
 from collections import Counter
 from collections.abc import Mapping
@@ -29,7 +29,7 @@ class Staged:
 
 
 def stage(backend: Backend, agent: Agent, clone: Clone, committed: str, workspace: Tree, found: LocalChanges) -> Staged:
-    """The tree `committed` with the survey's changes made. A refused file keeps its committed version."""
+    """The tree `committed` with the local changes made. A refused file keeps its committed version."""
     written = {path: entry for path, entry in found.edits.items() if entry}
     refused = {path: _too_large(path, entry) for path, entry in written.items() if entry.size > MAX_OBJECT_BYTES}
     _check_total({path: entry for path, entry in written.items() if path not in refused})
@@ -51,7 +51,7 @@ def stage(backend: Backend, agent: Agent, clone: Clone, committed: str, workspac
 
 
 def _threat(backend: Backend, agent: Agent, change: FileChange) -> PathDifference | None:
-    """What holds a known secret is not sent on to the guardrail."""
+    """Why a file's content is refused, if it is. What holds a known secret is not sent on to the guardrail."""
     found = known_threats(backend, agent, [change]) or guardrail_objections(backend, agent, [change])
     if not (violations := found.get(change.path)):
         return None

@@ -19,7 +19,7 @@ IN_STEP = Lag()
 
 @dataclass(frozen=True)
 class Facts:
-    """`failures` are sentences, the most telling first. `problem` is a fault in the rules that a sync will meet."""
+    """What decides the colour. `failures` are sentences, the most telling first; `problem` is a fault in the rules."""
 
     observed: bool
     failures: tuple[str, ...] = ()
@@ -31,7 +31,7 @@ class Facts:
 
 @dataclass(frozen=True)
 class SyncHealth:
-    """`red_at` is when time alone will turn yellow to red."""
+    """A colour and its reason. `red_at` is when time alone will turn yellow to red."""
 
     state: Colour
     reason: str

@@ -31,7 +31,7 @@ class PendingEvent(Record):
 
 
 def announce(agent: Agent, binding: Binding, health: SyncHealth, now: float) -> list[Write]:
-    """Writes for a transaction that replaces `binding`, whose `announced` is the colour so far."""
+    """The writes that record a change of colour, if any. They go in the transaction that replaces `binding`."""
     if health.state == binding.announced:
         return []
     detail = {

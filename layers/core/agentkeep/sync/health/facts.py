@@ -1,4 +1,4 @@
-"""How agents stand with their repositories. Nothing here contacts a git host, or writes."""
+"""Gathering the facts that an agent's colour follows from. Nothing here contacts a git host, or writes."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -29,7 +29,7 @@ from agentkeep.workspace.service import Workspace
 
 @dataclass(frozen=True)
 class Assessment:
-    """One bound agent at one moment."""
+    """A connected agent's records at one moment, and the health that follows from them."""
 
     binding: Binding
     mirror: Mirror
@@ -56,7 +56,7 @@ def assess(backend: Backend, agent: Agent, binding: Binding) -> Assessment:
 
 
 def assess_all(backend: Backend, bound: Sequence[tuple[Agent, Binding]]) -> list[Assessment]:
-    """The bindings were read first, so each mirror and workspace head holds at least what its binding agreed on."""
+    """Assess several agents in one read. Their bindings were read first, so each head holds what its binding agreed."""
     blanks = [(Mirror(identity=binding.mirror_key), Head(agent_id=agent.id)) for agent, binding in bound]
     found: Sequence[Any] = Record.get_or_blank(backend.table, *chain(*blanks))
     assessments = []
@@ -70,7 +70,7 @@ def assess_all(backend: Backend, bound: Sequence[tuple[Agent, Binding]]) -> list
 
 
 def gap_of(backend: Backend, binding: Binding, mirror: Mirror) -> Gap:
-    """Ahead of the agent's own branch on the host; behind that and the source branch."""
+    """How far the agent is ahead of its own branch on the host, and behind that and the source branch."""
     head, earlier = mirror.head, binding.gap
     between = (head, mirror.tip, mirror.source_head)
     if between == earlier.between:
@@ -111,7 +111,7 @@ def _local(workspace: Workspace, binding: Binding, mirror: Mirror, latest: Snaps
 
 
 def _facts(binding: Binding, mirror: Mirror, local: LocalSummary, gap: Gap) -> Facts:
-    """A branch that moved, or was rewritten or deleted, is for the next sync to judge: until then it is a gap."""
+    """The inputs of the colour. A branch that moved, or was rewritten or deleted, is only a gap until the next sync."""
     trouble = mirror.trouble
     failures = [each.reason for each in (binding.failure, binding.conflict and binding.conflict.stop) if each]
     if trouble and trouble.kind != "behind" and not trouble.needs_choice:

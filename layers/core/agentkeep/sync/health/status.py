@@ -20,7 +20,7 @@ from agentkeep.sync.health.facts import Assessment, assess_all
 
 
 class GitStatus(Value):
-    """`uncommitted` counts files; the lists hold the first hundred. `frozen` says that scheduled runs are skipped."""
+    """An agent's colour and details. `uncommitted` counts files, lists hold the first 100, and `frozen` skips runs."""
 
     agent: str
     state: Colour
@@ -47,7 +47,7 @@ class GitStatus(Value):
 
 
 def statuses(backend: Backend, agents: Sequence[Agent]) -> list[GitStatus]:
-    """Two batched reads serve any number of agents. Only one whose last change is not yet reviewed costs more."""
+    """The status of any number of agents, in two reads. Only one that changed since its health check costs more."""
     bindings = Binding.get_many(backend.table, [binding_key(agent.id) for agent in agents])
     bound = [(agent, bindings[key]) for agent in agents if (key := binding_key(agent.id)) in bindings]
     assessments = {each.binding.agent_id: each for each in assess_all(backend, bound)}

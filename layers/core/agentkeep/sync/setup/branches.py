@@ -44,7 +44,7 @@ def for_working(
 
 
 def for_source(backend: Backend, agent: Agent, repository: Repository, own: str | None, source: str | None) -> Branches:
-    """This never asks for write access."""
+    """The branch to follow in source mode. This never asks for write access."""
     if own and own != source:
         raise BadConfig("In source mode an agent has no branch of its own. Name the one to pull as the source branch.")
     refs = _list_branches(remote_for(backend, agent, repository, source or ""), repository, source)
@@ -58,7 +58,7 @@ def remote_for(backend: Backend, agent: Agent, repository: Repository, branch: s
 
 
 def _list_branches(remote: Remote, repository: Repository, source: str | None) -> Refs:
-    """Only in an empty repository may the source branch be missing."""
+    """Ask the host for the likely source branches. Only in an empty repository may the named one be missing."""
     names = [*_USUAL, *([_checked(source)] if source else [])]
     refs = remote.list_branches(names)
     if refs.default_branch and refs.default_branch not in names and source not in refs.tips:
@@ -72,7 +72,7 @@ def _list_branches(remote: Remote, repository: Repository, source: str | None) -
 
 
 def _default(refs: Refs, named: str | None) -> str:
-    """A bare repository's HEAD often names a branch that nobody ever pushed."""
+    """The branch to take as the source. A bare repository's HEAD often names one that nobody ever pushed."""
     return next((name for name in (named, *_USUAL) if name and name in refs.tips), named or _USUAL[0])
 
 

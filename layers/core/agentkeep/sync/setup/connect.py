@@ -40,7 +40,7 @@ _SWITCHES = {"auto_sync", "interval_seconds", "freeze_schedules"}
 
 
 class Switches(Input):
-    """What is left out stays as it is."""
+    """A change to the settings of git sync. What is left out stays as it is."""
 
     auto_sync: bool | None = None
     interval_seconds: Annotated[int, Field(ge=1, le=MAX_INTERVAL_SECONDS)] | None = None
@@ -48,7 +48,7 @@ class Switches(Input):
 
 
 class NewConnection(Switches):
-    """`branch` adopts an existing working branch. `source_branch` is by default the repository's default."""
+    """A repository to sync with. `branch` adopts a working branch; `source_branch` is by default the default one."""
 
     repo: str
     mode: Mode = "working-branch"
@@ -79,7 +79,7 @@ def connection_of(backend: Backend, agent: Agent) -> Connection:
 def connect(
     backend: Backend, receipt: Receipt, agent: Agent, repository: Repository, asked: NewConnection
 ) -> Connection:
-    """Check access and bind, without syncing. The same repository, mode and branch keep all that was agreed."""
+    """Check access and connect, without syncing. The same repository, mode and branch keep the sync's state."""
     own, source = asked.branch, asked.source_branch
     if (earlier := find_binding(backend, agent.id)) and (earlier.repository, earlier.mode) == (repository, asked.mode):
         own, source = own or (earlier.branch if earlier.pushes else None), source or earlier.source_branch
@@ -118,7 +118,7 @@ def change(backend: Backend, receipt: Receipt, agent: Agent, asked: Switches) ->
 
 
 def disconnect(backend: Backend, receipt: Receipt, agent: Agent) -> Connection:
-    """The workspace and the branch stay as they are."""
+    """Remove the binding and its mirror. The workspace and the branch stay as they are."""
     workspace, check = Workspace(backend, agent), agent.job(HEALTH_CHECK)
 
     def attempt() -> Connection:
@@ -161,7 +161,7 @@ def _with_source(binding: Binding, source: str) -> Binding:
 
 
 def _with_switches(binding: Binding, asked: Switches) -> Binding:
-    """Turning auto-sync on makes the review look at the workspace afresh."""
+    """The binding with new settings. Turning auto-sync on makes the health check look at the workspace afresh."""
     switched = binding.changed(**asked.model_dump(include=_SWITCHES, exclude_none=True))
     return switched.changed(reviewed=None) if switched.auto_sync and not binding.auto_sync else switched
 

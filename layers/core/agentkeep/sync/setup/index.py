@@ -29,7 +29,7 @@ class BranchOwner(Record):
 
 
 def topic_of(url: str, branch: str) -> str:
-    """Hosts name a repository with or without `.git`, and in any case."""
+    """The index key of a branch. Hosts name a repository with or without `.git`, and in any case."""
     return hashlib.sha256(f"{url.lower().removesuffix('.git')}\0{branch}".encode(errors="replace")).hexdigest()[:32]
 
 

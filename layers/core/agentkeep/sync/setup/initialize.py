@@ -25,7 +25,7 @@ from agentkeep.sync.setup.connect import NewConnection, connect
 
 
 class NewRepository(Input):
-    """`repo_owner` is a user or an organisation. An existing public repository is used only if `private` is false."""
+    """A GitHub repository, of a user or an organisation. An existing public one is used only if `private` is false."""
 
     repo_owner: Annotated[str, Field(pattern=r"^[A-Za-z0-9][A-Za-z0-9_-]{0,99}$")]
     repo_name: Annotated[str, Field(pattern=r"^[A-Za-z0-9._-]{1,100}$")]

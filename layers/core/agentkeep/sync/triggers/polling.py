@@ -1,4 +1,4 @@
-"""What sync does unasked: polling the host, and keeping each agent's recorded colour current."""
+"""The two background jobs of git sync: polling the host, and keeping each agent's recorded colour current."""
 
 import logging
 
@@ -20,7 +20,7 @@ _PUSH_SECONDS = 15
 
 
 def poll(backend: Backend, agent_id: str) -> float | None:
-    """The timer: a sync under auto-sync, and otherwise a pull.
+    """The timer's job: a sync under auto-sync, and otherwise a pull.
 
     It stops while the agent is suspended, unless it is frozen: its runs, which would resume it, wait for a good sync.
     """
@@ -42,7 +42,7 @@ def poll(backend: Backend, agent_id: str) -> float | None:
 
 
 def check_health(backend: Backend, agent_id: str) -> float | None:
-    """Runs whenever the workspace, the mirror or the binding changes, and when yellow is due to turn red."""
+    """Record and publish the colour: when the workspace, mirror or binding changes, and when yellow turns red."""
     red_at = retrying(backend.clock, lambda: _record_health(backend, agent_id))
     events.publish(backend, agent_id)
     return red_at

@@ -1,4 +1,4 @@
-"""Syncs that somebody waits for. Each answers only once its push has landed or failed."""
+"""The operations that a caller asks for. Each answers only once its push has succeeded or failed."""
 
 from typing import Any
 
@@ -23,7 +23,7 @@ _ROUNDS = 3
 
 
 def sync(backend: Backend, agent: Agent, params: dict[str, Any], receipt: Receipt) -> Synced:
-    """In source mode this is a pull."""
+    """Commit, merge and push. In source mode, only pull."""
     binding = require_binding(backend, agent)
     return _sync_and_push(backend, agent, binding, SyncOptions(binding.pushes, params["message"]), receipt)
 
@@ -33,7 +33,7 @@ def pull(backend: Backend, agent: Agent, params: dict[str, Any], receipt: Receip
 
 
 def resolve(backend: Backend, agent: Agent, params: dict[str, Any], receipt: Receipt) -> Synced:
-    """On a working branch this commits, even after a pull, so that both sides of the conflict are in history."""
+    """Apply the owner's choice. A working branch commits even after a pull, so that both sides are in history."""
     binding, choice = require_binding(backend, agent), Choice(params["choice"], params["files"], params["conflict"])
     return _sync_and_push(backend, agent, binding, SyncOptions(binding.pushes, choice=choice), receipt)
 
@@ -45,7 +45,7 @@ def initialize(backend: Backend, agent: Agent, params: dict[str, Any], receipt: 
 
 
 def _sync_and_push(backend: Backend, agent: Agent, binding: Binding, options: SyncOptions, receipt: Receipt) -> Synced:
-    """The operation stays pending through the push, so the effect has a receipt of its own, which a retry replays."""
+    """Sync, and wait for the push. The operation is pending until then, so the sync has its own receipt to replay."""
     assert receipt.key, "an operation's receipt has a key"
     try:
         claim, attempt = receipts.claim_id("sync", receipt.key), SyncRun(backend, agent, binding, options)

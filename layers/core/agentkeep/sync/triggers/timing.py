@@ -11,7 +11,7 @@ _EARLY_SECONDS = 2  # a job may start slightly before it is due, and must not th
 
 
 def next_poll(binding: Binding, now: float) -> float:
-    """Each binding has its own moment within the interval, so agents that were woken together drift apart at once."""
+    """The next regular poll. Each binding has its own moment in the interval, so agents woken together drift apart."""
     interval = binding.interval_seconds
     earliest = now + min(_EARLY_SECONDS, interval / 2)
     phase = int(binding.id, 16) % (interval * 1000) / 1000
@@ -19,7 +19,7 @@ def next_poll(binding: Binding, now: float) -> float:
 
 
 def next_attempt(binding: Binding, error: AgentkeepError, now: float) -> float:
-    """An outage is retried sooner than the interval, with backoff, but never before the host allows."""
+    """The next poll after a failure. An outage is retried early, with backoff, but never before the host allows."""
     if not isinstance(error, Unavailable):
         return next_poll(binding, now)
     failures = binding.failure.attempts if binding.failure else 0

@@ -20,7 +20,7 @@ _HEADS = "refs/heads/"
 
 
 class Delivered(Value):
-    """`waking` says that some agent follows the branch."""
+    """The answer to a webhook. `waking` says that some agent follows the branch."""
 
     waking: bool
 
@@ -37,7 +37,7 @@ class _Push(Value):
 
 
 def receive(backend: Backend, event: str | None, signature: str | None, body: bytes) -> Delivered:
-    """A delivery only says where to look, so one that is replayed costs a poll and no more."""
+    """Check a delivery and start the polls. It only says where to look, so a replay costs a poll and no more."""
     if not signature_matches(backend.secrets.get(WEBHOOK_SECRET) or "", body, signature):
         raise Unauthorized(
             "X-Hub-Signature-256 does not sign this body. Give the webhook the same secret as `webhook_secret` in "
@@ -64,7 +64,7 @@ def fan_out(backend: Backend, topic: str) -> None:
 
 
 def _parsed(body: bytes) -> _Push:
-    """Unless it is told otherwise, GitHub sends the JSON as the field `payload` of a form."""
+    """Read a push event. Unless told otherwise, GitHub sends the JSON as the field `payload` of a form."""
     form = parse_qs(body.decode(errors="replace")) if body.startswith(b"payload=") else {}
     try:
         return _Push.model_validate_json(form["payload"][0] if "payload" in form else body)

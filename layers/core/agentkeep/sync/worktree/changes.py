@@ -1,4 +1,4 @@
-"""Finding what a workspace has that its branch lacks.
+"""Finding a workspace's uncommitted changes, as `git status` does.
 
 Only three kinds of path are looked at: those that changed since the agreed snapshot, those that already differed then,
 and those under an ignore file or a template that changed. So the cost follows the change.
@@ -23,10 +23,10 @@ _SNAPSHOTS_SEARCHED, _PATHS_SEARCHED = 50, 10
 
 @dataclass
 class LocalChanges:
-    """`edits` are for a sync to commit, None being a deletion. `untracked` files leave git and stay in the workspace.
+    """What a workspace has that its branch lacks. `edits` are for a sync to commit, None being a deletion.
 
-    `left_out` differ too, and are not to be committed. `refused` are edits that a sync has left out, unchanged since.
-    `since` is when the oldest uncommitted change was made.
+    `untracked` files leave git and stay in the workspace. `left_out` differ too, and are not to be committed. `refused`
+    are edits that a sync has refused, unchanged since. `since` is when the oldest uncommitted change was made.
     """
 
     edits: dict[str, Entry | None] = field(default_factory=dict)
@@ -135,7 +135,7 @@ class _ChangeFinder:
         self._found.left_out[path] = PathDifference(reason=masked(reason))
 
     def _drop_undone_edits(self) -> None:
-        """A path that differed before may since have been put back. Only its content can tell."""
+        """Drop the edits that have been put back since the last sync. Only their content can tell."""
         edits = self._found.edits
         doubted = {
             path: local for path in self._known if (local := edits.get(path)) and path not in self._found.refused

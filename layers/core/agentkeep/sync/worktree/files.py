@@ -1,4 +1,4 @@
-"""One file as a snapshot holds it, and as git does."""
+"""Converting and comparing files between a snapshot's entries and git's."""
 
 from collections.abc import Iterator, Mapping
 
@@ -19,7 +19,7 @@ from agentkeep.snapshots.tree import Prune, Tree
 
 
 def local_file(tree: Tree, path: str) -> Entry | None:
-    """A file or a link. Git knows nothing of folders."""
+    """The workspace's file or link at `path`. Git knows nothing of folders."""
     return _unless_folder(tree.lookup(path))
 
 
@@ -29,7 +29,7 @@ def tracked_file(store: ObjectStore, tree: str, path: str) -> TreeEntry | None:
 
 
 def canonical(entry: TreeEntry) -> TreeEntry:
-    """Very old repositories hold file modes such as 100664, which git reads as one of its two."""
+    """An entry with one of git's two file modes. Very old repositories hold others, such as 100664."""
     return TreeEntry(EXECUTABLE if entry.mode & 0o100 else FILE, entry.oid) if entry.is_file else entry
 
 
@@ -59,7 +59,7 @@ def contents(tree: Tree, entries: Mapping[str, Entry]) -> Iterator[tuple[str, by
 
 
 def as_git(tree: Tree, entries: Mapping[str, Entry]) -> dict[str, TreeEntry]:
-    """The entries that git would make. That of a file too large for git has no id, and so equals none in a tree."""
+    """The tree entries that git would make. A file too large for git gets no id, and so equals none in a tree."""
     oids = {path: object_id(Kind.BLOB, content) for path, content in contents(tree, entries)}
     return {path: TreeEntry(git_mode(entry), oids.get(path, "")) for path, entry in entries.items()}
 

@@ -17,7 +17,7 @@ Read = Callable[[str], bytes | None]
 
 
 class Scope:
-    """The managed block applies whether or not the top `.gitignore` holds it. Bad rules raise `BadConfig`."""
+    """A workspace's ignore rules, with the managed block even if `.gitignore` lacks it. Bad ones raise `BadConfig`."""
 
     def __init__(self, read: Read) -> None:
         self._read = read
@@ -26,13 +26,13 @@ class Scope:
         self._rules = IgnoreRules(self._ignore_file, cr_ends_lines=False)
 
     def ignores(self, path: str, *, folder: bool = False) -> bool:
-        """The top `.gitignore` is never ignored: it is how the block reaches the repository."""
+        """Whether git ignores a path. The top `.gitignore` never is: it is how the block reaches the repository."""
         if ".git" in path.split("/"):
             return True
         return path != GITIGNORE and self._rules.ignores(path, folder)
 
     def forbids(self, path: str) -> str | None:
-        """Why no ignore file can make the agent commit this file."""
+        """Why this file is never committed, whatever the ignore files say; None if it may be."""
         return never_committed(path, self.data_paths)
 
     def _ignore_file(self, folder: str) -> bytes | None:
@@ -50,7 +50,7 @@ def governed_by(path: str) -> str | None:
 
 
 def rule_reader(tree: Tree) -> Read:
-    """Rule files as a snapshot has them. As in git, a link is not followed."""
+    """A reader of the rule files in a snapshot. As in git, a link is not followed."""
 
     def read(path: str) -> bytes | None:
         entry = tree.lookup(path)
