@@ -35,7 +35,7 @@ class Platform(Record):
 
 
 class CredentialMarker(Record):
-    """Says that a credential exists. The table is cheaper to ask than the store of secrets, and has no low quota."""
+    """A row that says that a credential exists. The table is cheaper to ask than the secrets, with no low quota."""
 
     name: str
     host: str
@@ -93,7 +93,7 @@ def find(backend: Backend, *, agent_id: str | None, owner: str, url: str, host: 
 
 @lru_cache(maxsize=1024)
 def _read(secrets: Secrets, name: str, version: str) -> Credential | None:
-    """`version` is the marker's, so a credential that was replaced is never served from this cache."""
+    """A stored credential, cached by its marker's `version`, so that one that was replaced is never served."""
     stored = json.loads(text) if (text := secrets.get(name)) else None
     return Credential(name, stored["token"], stored["host"]) if stored else None
 

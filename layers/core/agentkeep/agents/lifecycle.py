@@ -22,7 +22,7 @@ def resume(backend: Backend, receipt: Receipt, agent: Agent) -> AgentResult:
 
 
 def suspend_if_idle(backend: Backend, agent_id: str) -> float | None:
-    """The `idle` job."""
+    """The `idle` job: suspend an agent that has not been used for its idle time."""
     agent = registry.by_id(backend, agent_id)
     if agent is None or agent.status != "running" or not agent.idle_seconds:
         return None

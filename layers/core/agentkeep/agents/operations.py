@@ -1,4 +1,4 @@
-"""Work that may outlast a request. It is recorded, done by the worker, and its outcome kept for the caller."""
+"""Operations: work that may outlast a request. Each is recorded, done by the worker, and its outcome kept."""
 
 import secrets
 from collections.abc import Callable, Mapping
@@ -117,7 +117,7 @@ def _agent_of(backend: Backend, operation: Operation) -> Agent:
 
 
 def _passes(error: AgentkeepError, operation: Operation) -> bool:
-    """Trouble with our own stores is retried. A git host's is reported at once, since someone is waiting."""
+    """Whether to retry. A fault of our own stores is retried; a git host's is reported, since someone is waiting."""
     ours = isinstance(error, Unavailable) and not isinstance(error, HostUnreachable)
     return (ours or error.code == "in_progress") and operation.attempts < MAX_ATTEMPTS
 

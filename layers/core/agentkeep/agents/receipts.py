@@ -1,4 +1,4 @@
-"""A request takes effect once: its receipt is written in the same transaction as its effect."""
+"""Idempotency: a request takes effect once, because its receipt is written in the transaction of its effect."""
 
 import hashlib
 from collections.abc import Callable
@@ -21,9 +21,9 @@ CLAIM_SECONDS = 10
 
 
 class Receipt:
-    """How a feature makes its effect: `commit` adds the proof that it happened to the feature's own writes.
+    """Commits a request's writes together with its result, so that a retry finds the result and writes nothing.
 
-    `Receipt(backend)` is for work that needs no proof. `key` identifies the request across retries.
+    `Receipt(backend)` is for work that is never retried by a key. `key` identifies the request across retries.
     """
 
     def __init__(
@@ -48,7 +48,7 @@ class Receipt:
 
 
 class Claim(Record):
-    """A request that is running, until it has a `result`."""
+    """The row for one idempotency key. Its request is running until it has a `result`."""
 
     id: str
     fingerprint: str
@@ -84,7 +84,7 @@ def once(
         result = work(receipt)
         return result if receipt.committed else receipt.commit(result), False
     except Exception:
-        with suppress(ConditionFailed, Unavailable):  # the effect landed after all, or the lease will run out
+        with suppress(ConditionFailed, Unavailable):  # the effect landed after all, or the claim will lapse
             backend.table.transact(claim.delete())
         raise
 

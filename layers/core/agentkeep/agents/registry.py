@@ -36,7 +36,7 @@ class Workflow(Value):
 
 
 class Agent(Record):
-    """Everything that an agent stores is keyed by `id`, which is random: a new agent of the same name starts empty."""
+    """An agent's record. Its data is keyed by `id`, which is random, so a new agent of the same name starts empty."""
 
     id: str
     name: str
@@ -60,7 +60,7 @@ class Agent(Record):
 
     @property
     def stem(self) -> str:
-        """Stands in for a workflow file's name in branch names, so it does not follow a rename."""
+        """The name in the agent's default branch names. It is the first name, so it does not follow a rename."""
         return self.first_name or self.name
 
     @property
@@ -71,7 +71,7 @@ class Agent(Record):
         return partition_of(self.id, area)
 
     def exists(self) -> ConditionCheck:
-        """For a transaction that must not outlive the agent."""
+        """A condition for a transaction that must not outlive the agent."""
         return ConditionCheck(self.key, PRESENT)
 
     def job(self, kind: str) -> Job:
@@ -105,7 +105,7 @@ class AgentResult(Value):
 
 
 def partition_of(agent_id: str, area: Area) -> str:
-    """Rows here, and objects under `prefix_of`, are erased when the agent is deleted."""
+    """Where an agent's rows of one area are. They, and objects under `prefix_of`, are erased with the agent."""
     return f"agent#{agent_id}#{area}"
 
 
@@ -171,7 +171,7 @@ def update(backend: Backend, receipt: Receipt, agent: Agent, change: Callable[[A
 def update_with(
     backend: Backend, receipt: Receipt, agent: Agent, change: Callable[[Agent], Agent], result: Callable[[Agent], V]
 ) -> V:
-    """`update`, for a request whose receipt keeps another result."""
+    """As `update`, for a request whose receipt keeps another result."""
 
     def attempt() -> V:
         old = _current(backend, agent)
@@ -184,7 +184,7 @@ def update_with(
 
 
 def delete(backend: Backend, receipt: Receipt, agent: Agent) -> AgentResult:
-    """Free the name at once, and leave erasing the data to a job. Branches on the git host are not touched."""
+    """Delete an agent. Its name is free at once, and a job erases its data. Branches on the git host stay."""
     purge = agent.job("purge")
 
     def attempt() -> AgentResult:

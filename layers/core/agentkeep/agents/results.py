@@ -9,7 +9,7 @@ INLINE_BYTES = 16_000
 
 
 class StoredResult(Value):
-    """JSON, either here or in a scratch object, which lasts two days."""
+    """A request's result as JSON: here if it is small, and otherwise in a scratch object, which lasts two days."""
 
     text: str | None = None
     object_key: str | None = None

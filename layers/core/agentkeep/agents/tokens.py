@@ -41,12 +41,12 @@ class Caller:
 
     @property
     def scope(self) -> str:
-        """The same for every token of this role and name, so that a retry survives a change of token."""
+        """Whose idempotency keys these are. It is by role and name, so that a retry survives a change of token."""
         return f"{self.role}#{self.name}#{self.agent_id or ''}"
 
 
 class Token(Record):
-    """`owner` may list and revoke it: the agent's owner, or else whoever it names."""
+    """A token's record. `owner` may list and revoke it: the agent's owner, or else whoever it names."""
 
     id: str
     sha256: str
@@ -67,7 +67,7 @@ class Token(Record):
 
 
 class ListedToken(Token):
-    """A copy for listing. Authentication reads the original, which has a partition of its own."""
+    """A copy of a token's record, for listing. Authentication reads the original, in a partition of its own."""
 
     @property
     def key(self) -> Key:

@@ -59,7 +59,7 @@ def of_agent(backend: Backend, agent: Agent) -> list[Finding]:
 
 
 def _run(probes: Sequence[tuple[str, Probe]]) -> list[Finding]:
-    """Side by side, so that a few things that hang still fit in one request."""
+    """Run the probes side by side, so that a few that hang still fit in one request."""
 
     def finding(named: tuple[str, Probe]) -> Finding:
         name, probe = named
@@ -88,7 +88,7 @@ def _objects(backend: Backend) -> str:
 
 
 def _queues(backend: Backend) -> str:
-    """The job has no record, so its workers do nothing with the messages."""
+    """Send each queue a message. Its job has no record, so the workers do nothing with it."""
     backend.queue.send([Job("doctor", "", queue, "doctor").message() for queue in ("pusher", "worker")])
     return "Each queue took a message."
 

@@ -35,7 +35,7 @@ def dispatch(backend: Backend, routes: Sequence[Route], request: Request) -> Res
 
 
 def visible_agent(backend: Backend, caller: Caller, name: str) -> Agent:
-    """Another owner's agent looks exactly like one that does not exist."""
+    """The agent of this name, if the caller may see it. Another owner's looks exactly like one that does not exist."""
     agent = registry.by_id(backend, caller.agent_id) if caller.agent_id else registry.by_name(backend, name)
     if agent is None or agent.name != name or not caller.sees(agent):
         raise registry.no_such_agent(name)

@@ -16,7 +16,7 @@ PROBLEM = "application/problem+json"
 
 @dataclass(frozen=True)
 class Request:
-    """`path` is still percent-encoded, and header names are lower case.
+    """An HTTP request. `path` is still percent-encoded, and header names are lower case.
 
     `root` is API Gateway's stage prefix. It gives `/stage` and `/stage/` the same `path`; `bare_root` marks the first.
     `fingerprint` is set for a step of a larger request, which is the same step on a retry even if its body differs.

@@ -61,7 +61,7 @@ class Call:
 
 @dataclass(frozen=True)
 class Route:
-    """A function that returns a `Value` from anything but GET is a write, and runs once per `Idempotency-Key`.
+    """One route. If its function returns a `Value` from anything but GET, it runs once per `Idempotency-Key`.
 
     `finish` turns that value into the answer, on a replay too. It is for what must not be stored, or must be waited
     for. `answers` documents further statuses and bodies: a model, a media type, or several of those.

@@ -30,7 +30,7 @@ class NewMessages(Input):
 
 
 class WithMessages(Value):
-    """`messages` describes the answer; `answer` fills it in."""
+    """An answer with messages. The field only describes them: `answer` puts their text in."""
 
     messages: Sequence[dict[str, Any]] = Field((), description="Verbatim, oldest first")
 
@@ -40,7 +40,7 @@ class WithMessages(Value):
 
 
 class LogPage(WithMessages):
-    """`first` is the index of the page's first message, and `message_count` the length of the whole log."""
+    """A page of a log. `first` is the index of its first message, and `message_count` the length of the whole log."""
 
     first: int
     message_count: int

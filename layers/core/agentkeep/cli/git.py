@@ -207,7 +207,7 @@ def allow(
 
 
 def _work(agent: str, as_json: bool, work: Callable[[Git], Synced]) -> None:
-    """What was left out is named even if the push then failed."""
+    """Run a sync of some kind, and print its result. What was left out is named even if the push then failed."""
     try:
         with agentkeep.connect() as client:
             synced = work(client.agent(agent).git)

@@ -30,7 +30,7 @@ def group(name: str, summary: str) -> tuple[typer.Typer, typer.Typer]:
 
 
 def repository(text: str | None) -> str | None:
-    """A path is made absolute here, since the service does not share this working directory."""
+    """A repository as the service needs it: a path is made absolute, since its working directory is not ours."""
     if text is None:
         return None
     on_disk = text.startswith((".", "~")) or any(os.path.exists(f"{text}/{each}") for each in ("HEAD", ".git"))
@@ -57,7 +57,7 @@ def read_file(path: Path) -> bytes:
 
 
 def read_secret(prompt: str) -> str:
-    """From a prompt or a pipe, never from an argument, which other users and the shell's history can see."""
+    """Read from a prompt or a pipe, never from an argument, which other users and the shell's history can see."""
     secret = str(typer.prompt(prompt, hide_input=True, err=True)) if sys.stdin.isatty() else sys.stdin.read()
     if not secret.strip():
         raise Invalid(f"{prompt} is read from standard input, which was empty. Pipe it in, or run this in a terminal.")
@@ -65,5 +65,5 @@ def read_secret(prompt: str) -> str:
 
 
 def _names_github(text: str) -> bool:
-    """`owner/name` means GitHub even if a clone lies there; `./owner/name` means the folder."""
+    """Whether this is `owner/name`, which means GitHub even if a folder lies there. `./owner/name` is the folder."""
     return text.count("/") == 1 and not text.startswith((".", "~", "/")) and not text.endswith((".git", "/"))

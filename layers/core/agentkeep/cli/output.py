@@ -27,7 +27,7 @@ def warn(warnings: Iterable[str]) -> None:
 
 
 def harmless(text: str) -> str:
-    """Agents choose names and messages, so nothing in them may steer the terminal."""
+    """Escape control characters. Agents choose names and messages, so nothing in them may steer the terminal."""
     return _CONTROLS.sub(lambda found: found[0].encode("unicode_escape").decode(), text)
 
 

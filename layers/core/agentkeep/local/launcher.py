@@ -37,7 +37,7 @@ class _Running:
 
 
 class Launcher:
-    """A run is claimed before it starts, so it starts at most once. One schedule's runs go one at a time, in order."""
+    """Starts scheduled commands, each at most once, by claiming it first. One schedule's runs go one at a time."""
 
     def __init__(self, backend: Backend, url: str) -> None:
         self._backend = backend

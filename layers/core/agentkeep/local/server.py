@@ -1,4 +1,4 @@
-"""The HTTP server under the local front."""
+"""The HTTP server of the local service: waitress, in a thread."""
 
 import logging
 import socket
@@ -11,11 +11,11 @@ from waitress.server import create_server
 
 from agentkeep.errors import BadConfig
 
-MAX_UPLOAD_BYTES = 5 * 2**30 + 2**20  # the largest presigned upload; the front has a far lower limit for the API
+MAX_UPLOAD_BYTES = 5 * 2**30 + 2**20  # the largest presigned upload; the API has a far lower limit
 
 
 class Server:
-    """Listens from the moment it is made, and answers on `threads` threads until it is closed."""
+    """An HTTP server that listens from the moment it is made, and answers on `threads` threads until it is closed."""
 
     def __init__(self, application: WSGIApplication, host: str, port: int, threads: int) -> None:
         listener = _listen(host, port)
@@ -38,7 +38,7 @@ class Server:
         self._loop.start()
 
     def close(self) -> None:
-        """Requests that are being worked on get a moment to finish."""
+        """Stop serving. Requests that are being worked on get a moment to finish."""
         if not self._closing.is_set():
             self._server.task_dispatcher.shutdown(timeout=2)
             self._closing.set()

@@ -24,10 +24,10 @@ EMBEDDED_THREADS = 8
 
 
 class Service:
-    """Serves from the moment it is made until it is closed. Several may share one home."""
+    """The local service, which serves from the moment it is made until it is closed. Several may share one home."""
 
     def __init__(self, backend: Backend, host: str = "127.0.0.1", port: int = 0, *, embedded: bool = False) -> None:
-        """An `embedded` service lives inside one command, and starts its workers only when they have work.
+        """Start serving. An `embedded` service lives inside one command, and starts its workers only for work.
 
         A command that lasts a whole tick, as a watch does, gets them anyway: timers have no other way to run.
         """
@@ -69,7 +69,7 @@ class Service:
 def open_backend(
     kind: Literal["local", "aws"], home: Path, environ: Mapping[str, str], admin_token: str | None
 ) -> Backend:
-    """Repositories on this disk are for the `local` backend only, since a Lambda function could not reach them."""
+    """Open a backend for one machine. Only `local` may use repositories on this disk: Lambda could not reach them."""
     settings = Settings.from_environment(
         environ,
         one_machine=True,

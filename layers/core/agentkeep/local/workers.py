@@ -28,7 +28,7 @@ class Inbox(Protocol):
 
 
 class Workers:
-    """A job that is cut off by the end of the process is still due, and the next tick runs it again."""
+    """The threads that run jobs and the tick. A job that the process's end cuts off is still due, and runs again."""
 
     def __init__(self, backend: Backend) -> None:
         assert isinstance(backend.queue, Inbox)
@@ -49,7 +49,7 @@ class Workers:
                     self._spawn(queue, self._consume, queue)
 
     def stop(self) -> None:
-        """Give what is queued a few seconds to finish."""
+        """Stop, giving what is queued a few seconds to finish."""
         with self._starting:
             self._stopping.set()
         deadline = time.monotonic() + _DRAIN_SECONDS

@@ -36,7 +36,7 @@ class Missed:
 
 @dataclass(frozen=True)
 class Backlog:
-    """The times that have come, oldest first; any before those that are too many to run; and the next to come."""
+    """The times that are `due`, oldest first; those `missed` before them, as too many to run; and the next one."""
 
     due: list[int]
     missed: Missed | None
@@ -45,7 +45,7 @@ class Backlog:
 
 @dataclass(frozen=True)
 class Cron:
-    """Times are whole seconds since the epoch."""
+    """A cron expression in a time zone. Times are whole seconds since the epoch."""
 
     expression: str
     timezone: str
@@ -97,7 +97,7 @@ def _zone_named(name: str) -> str:
 
 @cache
 def _zones() -> dict[str, str]:
-    """`localtime` is left out, since it would mean the service's machine."""
+    """Time zones by lower-case name, without `localtime`, which would mean the service's machine."""
     return {name.lower(): name for name in available_timezones() if name != "localtime"}
 
 

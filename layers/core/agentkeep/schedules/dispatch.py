@@ -46,7 +46,7 @@ def _decide(backend: Backend, agent: Agent, schedule: Schedule, first: int) -> O
 
 
 def _publish_outbox(backend: Backend, agent: Agent, outbox: Outbox | None) -> None:
-    """One time after another, so that a failure repeats at most one event."""
+    """Publish and record the decided runs one at a time, so that a failure repeats at most one event."""
     while outbox and outbox.times:
         schedule, run = outbox.schedule, _run(backend, outbox.schedule, outbox.times[0], outbox.skipped)
         if run.status == "dispatched":

@@ -27,13 +27,13 @@ def outbox_key(agent_id: str, name: str) -> Key:
 
 
 def job_of(agent_id: str, name: str) -> Job:
-    """A group of its own, so that a run never waits behind the agent's import or sync."""
+    """A schedule's job. It has its own queue group, so that a run never waits behind an import or a sync."""
     subject = f"{agent_id}#{name}"
     return Job("schedule", subject, "worker", subject)
 
 
 class Schedule(Record):
-    """Every due time before `next_at` has been decided. `id` tells it from an earlier schedule of the same name."""
+    """A schedule, whose due times before `next_at` are decided. `id` tells it from an earlier one of its name."""
 
     agent_id: str
     id: str
@@ -51,7 +51,7 @@ class Schedule(Record):
 
 
 class CommandOutcome(Value):
-    """`started` stays if the service was killed while the command ran. `failed` means that it never started."""
+    """How a run's command went. `failed` never started; `started` stays if the service was killed meanwhile."""
 
     state: Literal["waiting", "started", "ended", "failed"]
     exit_code: int | None = None
@@ -59,7 +59,7 @@ class CommandOutcome(Value):
 
 
 class Run(Record):
-    """One due time; or, with `missed`, the last of that many which an outage let pass."""
+    """The record of one due time; or, with `missed`, of the last of that many which an outage let pass."""
 
     agent_id: str
     schedule_id: str

@@ -77,7 +77,7 @@ def create(backend: Backend, receipt: Receipt, agent: Agent, role: Role, wanted:
 
 
 def delete(backend: Backend, receipt: Receipt, agent: Agent, name: str) -> Schedule:
-    """The job runs once more, to publish whatever was already decided. Past runs stay."""
+    """Delete a schedule. Its job runs once more, to publish whatever was already decided. Past runs stay."""
     if (schedule := Schedule.get(backend.table, schedule_key(agent.id, name))) is None:
         raise NotFound(
             f"There is no schedule {name[:80]!r}. List them with: agentkeep schedule list --agent {agent.name}",

@@ -1,4 +1,4 @@
-"""The chat surface: threads with no working state, whose context is always their last twenty messages."""
+"""Chat threads: conversations with no summary, whose context is always their last twenty messages."""
 
 from collections.abc import Sequence
 from contextlib import suppress
@@ -31,7 +31,7 @@ class Chat:
         self._agent = agent
 
     def thread(self, name: str) -> Thread:
-        """A thread that nobody has written to is empty, and is not stored."""
+        """The thread of this name. One that nobody has written to is empty, and is not stored."""
         if not (0 < len(name) <= MAX_NAME_LENGTH and name.isprintable()):
             raise Invalid(f"A thread's name is 1 to {MAX_NAME_LENGTH} printable characters.", code="bad_thread_name")
         stored = Thread.get(self._backend.table, Thread.key_of(self._agent.id, name))
@@ -63,7 +63,7 @@ class Chat:
         return log.exclusively(self._backend, Thread.key_of(self._agent.id, name), attempt)
 
     def _opened(self, name: str) -> Thread:
-        """The head is stored first, so that everyone who starts a thread at once agrees on its log."""
+        """The thread, stored first if it is new, so that everyone who starts it at once agrees on its log."""
         if not (thread := self.thread(name)).stored:
             with suppress(ConditionFailed):
                 self._backend.table.transact(thread.put(), self._agent.exists())

@@ -1,4 +1,4 @@
-"""Where to cut a conversation: what comes before the cut is summarised, and the rest stays verbatim."""
+"""Folding: choosing where to cut a conversation. What comes before is summarised, and the rest stays verbatim."""
 
 from bisect import bisect_right
 from collections.abc import Collection, Iterable, Sequence
@@ -72,7 +72,7 @@ class Window:
         return self._cuts[max(bisect_right(self._cuts, wanted) - 1, 0)]
 
     def cut_to_fit(self, budget: Budget) -> int:
-        """Keep the recent turns; failing that, the newest exchange; and if even that is past the limit, nothing."""
+        """The cut that keeps the recent turns; failing that, the newest exchange; and failing that, nothing."""
         *cuts, everything = self._cuts
         cuts = [cut for cut in cuts if self._fullness(budget, cut, _LABEL_TOKENS if cut or self._resumed else 0) <= 1]
         if not cuts:
@@ -102,7 +102,7 @@ def still_awaited(awaited: Iterable[str], folded: Iterable[Message]) -> tuple[st
 
 
 def _safe_cuts(shapes: Sequence[Shape], awaited: Collection[str], resumed: bool) -> tuple[list[int], list[int]]:
-    """The cuts that part nothing, ending with the one past the last message; and where calls await their results."""
+    """The cuts that part no call from its result, with the one past the end; and the calls that await results."""
     needs = list(range(len(shapes)))  # for each message, the earliest one that must stay with it; -1 is a folded one
     made: dict[str, int] = {}
     pending: dict[str, int] = {}

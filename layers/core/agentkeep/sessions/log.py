@@ -40,9 +40,9 @@ _LOCKS = [threading.Lock() for _ in range(64)]
 
 
 class LogHead(Record):
-    """`log_id` is random, so a log that is deleted and made again under its name shares nothing with the old one.
+    """A log's own record. `count` is its length, and `end` is one past the newest message that was not popped.
 
-    `end` is one past the newest message that has not been taken back.
+    `log_id` is random, so a log that is deleted and made again under its name shares nothing with the old one.
     """
 
     AREA: ClassVar[Literal["sessions", "chat"]]
@@ -82,7 +82,7 @@ H = TypeVar("H", bound=LogHead)
 
 
 class Piece(Value):
-    """Lines of `TOKENS JSON`, either here or in a range of an object."""
+    """Some messages as lines of `TOKENS JSON`, either here or in a range of an object."""
 
     count: int
     size: int
@@ -93,7 +93,7 @@ class Piece(Value):
 
 
 class Segment(Record):
-    """Keyed by where it ends, so that a query from any index begins with the segment that holds that index."""
+    """A log's row for one piece. It is keyed by its end, so a query from any index begins with the right segment."""
 
     partition: str
     log_id: str
@@ -108,7 +108,7 @@ class Segment(Record):
 
 @dataclass(frozen=True)
 class LogEntry:
-    """`follows` was the log's `end` before this message. It is less than `index` if some were taken back in between."""
+    """A message and its index. `follows` was the log's `end` before it: less than `index` if some were popped."""
 
     index: int
     follows: int
@@ -116,7 +116,7 @@ class LogEntry:
 
 
 class Appended(Value):
-    """`first` is the index of the first new message, from 0, and `message_count` the length of the log after them."""
+    """The result of an append: the index of its `first` message, from 0, and the log's length after it."""
 
     first: int
     message_count: int
@@ -161,14 +161,14 @@ def append(
 
 
 def forwards(backend: Backend, head: LogHead, start: int, limit: int | None = None) -> Iterator[LogEntry]:
-    """The log from `start`, with the messages that were taken back."""
+    """The log's entries from `start`, with the messages that were popped."""
     stop = head.count if limit is None else min(head.count, start + limit)
     for segment in _segments(backend, head, start, stop):
         yield from _entries(backend, head, segment, start, stop)
 
 
 def backwards(backend: Backend, head: LogHead, end: int, floor: int, step: int) -> Iterator[LogEntry]:
-    """What has not been taken back, from before `end` down to `floor`. One query finds `step` messages."""
+    """The entries that were not popped, from before `end` down to `floor`. One query finds `step` messages."""
     while end > floor:
         for segment in reversed(list(_segments(backend, head, max(floor, end - step), end))):
             if segment.first < end:
@@ -195,7 +195,7 @@ def delete(backend: Backend, receipt: Receipt, head: LogHead, result: V) -> V:
 
 
 def erase(backend: Backend, subject: str) -> None:
-    """The `erase-log` job."""
+    """The `erase-log` job: delete the rows and objects of a deleted log."""
     agent_id, area, log_id = subject.split("/")
     partition = partition_of(agent_id, "chat" if area == "chat" else "sessions")
     erase_rows(backend.table, partition, _segments_of(log_id))

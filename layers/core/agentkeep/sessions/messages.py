@@ -1,4 +1,4 @@
-"""Messages as their sender spelt them.
+"""Reading messages from a request, exactly as their sender spelt them.
 
 A message is kept as its JSON text and never written out again, so key order, repeated keys, the spelling of numbers and
 escapes all survive. Only line breaks between its tokens become spaces, which lets a log hold one message a line.

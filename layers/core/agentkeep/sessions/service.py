@@ -36,7 +36,7 @@ class SessionResult(Value):
 
 
 class Turn(log.Appended):
-    """`tokens` is the size of the context now, and `folded` says whether this append moved messages to the summary."""
+    """An append to a session. `tokens` is the context's size now; `folded` says that messages moved to the summary."""
 
     tokens: int
     folded: bool
@@ -58,7 +58,7 @@ class Sessions:
         self._agent = agent
 
     def create(self, receipt: Receipt, session_id: str | None, **settings: Any) -> SessionResult:
-        """An id that is not given starts with the time, so that sessions list from oldest to newest."""
+        """Start a session. A generated id starts with the time, so that sessions list from oldest to newest."""
         now = self._backend.clock.now()
         name = f"{moment(now):%Y%m%d-%H%M%S}-{secrets.token_hex(6)}" if session_id is None else session_id
         if not _ID.fullmatch(name):
@@ -163,7 +163,7 @@ class Sessions:
         return self._exclusively(session_id, attempt)
 
     def _commit(self, receipt: Receipt, result: V, old: Session, new: Session, *writes: Write) -> V:
-        """A fold is complete with its digest. A model improves on that afterwards, so no turn ever waits for one."""
+        """Store a session, and after a fold ask the model for a summary. The digest serves meanwhile."""
         jobs = [new.summary_job] if self._backend.model and new.digest and new.digest != old.digest else []
         receipt.commit(result, new.put(), *writes, *(job.due(self._backend.clock.now()) for job in jobs))
         if jobs:

@@ -16,7 +16,7 @@ DEFAULT_FOLD_AT = 0.8
 
 
 class Session(LogHead):
-    """The working memory begins at `origin`. It is summarised up to `start`, and verbatim from there to `end`.
+    """A log with a working memory, which is summarised from `origin` to `start`, and verbatim from there to `end`.
 
     `load` measures the verbatim part. `resets` is how often the whole agent had been reset when this was last written.
     """
@@ -64,7 +64,7 @@ class Session(LogHead):
         return self.changed(**positions, load=Load(), written=None, digest=None, awaited=(), model_failure=None)
 
     def after_resets(self, resets: int) -> Self:
-        """A reset of the agent only raises a counter. Each session notices when it is next read."""
+        """The session, cleared if the agent was reset since. A reset only raises a counter, which each read checks."""
         return self.cleared().changed(resets=resets) if resets > self.resets else self
 
     def without(self, newest: LogEntry) -> Self:

@@ -1,4 +1,4 @@
-"""What a message is, in the formats of Anthropic, OpenAI (chat and Responses) and Bedrock Converse.
+"""Finding a message's role, tool calls and results, in the formats of Anthropic, OpenAI and Bedrock Converse.
 
 Any JSON object is a message, so nothing here may assume a member's type.
 """
@@ -15,7 +15,7 @@ _MAX_LABEL = 64
 
 @dataclass(frozen=True)
 class Shape:
-    """`calls` and `results` hold short hashes of call ids. A call that its own message answers is in neither."""
+    """A message's role, and short hashes of the ids of its tool `calls` and `results`, less those paired in it."""
 
     role: str
     calls: frozenset[str]
@@ -102,7 +102,7 @@ def _texts(value: Any) -> Iterator[str]:
 
 
 def _unwrapped(message: dict[str, Any]) -> dict[str, Any]:
-    """A line of a Claude Code transcript holds the message proper under `message`."""
+    """The message proper, which a line of a Claude Code transcript holds under `message`."""
     return message if "role" in message else _member(message, "message") or message
 
 

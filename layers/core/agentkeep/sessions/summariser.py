@@ -25,7 +25,7 @@ _INSTRUCTIONS = (
 
 
 def run_job(backend: Backend, subject: str) -> None:
-    """A failure leaves the digest in place and is shown with the context. The next fold asks again."""
+    """Ask the model for a summary. On failure the digest stays, the context says so, and the next fold asks again."""
     agent_id, _, session_id = subject.partition("/")
     session = service.find(backend, agent_id, session_id)
     if backend.model is None or session is None or session.digest is None:
@@ -45,7 +45,7 @@ def run_job(backend: Backend, subject: str) -> None:
 
 
 def _prompt(backend: Backend, session: Session, digest: Digest) -> str:
-    """The digest stands in for whatever is too old to be quoted."""
+    """The earlier summary and the messages since. The digest stands in for whatever is too old to be quoted."""
     floor = session.written.through if session.written else session.origin
     lines, room = [], MAX_PROMPT_TOKENS
     for entry in log.backwards(backend, session, digest.through, floor, _STEP):
@@ -58,7 +58,7 @@ def _prompt(backend: Backend, session: Session, digest: Digest) -> str:
 
 
 def _update(backend: Backend, read: Session, change: Callable[[Session], Session]) -> None:
-    """Turns go on while the model writes. Its work is dropped only if what it summarised is gone or was summarised."""
+    """Store the model's outcome, unless what it summarised has meanwhile gone or been summarised."""
 
     def attempt() -> None:
         current = service.find(backend, read.agent_id, read.name)

@@ -27,7 +27,7 @@ class WrittenSummary(Value):
 
 
 class Digest(Value):
-    """Excerpts, with no model involved: the same messages always give the same digest."""
+    """A summary made of excerpts, with no model: the same messages always give the same digest."""
 
     count: int = 0
     through: int = 0

@@ -15,7 +15,7 @@ def of_text(text: str) -> int:
 
 
 def of_message(value: dict[str, Any]) -> int:
-    """Counted on compact JSON, so that the sender's indentation and escapes change nothing."""
+    """A message's tokens, counted on compact JSON, so that the sender's indentation and escapes change nothing."""
     return of_text(_COMPACT.encode(value))
 
 

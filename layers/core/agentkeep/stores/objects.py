@@ -33,7 +33,7 @@ class Presigned:
 
 
 class Objects(Protocol):
-    """An object appears whole or not at all, and is durable once its write returns. An outage raises `Unavailable`."""
+    """The object store. An object appears whole and is durable once its write returns. Outages raise `Unavailable`."""
 
     def put(self, key: str, data: bytes) -> None: ...
 

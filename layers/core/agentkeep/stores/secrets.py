@@ -4,14 +4,14 @@ from typing import Protocol
 
 
 class Secrets(Protocol):
-    """A name is segments of letters, digits, `.`, `_` and `-`, joined by `/`. An outage raises `Unavailable`."""
+    """The secret store. A name is letters, digits, `.`, `_` and `-`, joined by `/`. Outages raise `Unavailable`."""
 
     def __hash__(self) -> int:
-        """What was read is cached for each store."""
+        """A store is hashable, since what was read from it is cached."""
 
     def get(self, name: str) -> str | None: ...
 
     def put(self, name: str, value: str) -> None: ...
 
     def delete(self, name: str) -> None:
-        """A missing secret is no error."""
+        """Delete a secret. A missing one is no error."""

@@ -19,7 +19,7 @@ ANY: Final = "any"
 
 
 class Key(NamedTuple):
-    """Rows with one `partition` can be listed together, in the order of the UTF-8 bytes of `sort`."""
+    """A row's key. Rows of one `partition` can be listed together, in the order of the UTF-8 bytes of `sort`."""
 
     partition: str
     sort: str
@@ -91,7 +91,7 @@ def count_in(row: Row | None) -> int:
 
 
 class Table(Protocol):
-    """Reads see every write that has returned, and never an expired row. An outage raises `Unavailable`."""
+    """The table. Reads see every write that has returned, and never an expired row. Outages raise `Unavailable`."""
 
     def get(self, key: Key) -> Row | None: ...
 

@@ -9,7 +9,7 @@ T = TypeVar("T")
 
 
 class Wakeup:
-    """For the receivers of one queue. They look one at a time, and what one has just found empty the others leave."""
+    """A signal to one queue's receivers. They poll one at a time, and skip what another has just found empty."""
 
     def __init__(self, poll_seconds: float) -> None:
         self._poll_seconds = poll_seconds

@@ -1,4 +1,4 @@
-"""Pending work. A job is a record in the table; a message only says "look now", and the tick finds the rest."""
+"""Background jobs. A job is a row in the table; a message only says "look now", and the tick finds the rest."""
 
 import json
 import logging
@@ -19,7 +19,7 @@ def job_key(kind: str, subject: str) -> Key:
 
 @dataclass(frozen=True)
 class Job:
-    """`kind` picks the handler, which is given `subject`. Jobs of one `group` never run at the same time."""
+    """Background work: `kind` picks the handler, which is given `subject`. Jobs of one `group` never overlap."""
 
     kind: str
     subject: str

@@ -33,7 +33,7 @@ class Cleaned(Value):
 
 
 def expired(snapshots: Sequence[Snapshot], rules: Rules, now: float) -> list[Snapshot]:
-    """Of snapshots listed newest first, those that are not among the newest, nor the last of a recent day (UTC).
+    """The snapshots to remove, from a list newest first: all but the newest, and the last of each recent day (UTC).
 
     Within the past day the last of each hour is kept, since a watched folder can use up the count in minutes.
     """
@@ -79,7 +79,7 @@ def _clean(workspace: Workspace, head: Head, rules: Rules) -> Cleaned:
 
 
 def _expire_snapshots(workspace: Workspace, rules: Rules) -> int:
-    """Snapshots are read before what holds them, so a hold that is not seen has changed the version that was read."""
+    """Delete expired snapshots. They are read before leases and pins, so one taken later fails the delete."""
     table = workspace.backend.table
     unwanted = expired(list(workspace.snapshots()), rules, workspace.backend.clock.now())
     if not unwanted:
@@ -96,7 +96,7 @@ def _expire_snapshots(workspace: Workspace, rules: Rules) -> int:
 
 
 def _end_lapsed_leases(workspace: Workspace) -> list[Lease]:
-    """Return the others. One that was renewed or committed meanwhile counts as still running."""
+    """Delete lapsed leases and return the rest. One that was renewed or committed meanwhile is still running."""
     running = []
     for lease in _leases(workspace):
         if lease.until < workspace.backend.clock.now():
@@ -112,7 +112,7 @@ def _leases(workspace: Workspace) -> list[Lease]:
 
 
 def _recount(workspace: Workspace, before: Head, left: int) -> int:
-    """Store a measure rather than subtract, so that no crash leaves the count wrong for good.
+    """Store the workspace's size as measured, rather than subtract, so that no crash leaves it wrong for good.
 
     `left` is what remains of the objects that were listed after `before` was read. If a save came since, list again.
     """

@@ -1,4 +1,4 @@
-"""Copying the live blobs of wasteful or tiny objects into new ones.
+"""Repacking a workspace: copying the live blobs of wasteful or tiny objects into new ones.
 
 No listing changes: each pack's `MovedPack` row says where its blobs are now. The new object is written first, then the
 rows, and the old objects go last, so a crash leaves at worst an object that the next clean-up deletes.
@@ -40,7 +40,7 @@ def compact(
     live: Live,
     moved: Mapping[str, MovedPack],
 ) -> int:
-    """`held` names the live packs in each object of `sizes`. Return the number of bytes freed."""
+    """Repack, and return the bytes freed. `held` names the live packs in each object of `sizes`."""
     live_bytes = {holder: sum(end - start for pack in held[holder] for start, end in live[pack]) for holder in sizes}
     freed = copied = 0
     for holders in _groups(worth_copying(sizes, live_bytes), live_bytes):

@@ -37,7 +37,7 @@ MAX_MESSAGE_CHARACTERS = 500
 
 @dataclass(frozen=True)
 class PreparedSnapshot:
-    """`writes` move the head to `snapshot`. If nothing `changed`, they only check that it is still the head.
+    """A snapshot that is ready to commit: `writes` move the head to it, or if nothing `changed`, check the head.
 
     They hold the agent's `exists()` check, and fail with `ConditionFailed` if the head has moved.
     """
@@ -51,7 +51,7 @@ class PreparedSnapshot:
 
 
 class Draft:
-    """New content under a lease. `base` is the snapshot that the lease keeps readable."""
+    """New content that no snapshot holds yet, kept by a lease. `base` is the snapshot that the lease keeps readable."""
 
     def __init__(self, workspace: Workspace, lease: Lease, base: Snapshot | None) -> None:
         self.workspace = workspace

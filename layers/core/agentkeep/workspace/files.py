@@ -12,7 +12,7 @@ from agentkeep.workspace.service import Workspace
 
 
 class Written(Value):
-    """`sha256` is null after a deletion. `created` says whether the snapshot is new: an equal file makes none."""
+    """The result of a write, or with a null `sha256` of a deletion. An equal file has `created` no snapshot."""
 
     path: str
     size: int
@@ -24,7 +24,7 @@ class Written(Value):
 
 @dataclass(frozen=True)
 class Preconditions:
-    """The values of `If-Match` and `If-None-Match`. A file's tag is the hash of its content."""
+    """The values of `If-Match` and `If-None-Match`. A file's ETag is the hash of its content."""
 
     match: str | None = None
     none_match: str | None = None

@@ -1,4 +1,4 @@
-"""Leases: what lets saves, long reads and clean-up run side by side with no lock."""
+"""Leases: a lease keeps a snapshot and new uploads from clean-up, so that saves and long reads need no lock."""
 
 import math
 import re
@@ -74,7 +74,7 @@ def cleanup_soon(workspace: Workspace) -> list[Write]:
 
 
 def _cleanup_soon(workspace: Workspace, due: Due | None) -> list[Write]:
-    """Never postpone a clean-up that is already due, or a busy workspace would get none."""
+    """The write that makes clean-up due. It never postpones one, or a busy workspace would get none."""
     job, at = workspace.agent.job(CLEANUP_JOB), workspace.backend.clock.now() + CLEANUP_AFTER_SECONDS
     return [] if due and due.at <= at else [job.due(at)]
 

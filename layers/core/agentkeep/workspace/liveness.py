@@ -1,4 +1,4 @@
-"""Finding every blob that some snapshots need. What they share is visited once."""
+"""The marking step of clean-up: finding every blob that some snapshots need. What they share is visited once."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
@@ -18,7 +18,7 @@ _PAGES_AT_ONCE = 500
 
 
 def live_blobs(workspace: Workspace, snapshots: Iterable[Snapshot]) -> Live:
-    """A listing that cannot be read raises `Corrupt`: clean-up must not guess what lay below it."""
+    """The ranges that `snapshots` need. An unreadable listing raises `Corrupt`: clean-up must not guess."""
     pages: set[BlobRef] = set()
 
     def needed() -> Iterator[BlobRef]:

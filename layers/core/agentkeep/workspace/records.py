@@ -21,11 +21,11 @@ def snapshot_key(agent_id: str, snapshot_id: str) -> Key:
 
 
 class Snapshot(Record):
-    """Ids count from "1". `source` says what made it: `save`, `files`, `import`, `sync` and so on.
+    """One version of the workspace. Ids count from "1"; `source` is `save`, `files`, `import`, `sync` and so on.
 
     The content never changes, but the row is written again whenever something starts to rely on it. Clean-up deletes
-    only the version that it read, so it cannot delete a snapshot that was leased or pinned while it was deciding.
-    The latest can be leased without that, since clean-up never decides against it.
+    only the version that it read, so it cannot delete a snapshot that was leased or pinned while it was deciding. The
+    latest can be leased without that, since clean-up never decides against it.
     """
 
     agent_id: str
@@ -54,7 +54,7 @@ class Head(Record):
 
 
 class Lease(Record):
-    """Keeps a snapshot, and the packs that are named after the lease, from clean-up.
+    """A temporary hold that keeps a snapshot, and the packs that are named after the lease, from clean-up.
 
     It has no `expiry`: clean-up deletes a lapsed lease, and a commit depends on the row, so no clock decides safety.
     """
@@ -73,7 +73,7 @@ class Lease(Record):
 
 
 class Pin(Record):
-    """Keeps a snapshot for as long as `name` needs it."""
+    """A lasting hold that keeps a snapshot from clean-up, for as long as `name` needs it."""
 
     agent_id: str
     name: str

@@ -40,7 +40,7 @@ class Copy(Value):
 
 
 class Saved(Value):
-    """`previous` is the snapshot that the save was applied to, and `snapshot` the same unless a new one was `created`.
+    """The result of a save. It was applied to `previous`; `snapshot` is the same unless a new one was `created`.
 
     `kept` names what was not deleted after all: others changed it, or the folder's base has expired.
     """
@@ -58,7 +58,7 @@ class Saved(Value):
 
 
 def issue_upload(workspace: Workspace, lease_id: str, number: int, size: int, sha256: str) -> Presigned:
-    """Packs are numbered in order, and a URL takes only the stated bytes, so a key is never used for anything else."""
+    """Presign the lease's next pack. A URL takes only the stated bytes, so a key is never used for anything else."""
 
     def attempt() -> None:
         lease = leases.current(workspace, lease_id)
@@ -78,7 +78,7 @@ def issue_upload(workspace: Workspace, lease_id: str, number: int, size: int, sh
 
 
 def commit(workspace: Workspace, receipt: Receipt, lease_id: str, listed: Entry, options: SaveOptions) -> Saved:
-    """`listed` is the file that lists the changes."""
+    """Make a snapshot from a client's uploads. `listed` is the uploaded file that lists the changes."""
     lease = leases.current(workspace, lease_id)
     changes = _checked_changes(workspace, lease, listed)
     base_expired = options.base is not None and workspace.find(options.base) is None
@@ -119,7 +119,7 @@ def _attempt(draft: Draft, receipt: Receipt, changes: list[PathChange], expired:
 
 
 def _checked_changes(workspace: Workspace, lease: Lease, listed: Entry) -> list[PathChange]:
-    """Nothing that a client sends is trusted: names, sizes and the place of every blob are checked here."""
+    """Read a client's list of changes, trusting nothing: names, sizes and the place of every blob are checked."""
     if listed.size > MAX_CHANGES_BYTES:
         raise _too_large()
     uploaded = workspace.store.sizes(lease.id)

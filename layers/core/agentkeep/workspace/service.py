@@ -38,7 +38,7 @@ class Rules(Value):
 
 
 class Workspace:
-    """Make one per request or job, for one thread. It caches only what can never change."""
+    """One agent's workspace, for one request or job on one thread. It caches only what can never change."""
 
     def __init__(self, backend: Backend, agent: Agent) -> None:
         self.backend = backend
@@ -82,14 +82,14 @@ class Workspace:
         return Snapshot.query(table, self.partition, "snapshot#", after=start, reverse=not oldest_first, limit=limit)
 
     def tree(self, snapshot: Snapshot | None) -> Tree:
-        """None is the empty workspace. For a long read, hold the snapshot with `leases.holding`."""
+        """A snapshot's files; None is the empty workspace. For a long read, hold it with `leases.holding`."""
         return Tree(self.listings, snapshot.root if snapshot else EMPTY_ROOT)
 
     def rules(self) -> Rules:
         return Rules.of(self.policy(), self.backend.settings)
 
     def head_and_rules(self) -> tuple[Head, Rules]:
-        """Both, in one read."""
+        """The head and the policy in force, in one read."""
         head, policy = Head(agent_id=self.agent.id), Policy(agent_id=self.agent.id)
         head, policy = Record.get_or_blank(self.backend.table, head, policy)
         return head, Rules.of(policy, self.backend.settings)

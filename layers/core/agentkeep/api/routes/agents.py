@@ -33,7 +33,7 @@ class NewAgent(Input):
 
 
 class AgentChange(Input):
-    """What is left out stays as it is. Null clears `repo` or `idle_seconds`."""
+    """A change to an agent. What is left out stays as it is. Null clears `repo` or `idle_seconds`."""
 
     name: str | None = None
     repo: str | None = None

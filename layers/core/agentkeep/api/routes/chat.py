@@ -21,7 +21,7 @@ Name = Annotated[str | None, Field(min_length=1, max_length=MAX_NAME_LENGTH)]
 
 
 class ThreadView(Value):
-    """The context is the messages from index `window_start` on."""
+    """A chat thread. Its context is the messages from index `window_start` on."""
 
     thread: str
     created_at: datetime

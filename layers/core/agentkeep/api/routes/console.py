@@ -26,7 +26,7 @@ _POLICY = (
 
 @dataclass(frozen=True)
 class _Files:
-    """`version` is a digest of the assets and part of their URLs, so a browser keeps them and never mixes releases."""
+    """The console's files. `version` is their digest and part of their URLs, so a browser never mixes releases."""
 
     page: Template
     assets: dict[str, bytes]

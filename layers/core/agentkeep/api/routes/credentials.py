@@ -25,7 +25,7 @@ class NewCredential(Input):
 
 
 class CredentialView(Value):
-    """`host` is the only one that will see the credential; null when none is stored."""
+    """A stored credential. `host` is the only one that will see it; null when none is stored."""
 
     host: str | None
 
@@ -37,7 +37,7 @@ class NewGrant(Input):
 
 
 class PlatformChange(Input):
-    """What is left out stays as it is. Null removes a secret."""
+    """A change to the platform's secrets and grants. What is left out stays as it is. Null removes a secret."""
 
     pat: Pat | None = None
     host: Host | None = None

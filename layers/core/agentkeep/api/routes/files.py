@@ -28,7 +28,7 @@ SnapshotId = Annotated[str | None, Field(description="By default the latest")]
 
 
 class EntryView(Value):
-    """A folder's `size` and `files` count all that lies below it."""
+    """A file, a link or a folder. A folder's `size` and `files` count all that lies below it."""
 
     path: str
     kind: Literal["file", "link", "folder"]

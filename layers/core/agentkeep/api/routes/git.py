@@ -39,7 +39,7 @@ class SyncRequest(Input):
 
 
 class Resolution(Input):
-    """`choice` settles every path that `files` does not. Ours is the workspace. `conflict` is the id that was shown."""
+    """The owner's choice for the `conflict` shown: a side for some `files`, and for the rest. Ours is the workspace."""
 
     choice: Side
     files: Annotated[dict[str, Side], Field(max_length=MAX_FILE_CHOICES)] | None = None

@@ -28,7 +28,7 @@ class NewLease(Input):
 
 
 class LeaseView(Value):
-    """`root` is the snapshot's top folder, as an entry of the snapshot format of this version."""
+    """A lease. `root` is its snapshot's top folder, as an entry in this `format` of snapshots."""
 
     id: str
     agent_id: str

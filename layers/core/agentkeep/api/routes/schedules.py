@@ -17,7 +17,7 @@ router = Router(AGENT_PATH)
 
 
 class ScheduleView(Value):
-    """A viewer sees no `input`, and only an admin sees `command` and `directory`."""
+    """A schedule. A viewer sees no `input`, and only an admin sees `command` and `directory`."""
 
     name: str
     cron: str
@@ -36,7 +36,7 @@ class Schedules(Value):
 
 
 class RunView(Value):
-    """`id` is the event's `run_id`. `missed` counts the due times that this one record stands for after an outage."""
+    """A run. `id` is the event's `run_id`. `missed` counts the due times that it stands for after an outage."""
 
     id: str
     schedule: str

@@ -42,7 +42,7 @@ class NewSession(Input):
 
 
 class SessionChange(Input):
-    """What is left out stays as it is."""
+    """A change to a session. What is left out stays as it is."""
 
     title: Title | None = None
     context_limit: ContextLimit | None = None
@@ -60,7 +60,7 @@ class NewSummary(Input):
 
 
 class SessionView(Value):
-    """Messages before `reset_at` were cleared, those from there to `verbatim_from` are summarised."""
+    """A session. Messages before `reset_at` were cleared, and those from there to `verbatim_from` are summarised."""
 
     id: str
     title: str | None
@@ -83,7 +83,7 @@ class SessionList(Value):
 
 
 class SessionContext(WithMessages):
-    """`tokens` counts the summary and the messages, and is never past `context_limit`."""
+    """What the next turn resumes with. `tokens` counts summary and messages, and is never past `context_limit`."""
 
     summary: str | None
     summary_source: Source | None
@@ -95,7 +95,7 @@ class SessionContext(WithMessages):
 
 
 class HistoryPage(WithMessages):
-    """`next` is the `cursor` of the page of older messages."""
+    """A page of the working memory. `next` is the `cursor` of the page of older messages."""
 
     next: str | None
 

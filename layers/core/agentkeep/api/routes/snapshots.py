@@ -21,7 +21,7 @@ router = Router(AGENT_PATH + "/snapshots")
 
 
 class SnapshotView(Value):
-    """`size_bytes` is what a restore writes, and `added_bytes` what storing this snapshot took."""
+    """A snapshot. `size_bytes` is what a restore writes, and `added_bytes` what storing it took."""
 
     id: str
     created_at: datetime

@@ -29,7 +29,7 @@ class WorkspaceView(Value):
 
 
 class PolicyChange(Input):
-    """What is left out stays as it is. Null returns to the instance's setting."""
+    """A change to retention or quota. What is left out stays as it is. Null returns to the instance's setting."""
 
     snapshots_kept: Annotated[int, Field(ge=1, le=10_000)] | None = None
     snapshot_days: Annotated[int, Field(ge=0, le=3650)] | None = None

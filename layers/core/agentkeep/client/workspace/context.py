@@ -19,7 +19,7 @@ PathLike = str | os.PathLike[str]
 
 @dataclass(frozen=True)
 class FolderContext:
-    """`excluded` are paths within the folder that are never read, written or counted as deleted."""
+    """A folder, its state and its workspace. `excluded` paths are never read, written or counted as deleted."""
 
     remote: RemoteWorkspace
     folder: Folder

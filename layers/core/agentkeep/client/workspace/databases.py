@@ -37,7 +37,7 @@ def is_database(folder: Folder, path: str) -> bool:
 
 
 def log_stamp(folder: Folder, path: str) -> Stamp:
-    """What a commit changes in write-ahead mode, where it leaves the database's own file alone. Empty with no log.
+    """A stamp of the write-ahead log, which a commit changes while the database's file stays. Empty with no log.
 
     A commit shows only once it is in the log's index, which can be long after it was written, so that counts too.
     """

@@ -15,7 +15,7 @@ _MARK = "user.agentkeep.folder"
 
 
 class Folder:
-    """`path` itself may be a link. One thread may use this at a time."""
+    """An open folder, for one thread at a time. `path` itself may be a link."""
 
     def __init__(self, path: str | os.PathLike[str]) -> None:
         self.path = os.path.realpath(path)
@@ -37,7 +37,7 @@ class Folder:
         os.close(self._root)
 
     def identity(self) -> str:
-        """Tells this folder from a later one at the same path. An inode alone cannot, since it is often used again."""
+        """An id that tells this folder from a later one at its path. An inode cannot, since it is often used again."""
         if hasattr(os, "getxattr"):
             try:
                 if _MARK not in os.listxattr(self._root):
@@ -75,7 +75,7 @@ class Folder:
             return None
 
     def open(self, path: str, flags: int = os.O_RDONLY) -> int:
-        """A regular file. Anything that has taken its place, a pipe for one, counts as not found."""
+        """Open a regular file. Anything that has taken its place, a pipe for one, counts as not found."""
         directory, name = self.locate(path)
         file = os.open(name, flags | os.O_NOFOLLOW | os.O_NONBLOCK | os.O_CLOEXEC, dir_fd=directory)
         if not stat.S_ISREG(os.fstat(file).st_mode):
@@ -84,7 +84,7 @@ class Folder:
         return file
 
     def may_read(self, path: str) -> bool:
-        """False only if reading is sure to be denied."""
+        """Whether a file may be readable: false only if reading is sure to be denied."""
         try:
             os.close(self.open(path))
         except OSError as error:
@@ -121,7 +121,7 @@ class Folder:
 
 
 def pieces(file: int, size: int) -> Iterator[bytes]:
-    """At most `size` bytes, so that a file that keeps growing is still read to an end."""
+    """Read a file in pieces, up to `size` bytes, so that one that keeps growing is still read to an end."""
     offset = 0
     while offset < size and (piece := os.pread(file, min(_PIECE_BYTES, size - offset), offset)):
         offset += len(piece)

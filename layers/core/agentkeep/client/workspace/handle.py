@@ -25,7 +25,7 @@ Json = dict[str, Any]
 
 
 class Workspace:
-    """`exclude` names paths on disk that are no part of the workspace. agentkeep's own state never is.
+    """An agent's home folder on the service. `exclude` names paths on disk to leave out, as agentkeep's own are.
 
     Do not save a folder from the process that has a SQLite database in it open: when any code in a process closes a
     file, the system drops that process's locks on it, which SQLite relies on.
@@ -121,7 +121,7 @@ class Workspace:
         return self._json("GET", "/workspace")
 
     def snapshots(self) -> list[Json]:
-        """Newest first."""
+        """The snapshots that are kept, newest first."""
         return list(self._transport.pages(f"{self._path}/snapshots", "snapshots"))
 
     def diff(self, snapshot: str, *, since: str | None = None, path: str = "") -> list[Json]:

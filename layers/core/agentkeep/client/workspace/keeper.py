@@ -22,7 +22,10 @@ _MAX_REST_SECONDS = 60
 
 
 class Keeper:
-    """`report` is told, once each, whatever its user should know. `restored` and `saved` are the first and the last."""
+    """Saves a folder and brings in others' changes, again and again. `report` is told each thing worth knowing, once.
+
+    `restored` and `saved` are the reports of the first restore and of the latest save.
+    """
 
     def __init__(
         self,
@@ -38,7 +41,7 @@ class Keeper:
         self.saved: Saved | None = None
 
     def start(self) -> None:
-        """Restore. Unsaved work from an earlier run stays, to be merged by the first save.
+        """Restore the folder. Unsaved work from an earlier run stays, to be merged by the first save.
 
         In a folder that is new to this agent, a file that differs is more likely the image's default than newer work.
         """
@@ -112,7 +115,7 @@ class Keeper:
         return {"restored": self.restored and asdict(self.restored), "saved": self.saved and asdict(self.saved)}
 
     def _tell(self, notes: list[str]) -> None:
-        """A note that was true at the last step too is not repeated."""
+        """Report the notes, except those that were true at the last step too."""
         for note in notes:
             if note not in self._told:
                 self._report(note)

@@ -1,4 +1,4 @@
-"""A save whose answer never came. It may have landed, and then the next save must be measured from it.
+"""Recovering from a save whose answer never came. If it took effect, the next save must be measured from it.
 
 Otherwise undoing the change would look like no change, and adding to it like a conflict.
 """
@@ -19,7 +19,7 @@ _FORMAT = 1
 
 
 def note(state: FolderState, lease_id: str, rows: Iterable[bytes]) -> None:
-    """Call this before the commit is sent, and `clear` once its outcome is in the state."""
+    """Record a save before its commit is sent. Call `clear` once its outcome is in the state."""
     header = json.dumps([_FORMAT, state.identity, lease_id])
     write_atomically(_path(state), header.encode() + b"\n" + b"".join(rows))
 
@@ -29,7 +29,7 @@ def clear(state: FolderState) -> None:
 
 
 def recover(remote: RemoteWorkspace, state: FolderState) -> None:
-    """Wherever the workspace now has what that save sent, the two agreed, whoever wrote it."""
+    """Update the state after a lost answer: wherever the workspace has what that save sent, the two agree."""
     if not _path(state).exists():
         return
     header, _, rows = _path(state).read_bytes().partition(b"\n")

@@ -18,7 +18,7 @@ Step = Literal["agree", "apply", "set-aside", "keep", "leave"]
 def step_for(
     policy: RestorePolicy, *, wanted: Entry | None, here: Entry | None, base: Entry | None, stored: Entry | None
 ) -> Step:
-    """`base` and `stored` are as in `State`. `keep` is reported, and `leave` needs no word."""
+    """What to do at one path; `base` and `stored` are as in `FolderState`. `keep` is reported, and `leave` is not."""
     if same(here, wanted):
         return "agree"
     if policy == "follow":

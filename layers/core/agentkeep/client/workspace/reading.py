@@ -22,7 +22,7 @@ _READS = 3
 
 
 class Read(NamedTuple):
-    """`stamp` is empty unless it can stand for `entry`. A file that is not `steady` changed during every read."""
+    """A file as it was read. `stamp` is empty unless it can stand for `entry`; not `steady` means it kept changing."""
 
     entry: Entry
     stamp: Stamp
@@ -30,7 +30,7 @@ class Read(NamedTuple):
 
 
 def read(folder: Folder, path: str, found: StampedEntry, store: Store, scratch: Path) -> Read:
-    """The stamp is the scan's, from before the read, so a change at any later moment shows in the next scan."""
+    """Read a file into `store`. The stamp is from before the read, so any later change shows in the next scan."""
     stamp = found.stamp if settle(found.stamp) else ()
     file = folder.open(path)
     try:

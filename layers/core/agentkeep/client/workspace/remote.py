@@ -1,4 +1,4 @@
-"""A lease on the service's side of a workspace: one snapshot to read, and packs to add."""
+"""The service's side of a workspace, as a client reaches it: under a lease, one snapshot to read and packs to add."""
 
 import time
 from collections.abc import Callable, Iterator, Sequence
@@ -51,7 +51,7 @@ class Lease:
         return placements
 
     def fetch(self, holder: str, start: int, length: int) -> bytes | None:
-        """An old URL counts as a missing object, which makes the reader locate the pack again."""
+        """Download a range. An old URL counts as a missing object, which makes the reader locate the pack again."""
         asked, download = self._downloads[holder]
         if time.time() - asked > _FRESH_SECONDS:
             return None
@@ -62,7 +62,7 @@ class Lease:
             return None
 
     def keep_alive(self) -> None:
-        """For long stretches of work that transfer nothing."""
+        """Renew the lease, during long stretches of work that transfer nothing."""
         if time.time() - self._renewed > _FRESH_SECONDS:
             self.locate([])
 

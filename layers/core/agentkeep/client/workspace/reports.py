@@ -15,7 +15,7 @@ def no_progress(done: int, total: int) -> None:
 
 @dataclass
 class Saved:
-    """`snapshot` is the workspace's latest, which is new if `changed`. The path lists leave folders out."""
+    """What a save did. `snapshot` is the workspace's latest, which is new if `changed`. The lists leave folders out."""
 
     snapshot: str | None
     changed: bool = False

@@ -193,7 +193,7 @@ class Restore:
         self.report.fetched_bytes = self._done
 
     def _finish_folders(self, touched: set[str], steps: dict[str, Step]) -> None:
-        """From the inside out, since writing into a folder moves its time, and its mode may forbid that."""
+        """Set folders' modes and times, from the inside out: writing moves a time, and a mode may forbid it."""
         governed = set(steps if self._policy == "follow" else self._paths)
         for path in sorted(touched | governed, reverse=True):
             found = self._scanned.found[path].entry if self._is_folder_here(path) else None

@@ -29,7 +29,7 @@ _SHARED_PACK_CHANGES = 200
 
 @dataclass(frozen=True)
 class SaveOptions:
-    """`hold` saves all but the deletions of a mass delete. `repair` uploads every file afresh."""
+    """How to save. `hold` saves all but the deletions of a mass delete. `repair` uploads every file afresh."""
 
     mass_delete: Literal["refuse", "hold", "allow"] = "refuse"
     repair: bool = False
@@ -48,7 +48,7 @@ class Save:
         self.onto = context.remote.head
 
     def run(self, held: Collection[str] = ()) -> Saved:
-        """`held` are deletions that were held back before, and are not worth a request by themselves."""
+        """Save the folder. `held` are deletions that were held back before, and alone are not worth a request."""
         scanned = scan(self._context.folder, self._context.excluded, self._ignore_rules())
         self.report.excluded = sorted(scanned.excluded)
         self.report.ignored = sorted(scanned.ignored)
@@ -97,7 +97,7 @@ class Save:
         return dict(sorted(unread.items()))
 
     def _changes(self, scanned: FolderScan) -> list[PathChange]:
-        """What cannot be seen is not deleted. What is ignored leaves the workspace only when the rules change."""
+        """The changes to send. What cannot be seen is not deleted; what is ignored goes only when the rules change."""
         base = self._state.base
         differing = (path for path, now in self._now.items() if self._differs(base.get(path), now.entry))
         changes = [PathChange(path, base.get(path), self._now[path].entry) for path in differing]
@@ -114,7 +114,7 @@ class Save:
         return before is not after and not same(before, after)
 
     def _folder_times(self) -> list[PathChange]:
-        """A folder's time is no reason for a snapshot, but goes along with one."""
+        """The folders whose time alone changed. That is no reason for a snapshot, but goes along with one."""
         folders = ((path, self._state.base.get(path), now.entry) for path, now in self._now.items())
         return [
             PathChange(path, before, after)
@@ -146,7 +146,7 @@ class Save:
             yield from group
 
     def _reusable(self, lease: Lease, lookups: int) -> Callable[[str], Entry | None]:
-        """Only what the leased snapshot has may be referred to: anything else could be cleaned up meanwhile."""
+        """A look-up of entries to share blobs with. Only the leased snapshot's are safe from clean-up."""
         if self._options.repair:
             return lambda path: None
         return lease.entries(self._state.directory).get if lookups > _FEW_LOOKUPS else lease.tree.lookup

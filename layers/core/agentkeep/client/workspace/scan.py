@@ -19,7 +19,7 @@ _SPECIAL = {stat.S_IFSOCK: "a socket", stat.S_IFIFO: "a pipe", stat.S_IFCHR: "a 
 
 
 class StampedEntry(NamedTuple):
-    """A file's `entry` has no hash yet, and a folder has no `stamp`."""
+    """What is at a path on disk. From a scan, a file's `entry` has no hash yet. A folder has no `stamp`."""
 
     entry: Entry
     stamp: Stamp = ()
@@ -27,7 +27,7 @@ class StampedEntry(NamedTuple):
 
 @dataclass
 class FolderScan:
-    """`skipped` is what no snapshot can hold, and `failed` what could not be read, each with the reason.
+    """What a folder holds. `skipped` is what no snapshot can hold, and `failed` what could not be read, with reasons.
 
     `side_files` maps a database to the `-wal`, `-shm` and `-journal` files beside it, which are not in `found`.
     """
@@ -42,12 +42,12 @@ class FolderScan:
 
 
 def kept_mode(mode: int) -> int:
-    """A file's owner is not kept, so setuid and setgid would lend it the rights of whoever restores it."""
+    """The mode to keep. A file's owner is not kept, so setuid and setgid would lend it the restorer's rights."""
     return mode & 0o1777
 
 
 def scan(folder: Folder, excluded: Collection[str], ignores: Callable[[str, bool], bool]) -> FolderScan:
-    """Neither what is `excluded` nor what `ignores(path, is_folder)` is entered."""
+    """Walk a folder, entering neither what is `excluded` nor what `ignores(path, is_folder)`."""
     result, waiting = FolderScan(), [""]
     while waiting:
         parent = waiting.pop()

@@ -1,4 +1,4 @@
-"""Knowing, without reading it, that a file has not changed."""
+"""Stamps: the parts of a file's status that show, without reading it, that it has not changed."""
 
 import os
 import time

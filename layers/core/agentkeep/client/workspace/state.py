@@ -22,7 +22,7 @@ _FORMAT = 1
 
 @dataclass
 class FolderState:
-    """`base` is what the folder last agreed with the service, path by path: a save is the change from it.
+    """The client's index of a folder. `base` is what it last agreed with the service: a save is the change from it.
 
     `stored` is what the folder had when each path was last saved or restored, so a file that still matches it is not
     unsaved work. The two differ only after an earlier snapshot was restored. `snapshot` is the last one seen.
@@ -85,7 +85,7 @@ def _entry(row: list[Any]) -> Entry:
 
 @contextmanager
 def locked_state(home: Path, agent_id: str, folder: Folder) -> Iterator[FolderState]:
-    """The state, for one save or restore at a time. An agent's id is unique among all instances."""
+    """Load a folder's state, locked for one save or restore. An agent's id is unique among all instances."""
     name = hashlib.sha256(f"{agent_id}\0{folder.path}".encode(errors="surrogateescape")).hexdigest()[:32]
     directory = home / "workspaces" / name
     home.mkdir(mode=0o700, parents=True, exist_ok=True)

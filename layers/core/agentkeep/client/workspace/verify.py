@@ -11,7 +11,7 @@ _Content = tuple[str, int, BlobRef | None]
 
 
 def verify(remote: RemoteWorkspace, snapshots: Sequence[str], progress: Progress) -> Verified:
-    """A file that several snapshots share is read once."""
+    """Check the snapshots. A file that several of them share is read once."""
     report = Verified()
     faults: dict[_Content, str | None] = {}
     for snapshot in snapshots:

@@ -69,7 +69,7 @@ class Writer:
         return _stamp_if_untouched(os.stat(name, dir_fd=directory, follow_symlinks=False), written)
 
     def _write_temporary(self, directory: int, entry: Entry, content: Iterable[bytes]) -> bool:
-        """Return whether it is a database."""
+        """Write a file or link under the temporary name, and return whether it is a database."""
         if entry.kind == "link":
             os.symlink(entry.target, self._temporary, dir_fd=directory)
             os.utime(self._temporary, ns=(entry.mtime_ns, entry.mtime_ns), dir_fd=directory, follow_symlinks=False)
@@ -97,7 +97,7 @@ class Writer:
             os.close(file)
 
     def make_folder(self, path: str, entry: Entry) -> None:
-        """It stays open to its owner until `finish_folder`."""
+        """Make a folder, which stays writable by its owner until `finish_folder`."""
         directory, name = self._folder.locate(path)
         os.mkdir(name, 0o700, dir_fd=directory)
         self.open_up(path, entry)
@@ -151,7 +151,7 @@ class Writer:
             os.unlink(name, dir_fd=directory)
 
     def _make_way(self, path: str, *, for_database: bool) -> None:
-        """Side files go before the database does: SQLite would replay an old log onto a new file, and corrupt it."""
+        """Check that `path` may be replaced, and remove its side files, lest SQLite replay an old log."""
         found, status = self._found.get(path), self._folder.status(path)
         was_database = status is not None and found is not None and self._is_idle_database(path, found)
         if status and not self._force:
@@ -195,12 +195,12 @@ def _fill(file: int, entry: Entry, content: Iterable[bytes]) -> bytes:
 
 
 def _stamp_if_untouched(named: os.stat_result, written: os.stat_result) -> Stamp:
-    """A file's time was set back, so any later write shows. One right after it got its name is caught here."""
+    """A new file's stamp, unless it was written to as soon as it had a name. Any later write shows in its time."""
     stamp = stamp_of(named)
     return stamp if stamp[1:] == stamp_of(written)[1:] else ()
 
 
 def _alike(stamp: Stamp, other: Stamp) -> bool:
-    """Leaves aside what the restore itself can move: the change time, through a hard link, and a log's index."""
+    """Compare stamps, less what the restore can itself move: the change time, by a hard link, and a log's index."""
     mine, theirs = ([part for part in each[1:] if isinstance(part, int)] for each in (stamp, other))
     return mine == theirs

@@ -82,7 +82,7 @@ class BedrockModel:
 
 @contextmanager
 def _bedrock_outages() -> Iterator[None]:
-    """Missing AWS credentials are the service's outage here, and not a mistake of the caller who is saving."""
+    """As `outages`, but missing AWS credentials are the service's outage too, and no mistake of the caller's."""
     try:
         with outages("Bedrock"):
             yield

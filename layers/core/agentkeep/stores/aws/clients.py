@@ -33,7 +33,7 @@ _BATCH_BYTES = 240_000
 
 
 class Clients:
-    """Region, keys and endpoint come from `environ`; what it lacks, boto3 looks up in its usual places."""
+    """The boto3 clients. Region, keys and endpoint come from `environ`, or else from boto3's usual places."""
 
     def __init__(self, environ: Mapping[str, str]) -> None:
         self._environ = environ

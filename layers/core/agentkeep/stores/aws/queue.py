@@ -20,7 +20,7 @@ _RELEASE_SECONDS = 1
 
 
 class SqsQueue:
-    """Lambda receives for the deployed functions. `receive` is for `agentkeep serve --backend aws`."""
+    """The queues on SQS. Lambda receives for the deployed functions; `receive` is for `serve --backend aws`."""
 
     def __init__(self, clients: Clients, urls: Mapping[QueueName, str]) -> None:
         self._clients = clients
@@ -68,7 +68,7 @@ class SqsQueue:
         self._hide({"QueueUrl": self._urls[queue], "ReceiptHandle": receipt_handle}, _RELEASE_SECONDS)
 
     def _take(self, queue: QueueName) -> Mapping[str, Any] | None:
-        """A short poll, because a long one cannot be interrupted."""
+        """Receive one message, by a short poll, because a long one cannot be interrupted."""
         with outages("SQS"):
             answer = self._clients.sqs.receive_message(
                 QueueUrl=self._urls[queue],

@@ -16,10 +16,10 @@ _FORMAT = "1:"
 
 
 class SsmSecrets:
-    """Values are stored as base64, because SSM refuses an empty one and one that holds `{{}}`.
+    """Secrets in SSM, as base64, because it refuses an empty value and one that holds `{{}}`.
 
-    CloudFormation cannot create a SecureString, so a stack generates `ADMIN_TOKEN` in Secrets Manager instead,
-    as `admin_secret`. It is read from there, and never written.
+    CloudFormation cannot create a SecureString, so a stack generates `ADMIN_TOKEN` in Secrets Manager instead, as
+    `admin_secret`. It is read from there, and never written.
     """
 
     def __init__(self, clients: Clients, prefix: str, admin_secret: str | None, clock: Clock) -> None:

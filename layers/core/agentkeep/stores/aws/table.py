@@ -85,7 +85,7 @@ class DynamoTable:
             return
 
     def due(self, shard: int, until: float) -> Iterator[Row]:
-        """The index holds only keys, which keeps writes cheap. Rows are read from the table, so none is out of date."""
+        """The rows that are due. The index holds only keys, so writes are cheap and no row is read out of date."""
         request = {
             "IndexName": DUE_INDEX,
             "KeyConditionExpression": "due_shard = :shard AND due_at <= :until",
@@ -124,7 +124,7 @@ class DynamoTable:
                 return
 
     def _pages(self, request: Mapping[str, Any], rows: int) -> Iterator[Sequence[Item]]:
-        """Pages start small and grow, since a reader that stops early pays for the whole of its last page."""
+        """A query's pages. They start small and grow, since a reader that stops early pays for its whole last page."""
         while True:
             with outages("DynamoDB"):
                 page = self._clients.dynamodb.query(TableName=self._name, Limit=min(rows, _MAX_PAGE_ROWS), **request)
@@ -135,7 +135,7 @@ class DynamoTable:
             rows *= 4
 
     def _attempts(self) -> Iterator[int]:
-        """Turns to try again after what boto3 does not retry itself. To use them all up is an outage."""
+        """Attempts, with backoff, at what boto3 does not retry itself. To use them all up is an outage."""
         for number in range(_ATTEMPTS):
             if number:
                 self._clock.sleep(random.uniform(0, min(0.02 * 2**number, 1)))

@@ -76,7 +76,7 @@ class Database:
         return connection
 
     def _set_up(self) -> None:
-        """Under a lock of our own, because SQLite does not wait for its turn to switch on the write-ahead log."""
+        """Create or check the file, under our own lock: SQLite does not wait its turn to switch on the WAL."""
         with disk_errors(self._path), _locked(self._path.parent):
             # Closing any descriptor of a database drops the process's SQLite locks, so never open one that exists.
             with suppress(FileExistsError):

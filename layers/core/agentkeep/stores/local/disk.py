@@ -66,7 +66,7 @@ class FileStore:
         self._staging = staging
 
     def write(self, key: str, chunks: Iterable[bytes], modified_at: float | None = None) -> int:
-        """An error that `chunks` raises passes through as it is, and leaves nothing behind."""
+        """Write a file whole, and return its size. An error from `chunks` passes through, and leaves nothing behind."""
         target = self._path(key)
         with disk_errors(self.root):
             descriptor, staged = tempfile.mkstemp(dir=self._staging)
@@ -98,7 +98,7 @@ class FileStore:
         return None
 
     def keys(self, prefix: str) -> list[str]:
-        """In order."""
+        """The keys that start with `prefix`, in order."""
         *folders, _ = prefix.split("/")
         start = self.root.joinpath(*map(_escape, folders))
         with disk_errors(self.root):
@@ -132,7 +132,7 @@ class FileStore:
         return self.root.joinpath(*names)
 
     def _require_root(self) -> None:
-        """Only a file may be missing: if the whole folder is gone, that is an outage and not emptiness."""
+        """Raise if the whole folder is gone: that is an outage, and must not look like a missing file."""
         with disk_errors(self.root):
             self.root.stat()
 

@@ -77,7 +77,7 @@ class PresignedEndpoint:
 
 
 def _requested_part(header: str, size: int) -> range | None:
-    """None stands for the whole object: like S3, we ignore a malformed header and one with several ranges."""
+    """The bytes that a `Range` header asks for, or None for all: like S3, we ignore a malformed or multiple one."""
     if not (match := _RANGE.fullmatch(header)):
         return None
     first, last, suffix = match.groups()

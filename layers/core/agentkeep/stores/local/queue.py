@@ -32,7 +32,7 @@ class LocalQueue:
         self.on_send: Callable[[], None] | None = None
 
     def send(self, messages: Sequence[QueueMessage]) -> None:
-        """A message is folded into an identical one that waits, not yet delivered, at the end of its group."""
+        """Queue messages. One that equals the last undelivered message of its group is not added again."""
         if not messages:
             return
         rows = [(each.queue, _group_id(each.group), to_json(astuple(check_message(each)))) for each in messages]

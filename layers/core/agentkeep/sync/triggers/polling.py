@@ -36,7 +36,7 @@ def poll(backend: Backend, agent_id: str) -> float | None:
         log.warning("Could not sync agent %s. %s", agent.name, error.detail)
         return timing.next_attempt(binding, error, backend.clock.now())
     if mirror.head and mirror.unpushed and not mirror.trouble:
-        # The review runs next. Without this wait, every sync would be announced as yellow and then as green.
+        # The health check runs next. Without this wait, every sync would be announced as yellow and then as green.
         await_push(backend, mirror.identity, mirror.head, _PUSH_SECONDS)
     return timing.next_poll(binding, backend.clock.now())
 
