@@ -3,7 +3,6 @@
 import hashlib
 import json
 import os
-import random
 import re
 import time
 from collections.abc import Callable, Iterator, Mapping
@@ -14,6 +13,7 @@ from urllib.parse import urlencode, urlsplit
 
 import urllib3
 
+from agentkeep.backoff import backoff
 from agentkeep.errors import AgentkeepError, BadConfig, Corrupt, HostUnreachable, Unavailable, from_problem
 from agentkeep.version import VERSION
 
@@ -190,9 +190,9 @@ def _pause_after(error: AgentkeepError, failures: int) -> float | None:
     if isinstance(error, HostUnreachable):
         return None
     if error.retry_after is not None:
-        return error.retry_after * random.uniform(1, 1.25)
+        return error.retry_after + backoff(0, error.retry_after / 4)
     if isinstance(error, Unavailable) and failures <= _BLIND_RETRIES:
-        return 0.1 * 2.0 ** (failures - 1) * random.uniform(0.75, 1)
+        return backoff(failures - 1, 0.1, jitter=0.25)
     return None
 
 

@@ -1,12 +1,12 @@
 """A memory as a mapping of files, for adapters that read, decide and write."""
 
 import logging
-import random
 import threading
 import time
 from collections.abc import Callable, Mapping
 from typing import TypeVar
 
+from agentkeep.backoff import backoff
 from agentkeep.client.memory import Checkout, Memory
 from agentkeep.errors import Conflict, Refused, Unavailable
 
@@ -44,7 +44,7 @@ class MemoryFiles:
                 except Conflict as error:
                     if error.code != "stale_base":
                         raise
-                time.sleep(random.uniform(0, min(0.02 * 2**attempt, 2)))
+                time.sleep(backoff(attempt, 0.02, 2))
         raise Unavailable("Others keep changing the same file. Nothing was saved; try again.", code="busy")
 
     def _save(self, changes: Changes) -> None:

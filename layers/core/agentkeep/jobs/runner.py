@@ -2,9 +2,9 @@
 
 import json
 import logging
-import random
 from contextlib import suppress
 
+from agentkeep.backoff import backoff
 from agentkeep.errors import AgentkeepError, Unavailable
 from agentkeep.jobs.registry import JOBS
 from agentkeep.stores.backend import Backend
@@ -49,7 +49,7 @@ def _attempt(backend: Backend, due: Due) -> Due | None:
             again = JOBS[due.job.kind](backend, due.job.subject)
     except (AgentkeepError, ConditionFailed) as error:
         log.warning("The %s job for %s failed, and will be tried again: %s", due.job.kind, due.job.subject, error)
-        pause = min(2 ** min(due.failures + 1, 10), MAX_BACKOFF_SECONDS) * random.uniform(0.8, 1)
+        pause = backoff(due.failures, 2, MAX_BACKOFF_SECONDS, jitter=0.2)
         pause = max(pause, getattr(error, "retry_after", None) or 0)
         return due.changed(at=backend.clock.now() + pause, failures=due.failures + 1, last_failure=str(error)[:1000])
     return None if again is None else due.changed(at=again, failures=0, last_failure=None)

@@ -1,6 +1,5 @@
 """Letting one writer at a time change a mirror. This only saves work: compare-and-swap remains the guard."""
 
-import random
 import threading
 import time
 from collections.abc import Callable, Iterator
@@ -8,6 +7,7 @@ from contextlib import contextmanager, suppress
 from typing import TypeVar
 from weakref import WeakValueDictionary
 
+from agentkeep.backoff import backoff
 from agentkeep.errors import Unavailable
 from agentkeep.mirror.record import Mirror, MirrorKey
 from agentkeep.stores.backend import Backend
@@ -48,12 +48,12 @@ def exclusively(
     """
     deadline = time.monotonic() + seconds
     with one_thread(key.digest, seconds):
-        contended, pause = False, 0.01
+        contended, waits = False, 0
         while time.monotonic() < deadline:
             mirror, held = Record.get_or_blank(backend.table, Mirror(identity=key), MirrorLock(mirror=key.row, until=0))
             if held.until > backend.clock.now():
-                contended, pause = True, min(pause * 1.5, 0.2)
-                backend.clock.sleep(random.uniform(pause / 2, pause))
+                contended, waits = True, waits + 1
+                backend.clock.sleep(backoff(waits, 0.01, 0.2, jitter=0.5, growth=1.5))
                 continue
             try:
                 if not contended:

@@ -1,11 +1,11 @@
 """Typed, versioned records on top of the table's rows."""
 
-import random
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any, ClassVar, Self, TypeVar, TypeVarTuple, cast
 
 from pydantic import BaseModel, ConfigDict, PrivateAttr
 
+from agentkeep.backoff import backoff
 from agentkeep.errors import Corrupt, Unavailable
 from agentkeep.stores.clock import Clock
 from agentkeep.stores.table import ABSENT, ConditionCheck, ConditionFailed, Delete, Key, Put, Row, Table
@@ -132,5 +132,5 @@ def retrying(clock: Clock, attempt: Callable[[], T]) -> T:
         try:
             return attempt()
         except ConditionFailed:
-            clock.sleep(random.uniform(0, min(0.005 * 2**number, 1)))
+            clock.sleep(backoff(number, 0.005, 1))
     raise Unavailable("Too many writers are changing this at once. Nothing was written; try again.", retry_after=1)

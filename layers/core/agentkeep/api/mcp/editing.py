@@ -1,12 +1,13 @@
 """A memory as its tools use it. A file is saved only if it is still as it was read, so no writer undoes another."""
 
-import random
 import threading
 from collections.abc import Callable
 from dataclasses import dataclass
+from itertools import count
 
 from agentkeep.api.mcp.gateway import Gateway
 from agentkeep.api.mcp.tools import Json
+from agentkeep.backoff import backoff
 from agentkeep.errors import Conflict, NotFound, Refused, Unavailable
 from agentkeep.rules.paths import shown
 from agentkeep.stores.records import Value
@@ -75,13 +76,13 @@ class OpenMemory:
     def rewrite(self, path: str, change: Callable[[FetchedFile], str | None], message: str | None) -> Outcome:
         """Read, change and save, starting again if somebody else saved the file in between."""
         clock = self.gateway.call.backend.clock
-        deadline, pause = clock.now() + RETRY_SECONDS, 0.02
+        deadline, retries = clock.now() + RETRY_SECONDS, count()
         while clock.now() < deadline:
             with _TURNS[hash((self.route, path)) % len(_TURNS)]:
                 file = self.read(path)
                 if outcome := self._save(path, change(file), file.commit, message):
                     return outcome
-            clock.sleep(random.uniform(0, pause := min(pause * 2, 2)))
+            clock.sleep(backoff(next(retries), 0.04, 2))
         raise Unavailable(f"Others keep changing {shown(path)}. Nothing was saved; try again.", code="busy")
 
     def _save(self, path: str, text: str | None, base: str | None, message: str | None) -> Outcome | None:

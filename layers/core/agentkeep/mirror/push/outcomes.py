@@ -2,6 +2,7 @@
 
 import re
 
+from agentkeep.backoff import backoff
 from agentkeep.errors import AgentkeepError, BadConfig, Forbidden, HostDenied, HostUnreachable, Unavailable
 from agentkeep.mirror.record import Mirror, Trouble, TroubleKind
 from agentkeep.rules.threats import redact
@@ -37,7 +38,7 @@ def after_failure(
     attempts = earlier.attempts + 1 if earlier else 1
     next_attempt = None
     if kind in ("unreachable", "rate_limited"):
-        next_attempt = now + max(min(FIRST_BACKOFF_SECONDS * 2 ** min(attempts - 1, 20), MAX_BACKOFF_SECONDS), pause)
+        next_attempt = now + max(backoff(attempts - 1, FIRST_BACKOFF_SECONDS, MAX_BACKOFF_SECONDS, jitter=0), pause)
     elif current.head != sent.head or earlier != sent.trouble:
         next_attempt = now  # A save or a request came meanwhile, and has not had its attempt.
     trouble = Trouble(kind=kind, reason=redact(reason), at=now, attempts=attempts, next_attempt=next_attempt)

@@ -1,12 +1,12 @@
 """The table, in DynamoDB."""
 
-import random
 from collections.abc import Iterator, Mapping, Sequence
 from itertools import islice
 from typing import Any
 
 from botocore.exceptions import ClientError
 
+from agentkeep.backoff import backoff
 from agentkeep.errors import Unavailable
 from agentkeep.stores.aws import items
 from agentkeep.stores.aws.clients import Clients, error_code, outages
@@ -138,7 +138,7 @@ class DynamoTable:
         """Attempts, with backoff, at what boto3 does not retry itself. To use them all up is an outage."""
         for number in range(_ATTEMPTS):
             if number:
-                self._clock.sleep(random.uniform(0, min(0.02 * 2**number, 1)))
+                self._clock.sleep(backoff(number, 0.02, 1))
             yield number
         raise Unavailable("DynamoDB is too busy. Try again.", retry_after=1)
 
