@@ -15,7 +15,7 @@ BAD_GATEWAY = 502, {"Content-Type": "application/json"}, b'{"message": "Internal
 def client_of(process, token, home, serve):
     """`serve(request)` answers with a status, headers and a body."""
     transport = Transport(URL, token)
-    transport._pool = _Pool(process, serve)
+    transport._pool._manager = _Pool(process, serve)
     return Client(transport, home)
 
 

@@ -1,15 +1,18 @@
 """The GitHub client, against a stand-in on loopback."""
 
 import json
+import time
 import traceback
 from concurrent.futures import ThreadPoolExecutor
+from email.utils import formatdate
 
 import pytest
 
 from agentkeep.errors import BadConfig, HostDenied, HostUnreachable, Invalid
-from agentkeep.hosts.github import MAX_ANSWER_BYTES, MAX_WAIT_SECONDS, GitHub, RepositoryInfo, signature_matches
+from agentkeep.hosts.github import MAX_ANSWER_BYTES, GitHub, RepositoryInfo, signature_matches
+from agentkeep.hosts.rate_limits import MAX_WAIT_SECONDS
 from tests.support.github import push_webhook
-from tests.support.loopback import Answer
+from tests.support.loopback import Answer, dripping
 from tests.support.realgit import run_git
 
 TOKEN = "token-of-dev"
@@ -150,6 +153,22 @@ def test_a_silent_host_times_out(host):
     host.fail("hang")
     with pytest.raises(HostUnreachable, match="Timeout"):
         GitHub(host.url, TOKEN, timeout=0.05).repository("acme/notes")
+
+
+@pytest.mark.parametrize(
+    "opening", [b"HTTP/1.1 200 OK\r\nX-Slow: ", b"HTTP/1.1 200 OK\r\nContent-Length: 9999\r\n\r\n"]
+)
+def test_an_answer_that_drips_runs_into_the_time_limit(opening):
+    with dripping(opening) as url, pytest.raises(HostUnreachable, match="Timeout"):
+        GitHub(url, TOKEN, timeout=0.4).repository("acme/notes")
+
+
+@pytest.mark.parametrize("status", [403, 429, 503])
+def test_a_retry_after_that_is_a_date_is_obeyed(hub, github, status):
+    hub.throttle_next(status, retry_after=formatdate(time.time() + 900, usegmt=True))
+    with pytest.raises(HostUnreachable) as raised:
+        github.repository("acme/notes")
+    assert 840 < raised.value.retry_after <= 900
 
 
 def test_a_redirect_is_not_followed(host, hub, github):

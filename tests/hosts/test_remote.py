@@ -1,8 +1,4 @@
 import os
-import socket
-import threading
-import time
-from contextlib import closing, contextmanager, suppress
 from tempfile import TemporaryFile
 
 import pytest
@@ -18,7 +14,7 @@ from agentkeep.rules.hosts import Credential, host_of
 from agentkeep.stores.settings import Settings
 from tests.support.githost import token_in
 from tests.support.hostedrepo import HostedRepo
-from tests.support.loopback import Answer, LoopbackServer
+from tests.support.loopback import Answer, LoopbackServer, dripping
 from tests.support.mirrors import Branch
 from tests.support.realgit import run_git
 
@@ -177,26 +173,12 @@ def test_a_silent_host_times_out(host, repo):
         connect(repo.url, silence=0.2).list_branches(["main"])
 
 
-@contextmanager
-def dripping(opening):
-    def serve():
-        with suppress(OSError), closing(listener.accept()[0]) as connection:
-            connection.sendall(opening)
-            for _ in range(500):
-                connection.sendall(b"f")
-                time.sleep(0.02)
-
-    with socket.create_server(("127.0.0.1", 0)) as listener:
-        threading.Thread(target=serve, daemon=True).start()
-        yield f"http://127.0.0.1:{listener.getsockname()[1]}/a.git"
-
-
 @pytest.mark.parametrize(
     "opening", [b"HTTP/1.1 200 OK\r\nX-Slow: ", b"HTTP/1.1 200 OK\r\nContent-Length: 9999\r\n\r\n"]
 )
 def test_a_host_that_drips_runs_into_the_time_limit(opening):
     with dripping(opening) as url, pytest.raises(HostUnreachable, match="in time"):
-        connect(url, seconds=0.4).list_branches(["main"])
+        connect(f"{url}/a.git", seconds=0.4).list_branches(["main"])
 
 
 @pytest.mark.parametrize(

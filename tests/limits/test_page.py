@@ -19,7 +19,7 @@ INTERNAL = {
     "client.mounts.shelf": "MAX_REASON_LENGTH",
     "client.transport": "MAX_INLINE_BYTES",
     "mirror.reconcile": "MAX_OVERRIDDEN",
-    "hosts.github": "MAX_DESCRIPTION_LENGTH MAX_WAIT_SECONDS",
+    "hosts.github": "MAX_DESCRIPTION_LENGTH",
     "hosts.smart_http": "MAX_REASON_CHARACTERS",
     "local.server": "MAX_UPLOAD_BYTES",
     "snapshots.blobs": "MAX_BLOB_BYTES MAX_PACK_BYTES MAX_PACK_BLOBS",

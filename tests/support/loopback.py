@@ -1,9 +1,10 @@
 """A threaded, keep-alive HTTP/1.1 server on loopback, for stand-ins to build on."""
 
-import contextlib
 import gzip
 import socket
 import threading
+import time
+from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass, field
 from email.message import Message
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
@@ -29,6 +30,8 @@ class Answer:
 class LoopbackServer:
     """Subclasses write `answer`. Returning None from it hangs up without a word."""
 
+    tls = None  # an `ssl.SSLContext` makes it HTTPS
+
     def __init__(self):
         self.requests: list[Request] = []
         self.connections = 0
@@ -40,7 +43,9 @@ class LoopbackServer:
     def __enter__(self):
         self._server = _Server(("127.0.0.1", 0), _Handler)
         self._server.owner = self
-        self.url = f"http://127.0.0.1:{self._server.server_port}"
+        if self.tls:
+            self._server.socket = self.tls.wrap_socket(self._server.socket, server_side=True)
+        self.url = f"{'https' if self.tls else 'http'}://127.0.0.1:{self._server.server_port}"
         threading.Thread(target=self._server.serve_forever, args=(0.02,), daemon=True).start()
         return self
 
@@ -48,8 +53,29 @@ class LoopbackServer:
         self._server.shutdown()
         self._server.server_close()
         for connection in list(self._open):
-            with contextlib.suppress(OSError):
+            with suppress(OSError):
                 connection.shutdown(socket.SHUT_RDWR)
+
+
+@contextmanager
+def dripping(opening, drops=500):
+    """The URL of a server that answers one request with `opening`, then a byte every 20 ms, and then with silence."""
+
+    def serve():
+        with suppress(OSError), closing(listener.accept()[0]) as connection:
+            connection.sendall(opening)
+            for _ in range(drops):
+                connection.sendall(b"f")
+                time.sleep(0.02)
+            done.wait(30)
+
+    done = threading.Event()
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        threading.Thread(target=serve, daemon=True).start()
+        try:
+            yield f"http://127.0.0.1:{listener.getsockname()[1]}"
+        finally:
+            done.set()
 
 
 class _Server(ThreadingHTTPServer):
@@ -64,7 +90,7 @@ class _Handler(BaseHTTPRequestHandler):
         owner = self.server.owner
         owner.connections += 1
         owner._open.add(self.connection)
-        with contextlib.suppress(ConnectionError):
+        with suppress(ConnectionError):
             super().handle()
         owner._open.discard(self.connection)
 

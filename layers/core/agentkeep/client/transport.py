@@ -2,12 +2,14 @@
 
 import hashlib
 import json
+import math
 import os
 import re
 import time
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
+from functools import partial
 from typing import IO, Any, TypeVar
 from urllib.parse import urlencode, urlsplit
 
@@ -15,14 +17,17 @@ import urllib3
 
 from agentkeep.backoff import backoff
 from agentkeep.errors import AgentkeepError, BadConfig, Corrupt, HostUnreachable, Unavailable, from_problem
+from agentkeep.network import Body, ConnectionPool, proxy_for, retry_after
 from agentkeep.version import VERSION
 
 T = TypeVar("T")
 Query = Mapping[str, str | int | float | bool | list[str] | None]
 
 MAX_INLINE_BYTES = 4_000_000  # a larger body does not fit through Lambda
+MAX_REQUEST_SECONDS = 900
 _BLIND_RETRIES = 5  # for a failure that gives no `Retry-After`: about three seconds in all
 _OPERATION_SECONDS = 3600
+_TIMEOUT = urllib3.Timeout(connect=10, read=60)
 
 # API Gateway passes bytes unchanged only if these two match its binary types. Without them it may send base64.
 _USUAL_HEADERS = {"Accept": "*/*", "Content-Type": "application/octet-stream", "User-Agent": f"agentkeep/{VERSION}"}
@@ -57,7 +62,7 @@ class Transport:
         self.url = url.strip().rstrip("/")
         self.token = token.strip()
         self._patience = patience
-        self._pool = _pool(self.url)
+        self._pool = ConnectionPool(proxy_for(self.url))  # presigned URLs go the way that the service does
 
     def json(
         self, method: str, path: str, data: Any = None, *, query: Query | None = None, key: str | None = None
@@ -117,13 +122,9 @@ class Transport:
     @contextmanager
     def stream(self, url: str, headers: Mapping[str, str] | None = None) -> Iterator[urllib3.BaseHTTPResponse]:
         """Fetch a presigned URL piece by piece. A line that is cut raises `Unavailable`."""
-        response = self._retrying(lambda: self._open("GET", self._absolute(url), headers or {}, None))
-        try:
-            with self._reaching(url):
-                yield response
-        finally:
-            response.close()
-            response.release_conn()
+        url = self._absolute(url)
+        with ExitStack() as stack:
+            yield self._retrying(lambda: stack.enter_context(self._open("GET", url, headers or {}, None)))
 
     def upload(self, url: str, headers: Mapping[str, str], body: bytes | IO[bytes]) -> None:
         """PUT to a presigned URL. A file must be seekable, and is sent from its start."""
@@ -138,39 +139,28 @@ class Transport:
         self._retrying(attempt)
 
     def close(self) -> None:
-        self._pool.clear()
+        self._pool.close()
 
     def _absolute(self, url: str) -> str:
         return self.url + url if url.startswith("/") else url
 
-    def _request(self, method: str, url: str, headers: Mapping[str, str], body: bytes | IO[bytes] | None) -> Answer:
-        response = self._open(method, url, headers, body)
-        with self._reaching(url):
+    def _request(self, method: str, url: str, headers: Mapping[str, str], body: Body) -> Answer:
+        with self._open(method, url, headers, body) as response:
             return Answer(response.status, response.headers, response.read())
 
-    def _open(
-        self, method: str, url: str, headers: Mapping[str, str], body: bytes | IO[bytes] | None
-    ) -> urllib3.BaseHTTPResponse:
-        with self._reaching(url):
-            response = self._pool.urlopen(
-                method, url, headers=headers, body=body, redirect=False, preload_content=False
-            )
-            if response.status >= 300 and response.status not in (303, 304):
-                raise _error_in(response, urlsplit(url).netloc, presigned="Authorization" not in headers)
-            return response
-
     @contextmanager
-    def _reaching(self, url: str) -> Iterator[None]:
-        try:
-            yield
-        except urllib3.exceptions.HTTPError as error:
-            # The error itself quotes the signed URL.
-            cause = error.__cause__ or error.__context__ or type(error).__name__
-            raise Unavailable(
-                f"Cannot reach {urlsplit(self._absolute(url)).netloc}: {cause}. Check that the service is running, "
-                "and that AGENTKEEP_URL names it.",
-                code="service_unreachable",
-            ) from None
+    def _open(
+        self, method: str, url: str, headers: Mapping[str, str], body: Body
+    ) -> Iterator[urllib3.BaseHTTPResponse]:
+        """One attempt at a request. A presigned transfer can be of any size, so only silence ends it."""
+        host, presigned = urlsplit(url).netloc, "Authorization" not in headers
+        seconds = math.inf if presigned else MAX_REQUEST_SECONDS
+        with self._pool.request(
+            method, url, headers, body, timeout=_TIMEOUT, seconds=seconds, failure=partial(_unreachable, host)
+        ) as response:
+            if response.status >= 300 and response.status not in (303, 304):
+                raise _error_in(response, host, presigned=presigned)
+            yield response
 
     def _retrying(self, attempt: Callable[[], T]) -> T:
         deadline, failures = time.monotonic() + self._patience, 0
@@ -196,13 +186,20 @@ def _pause_after(error: AgentkeepError, failures: int) -> float | None:
     return None
 
 
+def _unreachable(host: str, error: Exception) -> Unavailable:
+    cause = error.__cause__ or error.__context__ or type(error).__name__  # the error itself quotes the signed URL
+    return Unavailable(
+        f"Cannot reach {host}: {cause}. Check that the service is running, and that AGENTKEEP_URL names it.",
+        code="service_unreachable",
+    )
+
+
 def _error_in(response: urllib3.BaseHTTPResponse, host: str, *, presigned: bool) -> AgentkeepError:
-    body, status, wait = response.read(), response.status, response.headers.get("Retry-After", "")
-    retry_after = float(wait) if wait.isdecimal() else None
+    body, status, wait = response.read(), response.status, retry_after(response.headers)
     if response.headers.get("Content-Type", "").startswith("application/problem+json"):
-        return from_problem(json.loads(body), retry_after)
+        return from_problem(json.loads(body), wait)
     if status >= 500 or status in (408, 429):
-        return Unavailable(f"{host} answered {status}. Try again later.", retry_after=retry_after)
+        return Unavailable(f"{host} answered {status}. Try again later.", retry_after=wait)
     if presigned and status in (404, 416):
         return Corrupt(f"An object that the service named is missing or cut short at {host}.", code="missing_object")
     if presigned:
@@ -217,18 +214,3 @@ def _query_string(query: Query | None) -> str:
     given = {name: value for name, value in (query or {}).items() if value is not None and value != []}
     spelt = {name: str(value).lower() if isinstance(value, bool) else value for name, value in given.items()}
     return f"?{urlencode(spelt, doseq=True, errors='surrogateescape')}" if spelt else ""
-
-
-def _pool(url: str) -> urllib3.PoolManager:
-    options: dict[str, Any] = {
-        "retries": False,
-        "maxsize": 16,
-        "blocksize": 2**20,
-        "timeout": urllib3.Timeout(connect=10, read=60),
-    }
-    if url.startswith("https://") and (proxy := os.environ.get("HTTPS_PROXY") or os.environ.get("https_proxy")):
-        from urllib.request import proxy_bypass
-
-        if not proxy_bypass(urlsplit(url).hostname or ""):
-            return urllib3.ProxyManager(proxy, **options)
-    return urllib3.PoolManager(**options)

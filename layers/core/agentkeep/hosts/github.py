@@ -5,20 +5,16 @@ import json
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass
-from email.utils import mktime_tz, parsedate_tz
 from http import HTTPStatus
 from typing import Any
 
-import urllib3
-
 from agentkeep.errors import BadConfig, HostDenied, HostUnreachable, Invalid
-from agentkeep.hosts.connections import pool_for
+from agentkeep.hosts.rate_limits import DEFAULT_WAIT_SECONDS, requested_wait
+from agentkeep.network import shared_pool
 
 MAX_ANSWER_BYTES = 1 << 20
 MAX_DESCRIPTION_LENGTH = 350  # GitHub's own limit
-MAX_WAIT_SECONDS = 3600  # GitHub's longest rate-limit window
 
-_DEFAULT_WAIT_SECONDS = 60  # what GitHub asks for when a rate limit names no time
 _MAX_REASON_LENGTH = 300
 _FULL_NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9_-]{0,99}/(?!\.\.?$|.*\.git$)[A-Za-z0-9._-]{1,100}")
 _HEADERS = {"Accept": "application/vnd.github+json", "User-Agent": "agentkeep", "X-GitHub-Api-Version": "2022-11-28"}
@@ -96,11 +92,11 @@ class GitHub:
         status, headers, content = self._send(method, path, body)
         document = _json_object(content)
         reason = self._reason(document or {}) or f"HTTP {status}"
-        wait = _wait_asked_for(headers)
+        wait = requested_wait(headers)
         if status == HTTPStatus.TOO_MANY_REQUESTS or (
             status == HTTPStatus.FORBIDDEN and (wait is not None or "rate limit" in reason.lower())
         ):
-            wait = wait or _DEFAULT_WAIT_SECONDS
+            wait = wait or DEFAULT_WAIT_SECONDS
             raise HostUnreachable(
                 f"GitHub's rate limit is used up. Try again in {wait:,} seconds.", code="rate_limited", retry_after=wait
             )
@@ -114,23 +110,15 @@ class GitHub:
 
     def _send(self, method: str, path: str, body: Mapping[str, Any] | None) -> tuple[int, Mapping[str, str], bytes]:
         headers = _HEADERS | ({"Authorization": f"Bearer {self._token}"} if self._token else {})
-        url = self._api_url + path
-        try:
-            with pool_for(url).request(
-                method,
-                url,
-                json=body,
-                headers=headers,
-                timeout=self._timeout,
-                retries=False,
-                redirect=False,
-                preload_content=False,
-            ) as response:
-                return response.status, response.headers, response.read(MAX_ANSWER_BYTES)
-        except urllib3.exceptions.HTTPError as error:
-            raise HostUnreachable(
-                f"GitHub at {self._api_url} did not answer ({type(error).__name__}). Try again later."
-            ) from None
+        url, content = self._api_url + path, None if body is None else json.dumps(body).encode()
+        headers |= {"Content-Type": "application/json"} if content else {}
+        with shared_pool(url).request(
+            method, url, headers, content, timeout=self._timeout, seconds=self._timeout, failure=self._no_answer
+        ) as response:
+            return response.status, response.headers, response.read(MAX_ANSWER_BYTES)
+
+    def _no_answer(self, error: Exception) -> HostUnreachable:
+        return HostUnreachable(f"GitHub at {self._api_url} did not answer ({type(error).__name__}). Try again later.")
 
     def _reason(self, document: Mapping[str, Any]) -> str:
         errors = document.get("errors")
@@ -165,20 +153,6 @@ def _json_object(content: bytes) -> dict[str, Any] | None:
     except (ValueError, RecursionError):
         return None
     return document if isinstance(document, dict) else None
-
-
-def _wait_asked_for(headers: Mapping[str, str]) -> int | None:
-    """Seconds, from `Retry-After` or else from the limit's reset time, read against GitHub's own clock."""
-    if seconds := _whole_number(headers.get("Retry-After")):
-        return min(seconds, MAX_WAIT_SECONDS)
-    if headers.get("X-RateLimit-Remaining") != "0":
-        return None
-    reset, now = _whole_number(headers.get("X-RateLimit-Reset")), parsedate_tz(headers.get("Date", ""))
-    return min(max(reset - mktime_tz(now), 1), MAX_WAIT_SECONDS) if reset and now else _DEFAULT_WAIT_SECONDS
-
-
-def _whole_number(text: str | None) -> int | None:
-    return int(text) if text and re.fullmatch(r"[0-9]{1,12}", text) else None
 
 
 def _one_line(text: str | None) -> str:

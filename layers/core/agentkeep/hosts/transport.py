@@ -1,24 +1,19 @@
 """HTTP to a git host, with no retries and no redirects, and what each of its refusals means."""
 
 import base64
-import http.client
 import io
-import math
-import time
-from collections.abc import Iterable, Iterator, Mapping
-from contextlib import contextmanager, suppress
-from email.utils import parsedate_to_datetime
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from typing import IO
 
 import urllib3
 
 from agentkeep.errors import AgentkeepError, HostDenied, HostUnreachable, TooLarge
-from agentkeep.hosts.connections import in_time, pool_for, time_limit
+from agentkeep.hosts.rate_limits import DEFAULT_WAIT_SECONDS, requested_wait
 from agentkeep.hosts.repository import Repository
+from agentkeep.network import Body, shared_pool
 from agentkeep.rules.hosts import Credential
 
-MAX_RETRY_AFTER = 3600.0
-_UNSTATED_RETRY_AFTER = 60.0
 _QUOTED_BYTES = 300
 
 
@@ -38,31 +33,22 @@ class Transport:
             self._headers["Authorization"] = f"Basic {basic}"
 
     @contextmanager
-    def request(
-        self, path: str, headers: Mapping[str, str], body: bytes | Iterable[bytes] | None = None
-    ) -> Iterator[IO[bytes]]:
+    def request(self, path: str, headers: Mapping[str, str], body: Body = None) -> Iterator[IO[bytes]]:
         """The body of a 200 answer. Read it to its end, and the connection is used again."""
         url = f"{self.repository.url}/{path}"
-        try:
-            with (
-                time_limit(self._seconds),
-                pool_for(url).urlopen(
-                    "GET" if body is None else "POST",
-                    url,
-                    body=body if body is None or isinstance(body, bytes) else in_time(body),
-                    headers={**self._headers, **headers},
-                    timeout=self._silence,
-                    retries=False,
-                    redirect=False,
-                    preload_content=False,
-                ) as response,
-            ):
-                if response.status != 200:
-                    raise self._refusal(response)
-                response.auto_close = False  # type: ignore[attr-defined]
-                yield io.BufferedReader(response)
-        except (urllib3.exceptions.HTTPError, http.client.HTTPException) as error:
-            raise self.unreachable(_cause(error)) from None
+        with shared_pool(url).request(
+            "GET" if body is None else "POST",
+            url,
+            {**self._headers, **headers},
+            body,
+            timeout=self._silence,
+            seconds=self._seconds,
+            failure=lambda error: self.unreachable(_cause(error)),
+        ) as response:
+            if response.status != 200:
+                raise self._refusal(response)
+            response.auto_close = False  # type: ignore[attr-defined]
+            yield io.BufferedReader(response)
 
     def unreachable(self, what: str, retry_after: float | None = None) -> HostUnreachable:
         detail = f"The git host of {self.repository} {what}. Try again later."
@@ -80,8 +66,10 @@ class Transport:
         status, plain = response.status, response.headers.get("Content-Type", "").startswith("text/plain")
         said = self.quote(response.read(16 * _QUOTED_BYTES))[:_QUOTED_BYTES].rstrip(".")
         answered = f"answered {status}" + (f" ({said})" if said and plain else "")
-        if (wait := _retry_after(status, response.headers)) is not None:
-            return self.unreachable(f"{answered} and asks for a pause of {math.ceil(wait)} seconds", wait)
+        wait = requested_wait(response.headers) if status in (403, 429, 503) else None
+        if wait or status == 429:
+            wait = wait or DEFAULT_WAIT_SECONDS
+            return self.unreachable(f"{answered} and asks for a pause of {wait} seconds", wait)
         if status in (401, 403, 404, 410):
             fix = "Check the name, and that the stored credential has access"
             if not self._secrets:
@@ -98,22 +86,6 @@ class Transport:
         if status == 413:
             return TooLarge(f"The git host of {self.repository} {answered}: the request is too large for it.")
         return self.unreachable(answered)
-
-
-def _retry_after(status: int, headers: Mapping[str, str]) -> float | None:
-    """How long a host that is rate limiting asks to be left alone."""
-    if status not in (403, 429, 503):
-        return None
-    wait = math.nan
-    with suppress(ValueError):
-        if stated := headers.get("Retry-After", "").strip():
-            wait = _UNSTATED_RETRY_AFTER
-            wait = float(stated) if stated[0].isdigit() else parsedate_to_datetime(stated).timestamp() - time.time()
-        elif "X-RateLimit-Reset" in headers and headers.get("X-RateLimit-Remaining", "0") == "0":
-            wait = float(headers["X-RateLimit-Reset"]) - time.time()
-    if math.isnan(wait):
-        return _UNSTATED_RETRY_AFTER if status == 429 else None
-    return min(max(wait, 1), MAX_RETRY_AFTER)
 
 
 def _cause(error: Exception) -> str:
