@@ -11,6 +11,7 @@ STARS = ["*a" * 60 + "b", "**/" * 60 + "b", "**/a/" * 30 + "b", "?*" * 100 + "b"
 OPENINGS = [
     *("a", " ", "\n", "\\", "\\u", "\u200b", "eyJ", "eyJaaaaaaaaaaaaaaaa.", "://a:", "a:a@", "sk-", "ghp_", "AKIA"),
     *("-----BEGIN " + "PRIVATE KEY-----\n", "-----BEGIN ", "aws_secret_access_key ", "Private-Lines: 1\n"),
+    *("\x1b[", "\x1b]a", "\\u001b", "://a:@#"),
 ]
 
 

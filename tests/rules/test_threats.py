@@ -1,11 +1,14 @@
 import base64
+import hashlib
 import json
 import random
 import string
+import subprocess
 
 import pytest
 
 from agentkeep.rules.threats import MAX_FINDINGS, redact, scan
+from tests.support.texts import highlighted
 
 
 def noise(length, alphabet=string.ascii_letters + string.digits):
@@ -207,7 +210,176 @@ def test_a_secret_in_the_path_is_masked_in_every_finding():
 
 
 @pytest.mark.parametrize(
-    "unit", [".eyJ", "-eyJ", "://a:", "sk-", "gl", f"BEGIN {PRIVATE}-----", "secretaccesskey ", "\\", " "]
+    "unit",
+    [
+        *(".eyJ", "-eyJ", "://a:", "sk-", "gl", f"BEGIN {PRIVATE}-----", "secretaccesskey ", "\\", " "),
+        *("\x1b", "\x1b[0;", "\x1b]", "\x9d", "\\u001b]8;;", "://a:" + "@" * 300, "://a:" + "?a" * 200, "xsk-proj-"),
+    ],
+    ids=lambda unit: ascii(unit[:20]),
 )
 def test_a_megabyte_of_near_misses_is_scanned_to_its_end(unit):
     assert kinds(unit * (1_000_000 // len(unit)) + f"\n.\n{TOKEN}", "a.json")[-1] == "a GitHub token"
+
+
+SEQUENCES = [
+    *("\x1b[32m", "\x1b[38;5;208m", "\x1b[38:2::1:2:3m", "\x1b[01;31m\x1b[K", "\x1b[?25l", "\x1b[2 q", "\x9b1m"),
+    *("\x1b(B", "\x1b(B\x1b[m", "\x1b[m\x0f", "\x1b7", "\x1bM", "\x1bc", "\x1b=", "\x1b#8"),
+    *("\x1b]8;;https://a.test/b\x1b\\", "\x1b]8;;\x1b\\\x1b[0m", "\x1b]0;a title\x07", "\x9d8;;\x9c"),
+]
+
+
+def spelt(escape, bell="\x07", shift="\x0f"):
+    return lambda text: text.replace("\x1b", escape).replace("\x07", bell).replace("\x0f", shift)
+
+
+SPELLINGS = [
+    ("a.md", str),
+    ("a.json", json.dumps),
+    ("a.jsonl", lambda text: json.dumps({"out": json.dumps(text)})),
+    ("a.md", lambda text: f"It said {json.dumps(text)}"),
+    ("a.md", lambda text: f"It said {json.dumps(json.dumps(text))}"),
+    ("a.md", ascii),
+    ("a.md", spelt("\\033", "\\007", "\\017")),
+    ("a.md", spelt("\\e", "\\a")),
+    ("a.md", spelt("^[", "^G", "^O")),
+    ("a.md", spelt("\N{SYMBOL FOR ESCAPE}")),
+]
+EVERY_SECRET = pytest.mark.parametrize(
+    ("kind", "before", "secret", "after"),
+    [*CREDENTIALS, ("private key", f"-----BEGIN {PRIVATE}-----\n", noise(64), "\n-----END")],
+    ids=lambda value: value[:12],
+)
+
+
+@EVERY_SECRET
+def test_a_credential_is_found_and_hidden_beside_and_around_any_escape_sequence(kind, before, secret, after):
+    whole = before + secret + after
+    for sequence in SEQUENCES:
+        split = whole[:2] + sequence + whole[2 : len(before) + 3] + sequence + whole[len(before) + 3 :]
+        for text in (f"{sequence}{whole}{sequence}", f"key{sequence}{whole}{sequence}example", f" {split} "):
+            for path, spell in SPELLINGS:
+                assert [kind in each for each in kinds(spell(text), path)] == [True], ascii(spell(text))
+                assert secret[-6:] not in redact(spell(text)), ascii(spell(text))
+
+
+@EVERY_SECRET
+def test_a_credential_is_found_once_whichever_part_is_highlighted(kind, before, secret, after):
+    whole = before + secret + after
+    for start in range(len(whole)):
+        text = f"key\x1b[1m{highlighted(whole, start, start + 3)}\x1b[0mdone"
+        assert [kind in each for each in kinds(text)] == [True], ascii(text)
+        assert not any(secret[at : at + 6] in redact(text) for at in range(len(secret) - 26, len(secret) - 5) if at > 0)
+
+
+def test_what_grep_and_tput_write_is_seen_through():
+    def output(*command, text=""):
+        return subprocess.run(command, input=text.encode(), capture_output=True, check=True).stdout
+
+    key = "AKIA" + noise(16, string.ascii_uppercase)
+    plain = scan("a.md", f"\n{key}".encode())
+    for part in (key, key[:4], key[6:9], key[-2:]):
+        assert scan("a.md", output("grep", "--color=always", "-nB1", part, text=f"\n{key}\n")) == plain
+    for terminal in ("xterm", "vt100"):
+        for capability in ("sgr0", "bold", "el", "sc", "rmacs"):
+            assert scan("a.md", b"\n" + output("tput", "-T", terminal, capability) + key.encode()) == plain
+
+
+def test_a_credential_is_found_inside_a_hyperlink_after_a_lone_escape_and_in_eight_bit_text():
+    key = "npm_" + noise(36)
+    assert kinds(f"\x1b]8;;https://a.test/?key={key}\x1b\\here\x1b]8;;\x1b\\") == ["an npm token"]
+    assert kinds(f"log: \\u001b{key}") == kinds(f"\x9b32m{key}".encode("latin-1")) == ["an npm token"]
+
+
+def test_redact_keeps_the_colours_around_a_secret():
+    assert redact(f"é \x1b[32m{highlighted(TOKEN, 6, 9)}\x1b[0m é") == "é \x1b[32m[redacted]\x1b[0m é"
+    assert redact("\x1b[1mAuthorization\x1b[0m: Basic YTpi é") == "\x1b[1mAuthorization\x1b[0m: Basic [redacted] é"
+
+
+@pytest.mark.parametrize("text", [ORDINARY[0], ORDINARY[3], ORDINARY[4], f"task-{noise(48)}"], ids=range(4))
+def test_ordinary_text_passes_in_colour(text):
+    for start in range(5, len(text), 7):
+        assert kinds(f"\x1b[32m{highlighted(text, start, start + 4)}\x1b[0m") == []
+
+
+@pytest.mark.parametrize(
+    "password",
+    [
+        *("An@x7Kq2mZp9", "x7Kq#2mZp9", "#x7Kq2mZp9", "@x7Kq2mZp9", "x7Kq2mZp9@", "a@b@c#x7Kq2", "An@x7#Kq2mZp9"),
+        *("12#x7Kq2mZp9", "x7Kq?2mZp9", "x7Kq/2mZp9+w==", "x7Kq[2mZp9", "x7K}q2mZp9", "Admin@2031", "grüße7Kq2"),
+    ],
+)
+@pytest.mark.parametrize("rest", ["db.test/app", "db:5432?notify=a@b.test", "[::1]/@a"])
+def test_a_password_with_reserved_characters_is_found_and_hidden_whole(password, rest):
+    url = f"postgres://app:{password}@{rest}"
+    assert kinds(url) == kinds(json.dumps([url]), "a.json") == ["a password in a URL"]
+    assert redact(url) == f"postgres://app:[redacted]@{rest}"
+
+
+def test_a_password_is_found_after_a_user_who_is_an_address():
+    assert kinds(f"smtp://ana@mail.test:{noise(12)}@smtp.test") == ["a password in a URL"]
+
+
+@pytest.mark.parametrize(
+    "url",
+    [
+        *("https://host:8080/path#a@b", "http://host:3000/@scope/pkg", "https://host:8080#ana@b.test"),
+        *("http://host:3000/Pkg/v2@next", "http://localhost:$PORT/Api/v1/a@b", "http://host:port?ana@b.test"),
+        *("jdbc:mysql://db:3306?user=ana@b.test", "http://[::1]:8080#a@b", "file://C:/Users/Ana2/icon@2x.png"),
+        *("git+ssh://git@host.test:Org/Repo2.git@main", "github://org:repo/file@main", "https://ana@host:8443/a@b"),
+    ],
+)
+def test_an_at_sign_after_the_host_is_no_password(url):
+    assert kinds(url) == []
+    assert redact(url) == url
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        *("ghu_" + "a" * 36, "ghp_" + "Z" * 40, "AKIA" + "Q" * 16, "sk-ant-api03-" + "b" * 95, "AIza" + "1" * 35),
+        "xoxb-" + "1234567890-1234567890123-" + "AbCdEfGhIjKlMnOpQrStUvWx",
+        "xoxp-" + "123456789012-987654321098-" + "a1b2c3d4e5f6",
+        *("ghp_" + string.digits + string.ascii_lowercase, "AKIA" + "1234567890ABCDEF", "glpat-" + "test" * 5),
+        *("sk-or-v1-" + "deadbeef" * 8, "sk_live_" + "abc123def456ghi789jkl012", "github_pat_" + "11" + "A" * 80),
+        *("aws_secret_access_key = " + string.ascii_lowercase + "12345678901234", pem(PRIVATE, "A" * 64)[:92]),
+        *(
+            f"postgres://user:{password}@localhost/app"
+            for password in ("dev_password", "devpass", "shop-db-password", "supersecret", "password123", "p@ssword")
+        ),
+        *("redis://:" + "12345678@cache", "amqp://guest:guest@queue,ana@b.test", "https://u:${PW}@host#a@b"),
+    ],
+    ids=lambda text: text[:8],
+)
+def test_a_placeholder_passes(text):
+    assert kinds(text) == []
+
+
+def test_no_random_token_is_taken_for_a_placeholder():
+    rng, mixed = random.Random(12), string.ascii_letters + string.digits
+    shapes = [
+        ("AKIA{}", string.ascii_uppercase + "234567", 16),
+        ("glpat-{}", mixed + "-_", 20),
+        ("shpat_{}", "0123456789abcdef", 32),
+        ("xoxb-" + "1234567890-1234567890123-{}", mixed, 24),
+        ("ghp_{}" + "a" * 200, mixed, 36),
+        ("postgres://app:k7{}@db", mixed + "@#!%&+=", 12),
+    ]
+    for shape, alphabet, length in shapes:
+        for _ in range(5):
+            tokens = [shape.format("".join(rng.choices(alphabet, k=length))) for _ in range(MAX_FINDINGS)]
+            found = {finding.line for finding in scan("a.md", "\n".join(tokens).encode())}
+            assert [token for line, token in enumerate(tokens, 1) if line not in found] == []
+
+
+@pytest.mark.parametrize(
+    ("text", "identifying"),
+    [
+        (f"\x1b[32m{TOKEN}\x1b[0mdone", TOKEN),
+        (highlighted(TOKEN + "more", 40, 44), TOKEN),
+        (f"postgres://app:{noise(9)}@x7@db", f"://app:{noise(9)}"),
+    ],
+    ids=range(3),
+)
+def test_an_id_that_an_owner_may_have_allowed_stays_the_same(text, identifying):
+    released = hashlib.sha256(f"a.md\0{identifying}".encode()).hexdigest()[:16]
+    assert [finding.id for finding in scan("a.md", text.encode())] == [released]

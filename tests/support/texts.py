@@ -41,3 +41,8 @@ def edited(rng, text: bytes) -> bytes:
 def github_token() -> str:
     """Shaped like a real one. It is put together here, so that no scanner finds one in the source."""
     return "ghp_" + "".join(random.Random(4).choices(string.ascii_letters + string.digits, k=36))
+
+
+def highlighted(text: str, start: int, end: int) -> str:
+    """`text` with a part marked as `grep --color` marks it."""
+    return f"{text[:start]}\x1b[01;31m\x1b[K{text[start:end]}\x1b[m\x1b[K{text[end:]}"

@@ -1,7 +1,7 @@
-"""Well-known credential formats.
+"""Finds credentials of well-known formats in a text.
 
 Each expression starts with a literal, which `re` finds at the speed of a plain search, and either consumes what it
-reads or reads a bounded amount, so a scan is linear. Nothing is judged by entropy: hashes and ids must pass.
+reads or reads a bounded amount, so a scan is linear. Nothing is refused for looking random: hashes and ids must pass.
 """
 
 import re
@@ -10,26 +10,24 @@ from dataclasses import dataclass
 from functools import cache
 from typing import NamedTuple
 
-_PLACEHOLDER = re.compile(
-    rb"(?i)example|placeholder|redacted|changeme|x{6}|0{20}|your[_-]?(?:api|key|token|secret)|[_-]your[_-]|[_-]here$"
-)
-_STAND_IN_PASSWORD = re.compile(
-    rb"""(?x) .{1,3} | [A-Z_-]+ | \$[A-Za-z_]+ | \$[A-Z0-9_]+ | \$\(.* | %\w+% | %\(.* | .*(?:[{}\[\]]|\*\*|\.\.\.).*
-    | [0-9]{1,5}[,;|&)].*  # a port, and then other fields of the line
-    | pserver:.*  # CVS puts its protocol there
-    | (?i: x+ | x-oauth-basic | postgres | mysql | root | guest | admin | test | tiger | %3C.*%3E
-      | (?:(?:my|your|the|some|a|db|test|dummy|fake|user|proxy|api|access|app|personal|github|secret)[_-]?){0,3}
-        (?:pass(?:word|wd|phrase)?|pwd|secret|token|key|pat) )"""
+from agentkeep.rules.placeholders import has_marker, is_predictable, names_a_password
+from agentkeep.rules.terminal import View, views
+
+# The last letter of an escape such as `\n` or `%3D` is no part of a word.
+_INSIDE_WORD = re.compile(
+    rb"(?<=[A-Za-z0-9])(?<!\\[bfnrteE])(?<!%[0-9A-F]{2})(?<!\\x[0-9a-fA-F]{2})(?<!\\u00[01][0-9a-fA-F])(?<!\\0[0-7]{2})"
 )
 _INSIDE_ENCODED_DATA = re.compile(rb"(?<=[A-Za-z0-9_-]{64})")
+_PORT = re.compile(rb"(?i)(?:[0-9]{1,5}|\$?[a-z_]*port|%[ds])[/?#]")
+_HOST_AND_MORE = re.compile(rb"(?:[a-z][a-z0-9.-]*+|[0-9.]{7,15})(?::[0-9]{1,5})?[#?,;|&)]")
 
 
 class Match(NamedTuple):
-    """Where a threat lies in what was scanned, and what kind it is, in words."""
+    """A threat in a scanned text: its kind in words, its position, and the text that identifies it."""
 
     kind: str
     start: int
-    end: int
+    text: bytes
 
 
 def _always(match: re.Match[bytes]) -> bool:
@@ -43,112 +41,178 @@ def _mixes_case(match: re.Match[bytes]) -> bool:
 
 
 def _is_password(match: re.Match[bytes]) -> bool:
-    return match["secret"] != match["user"] and not _STAND_IN_PASSWORD.fullmatch(match["secret"])
+    """Whether a URL's password is no placeholder. After one, an `@` may be the one before the host."""
+    user, password = match["user"], match["secret"]
+    first, _, rest = password.partition(b"@")
+    if (host := _HOST_AND_MORE.match(rest)) and (
+        first == user or names_a_password(first) or re.search(rb"localhost|\.[a-z]{2}", host[0])
+    ):
+        return False
+    return len(password) > 3 and password != user and not user.startswith(b"[") and not names_a_password(password)
+
+
+def _is_no_port(match: re.Match[bytes]) -> bool:
+    """Tells `user:12#pw@host` from `host:8080#a@b`, which only the web's URLs and dotted hosts have."""
+    is_web = match.string.endswith((b"http", b"https", b"ws", b"wss"), 0, match.start())
+    return not (_PORT.match(match["secret"]) and (is_web or re.search(rb"localhost|\.", match["user"])))
+
+
+def _is_no_path(match: re.Match[bytes]) -> bool:
+    """Tells a password in base64 from `host:3000/@scope` and `host:org/repo@main`."""
+    text = match["secret"]
+    return not _PORT.match(text) and all(re.search(each, text) for each in (rb"[a-z]", rb"[A-Z]", rb"[0-9]"))
 
 
 @dataclass(frozen=True)
 class _Format:
+    """One kind of credential. The group `secret` is the part to hide, and `body`, if any, is its random part."""
+
     kind: str
-    expression: str  # its group `secret` is the part to hide
-    confirm: Callable[[re.Match[bytes]], bool] = _always
+    expression: str
+    confirm: Callable[[re.Match[bytes]], bool] = _always  # if not, it is hidden in logs but not refused
+    fits: Callable[[re.Match[bytes]], bool] = _always  # if not, it is neither
     any_case: bool = False  # matched against lower-cased text, since IGNORECASE turns off the fast search
 
 
-def _token(kind: str, expression: str, confirm: Callable[[re.Match[bytes]], bool] = _always) -> _Format:
-    return _Format(kind, f"(?P<secret>{expression})", confirm)
+def _token(kind: str, prefix: str, body: str, confirm: Callable[[re.Match[bytes]], bool] = _always) -> _Format:
+    return _Format(kind, f"(?P<secret>{prefix}(?P<body>{body}))", confirm)
 
 
 def _word(prefix: str) -> str:
-    """`prefix` at the start of a word, which may follow an escape such as `\\n` or `%3D`."""
-    return rf"{prefix}(?:(?<![A-Za-z0-9]{prefix})|(?<=\\[nrt]{prefix})|(?<=%[0-9A-F]{{2}}{prefix}))"
+    """`prefix` at the start of a word. `_candidates` checks that, since an escape sequence starts a word too."""
+    return f"(?P<word>{prefix})"
 
 
-_END = r"(?![A-Za-z0-9])"
+def _not_before(characters: str) -> str:
+    """The end of a token, which none of `characters` may follow. `_candidates` checks that too."""
+    return f"(?:(?![{characters}])|(?P<runs_on>))"
+
+
+_END = _not_before("A-Za-z0-9")
 _ASSIGNED = r"""[\s"'`*\\:=>|,]{1,16}+"""
 _PEM_HEADER = r"BEGIN (?:[A-Z0-9]{2,12} ){0,2}PRIVATE KEY(?: BLOCK)? ?-{4,5}"
 _PEM_GAP = r"(?:\\++[nrt]|(?:Proc-Type|DEK-Info|Version|Comment):[^\n\\]{0,100}+|[^A-Za-z0-9+/.<{$-]|\+\s){0,200}+"
 _PEM_BODY = r"""[A-Za-z0-9+/\\]{20}[A-Za-z0-9+/=\s\\"',>#]{0,16000}+"""
+_USER = r"""[^\s/:@"'<>`,;|\0]{0,128}+"""
+_IN_PASSWORD = r"!$-&(-.0-9;=A-\[\]-_a-~"
 
 _FORMATS = (
-    _token("a GitHub token", r"gh[pousr]_[A-Za-z0-9]{36,}"),
-    _token("a GitHub token", r"ghs_[0-9]{1,12}_eyJ[\w.-]{36,}"),
-    _token("a GitHub token", r"github_pat_[A-Za-z0-9]{22}\w{20,}"),
-    _token("a GitLab token", _word("gl") + r"(?:pat|dt|rt|ptt|oas|cbt|soat)-[\w-]{20,}(?:\.\w{2}\.\w{9})?"),
-    _token("an AWS access key id", _word("AKIA") + r"[A-Z0-9]{16}" + _END),
-    _token("an AWS access key id", _word("ASIA") + r"(?=[A-Z]{0,15}[0-9])[A-Z2-7]{16}" + _END),
+    _token("a GitHub token", r"gh[pousr]_", r"[A-Za-z0-9]{36,}"),
+    _token("a GitHub token", r"ghs_[0-9]{1,12}_eyJ", r"[\w.-]{36,}"),
+    _token("a GitHub token", r"github_pat_", r"[A-Za-z0-9]{22}\w{20,}"),
+    _token("a GitLab token", _word("gl(?:pat|dt|rt|ptt|oas|cbt|soat)-"), r"[\w-]{20,}(?:\.\w{2}\.\w{9})?"),
+    _token("an AWS access key id", _word("AKIA"), r"[A-Z0-9]{16}" + _END),
+    _token("an AWS access key id", _word("ASIA"), r"(?=[A-Z]{0,15}[0-9])[A-Z2-7]{16}" + _END),
     _Format(
         "an AWS secret access key",
         r"secret(?:[ _-]?access[ _-]?key|(?<=aws[ _-]secret)(?:[ _-]?key)?)"
         + _ASSIGNED
-        + r"(?P<secret>[a-z0-9/+]{40})(?![a-z0-9/+=])",
+        + r"(?P<secret>[a-z0-9/+]{40})"
+        + _not_before("a-z0-9/+="),
         any_case=True,
     ),
-    _token("an Amazon Bedrock key", r"ABSKQmVkcm9ja0FQSUtleS[A-Za-z0-9+/]{40,}"),
-    _token("an Anthropic key", r"sk-ant-[a-z]{3,5}[0-9]{2}-[\w-]{20,}"),
-    _token("an OpenAI key", _word("sk-") + r"(?:proj|svcacct|admin)-[\w-]{40,}"),
-    _token("an OpenAI key", _word("sk-") + r"[A-Za-z0-9]{40,}", _mixes_case),
-    _token("an OpenRouter key", r"sk-or-v1-[0-9a-f]{64}"),
-    _token("a Groq key", r"gsk_[A-Za-z0-9]{52}" + _END),
-    _token("an xAI key", r"xai-[A-Za-z0-9]{80}" + _END),
-    _token("a Google API key", _word("AIza") + r"[\w-]{35}(?![\w-])"),
-    _token("a Google OAuth secret", r"GOCSPX-[\w-]{28,}"),
-    _token("a Google access token", r"ya29\.[\w.-]{50,}"),
-    _token("a Slack token", r"xox[abeprs]-[0-9]{1,14}-[A-Za-z0-9-]{16,}"),
-    _token("a Slack token", r"xapp-[0-9]-[A-Za-z0-9-]{30,}"),
+    _token("an Amazon Bedrock key", r"ABSKQmVkcm9ja0FQSUtleS", r"[A-Za-z0-9+/]{40,}"),
+    _token("an Anthropic key", r"sk-ant-[a-z]{3,5}[0-9]{2}-", r"[\w-]{20,}"),
+    _token("an OpenAI key", _word("sk-(?:proj|svcacct|admin)-"), r"[\w-]{40,}"),
+    _token("an OpenAI key", _word("sk-"), r"[A-Za-z0-9]{40,}", _mixes_case),
+    _token("an OpenRouter key", r"sk-or-v1-", r"[0-9a-f]{64}"),
+    _token("a Groq key", r"gsk_", r"[A-Za-z0-9]{52}" + _END),
+    _token("an xAI key", r"xai-", r"[A-Za-z0-9]{80}" + _END),
+    _token("a Google API key", _word("AIza"), r"[\w-]{35}" + _not_before(r"\w-")),
+    _token("a Google OAuth secret", r"GOCSPX-", r"[\w-]{28,}"),
+    _token("a Google access token", r"ya29\.", r"[\w.-]{50,}"),
+    _token("a Slack token", r"xox[abeprs]-", r"[0-9]{1,14}-[A-Za-z0-9-]{16,}"),
+    _token("a Slack token", r"xapp-[0-9]-", r"[A-Za-z0-9-]{30,}"),
     _Format("a Slack webhook", r"hooks\.slack\.com/services/T\w{6,14}/B\w{6,14}/(?P<secret>[A-Za-z0-9]{20,})"),
     _Format("a Discord webhook", r"discord(?:app)?\.com/api/webhooks/[0-9]{17,20}/(?P<secret>[\w-]{60,})"),
     _Format("a Stripe key", r"k_live_(?<=[sr]k_live_)(?P<secret>[A-Za-z0-9]{20,})"),
-    _token("a Stripe key", _word("sk_test_") + r"[A-Za-z0-9]{24,}"),
-    _token("a Stripe webhook secret", r"whsec_[A-Za-z0-9+/]{32,}"),
-    _token("an npm token", _word("npm_") + r"[A-Za-z0-9]{36}" + _END),
-    _token("a PyPI token", r"pypi-AgE[\w-]{50,}"),
-    _token("a Hugging Face token", _word("hf_") + r"[A-Za-z0-9]{34,40}" + _END, _mixes_case),
-    _token("a Docker Hub token", r"dckr_[po]at_[\w-]{27,}"),
-    _token("a SendGrid key", r"SG\.[\w-]{22}\.[\w-]{43}"),
-    _token("a Shopify token", r"shp(?:at|ca|pa|ss)_[0-9a-f]{32}"),
-    _token("a DigitalOcean token", r"do[opr]_v1_[0-9a-f]{64}"),
-    _token("a Vault token", r"hv[sb]\.[\w-]{90,}"),
+    _token("a Stripe key", _word("sk_test_"), r"[A-Za-z0-9]{24,}"),
+    _token("a Stripe webhook secret", r"whsec_", r"[A-Za-z0-9+/]{32,}"),
+    _token("an npm token", _word("npm_"), r"[A-Za-z0-9]{36}" + _END),
+    _token("a PyPI token", r"pypi-AgE", r"[\w-]{50,}"),
+    _token("a Hugging Face token", _word("hf_"), r"[A-Za-z0-9]{34,40}" + _END, _mixes_case),
+    _token("a Docker Hub token", r"dckr_[po]at_", r"[\w-]{27,}"),
+    _token("a SendGrid key", r"SG\.", r"[\w-]{22}\.[\w-]{43}"),
+    _token("a Shopify token", r"shp(?:at|ca|pa|ss)_", r"[0-9a-f]{32}"),
+    _token("a DigitalOcean token", r"do[opr]_v1_", r"[0-9a-f]{64}"),
+    _token("a Vault token", r"hv[sb]\.", r"[\w-]{90,}"),
     _Format("an Azure key", r"Key=(?:(?<=AccountKey=)|(?<=SharedAccessKey=))(?P<secret>[A-Za-z0-9+/]{43,}={0,2})"),
-    _Format("an Azure client secret", r"Q~(?<=[\w~.]{3}[78]Q~)(?P<secret>[\w~.-]{31,34})(?![\w~.-])", _mixes_case),
-    _token("an agentkeep token", r"ak_[0-9a-f]{16}_[\w-]{43}"),
+    _Format(
+        "an Azure client secret",
+        r"Q~(?<=[\w~.]{3}[78]Q~)(?P<secret>[\w~.-]{31,34})" + _not_before(r"\w~.-"),
+        _mixes_case,
+    ),
+    _token("an agentkeep token", r"ak_", r"[0-9a-f]{16}_[\w-]{43}"),
     # Found from its second part, because a dot ends each attempt.
     _Format("a JSON Web Token", r"\.(?<=[\w-]{15}\.)(?P<secret>eyJ[\w-]{7,}+\.[\w-]{20,})"),
+    # The first ends at the first `@`. Where two match, the first names the finding, so their order keeps ids stable.
+    _Format(
+        "a password in a URL", rf"://(?P<user>{_USER}):(?P<secret>[{_IN_PASSWORD}:]{{1,256}}+)@[\w\[]", _is_password
+    ),
     _Format(
         "a password in a URL",
-        r"""://(?P<user>[^\s/:@"'<>`,;|\0]{0,128}+):(?P<secret>[!$-&(-.0-;=A-\[\]-_a-~]{1,256}+)@[\w\[]""",
+        rf"://(?!git@|\[)(?P<user>{_USER}(?:@{_USER})?):"
+        rf"(?P<secret>(?:[{_IN_PASSWORD}:@#\x80-\xd3]|\?(?![a-z][\w.]{{0,32}}=)){{1,256}})@[\w\[]",
         _is_password,
+        _is_no_port,
+    ),
+    _Format(
+        "a password in a URL",
+        rf"://(?P<user>[\w-]{{0,128}}+):(?![/$~])(?P<secret>[{_IN_PASSWORD}/#?]{{8,256}}+)(?<!/)@[\w\[]",
+        _is_password,
+        _is_no_path,
     ),
     _Format("a private key", rf"{_PEM_HEADER}{_PEM_GAP}(?P<secret>{_PEM_BODY})"),
     _Format("a private key", rf"Private-Lines: [0-9]{{1,3}}{_PEM_GAP}(?P<secret>{_PEM_BODY})"),
-    _token("a private key", r"AGE-SECRET-KEY-1[0-9A-Z]{58}"),
+    _token("a private key", r"AGE-SECRET-KEY-1", r"[0-9A-Z]{58}"),
     # A PEM file in base64 once more, as a kubeconfig holds it.
-    _token("a private key", r"LS0tLS1CRUdJTiB(?:SU0EgUFJJ|QUklWQVRF|FQyBQUklW|PUEVOU1NI)[A-Za-z0-9+/]{60,}"),
+    _token("a private key", r"LS0tLS1CRUdJTiB(?:SU0EgUFJJ|QUklWQVRF|FQyBQUklW|PUEVOU1NI)", r"[A-Za-z0-9+/]{60,}"),
+    _Format(
+        "an Authorization header",
+        r"""authorization["']?\s?[:=]\s?["']?(?:basic|bearer|token) (?P<secret>[^\s"']+)""",
+        confirm=lambda match: False,
+        any_case=True,
+    ),
 )
 
 
 def find_credentials(content: bytes) -> Iterator[Match]:
-    """Every credential in `content`, in no particular order. Documentation's placeholders are not credentials."""
-    for known, match in _candidates(content):
-        start, end = match.span("secret")
-        if _PLACEHOLDER.search(content, start, min(end, start + 128)):
+    """Every credential in `content`, once, in no particular order. Documentation's placeholders are not credentials."""
+    found = set()
+    for known, view, match in _candidates(content):
+        start = view.original(match.start())
+        if start in found or not known.confirm(match):
             continue
-        if start == match.start() and _INSIDE_ENCODED_DATA.match(content, start):
+        if match.start("secret") == match.start() and _continues(_INSIDE_ENCODED_DATA, view, match.start()):
             continue  # megabytes of base64 hold every short prefix somewhere
-        if known.confirm(match):
-            yield Match(known.kind, match.start(), end)
+        if not has_marker(match["secret"]) and not is_predictable(match.groupdict().get("body") or match["secret"]):
+            found.add(start)
+            yield Match(known.kind, start, view.text[match.start() : match.end("secret")])
 
 
-def find_lookalikes(content: bytes) -> Iterator[Match]:
-    """Everything in the shape of a credential, for hiding: there, a false alarm costs nothing."""
-    for known, match in _candidates(content):
-        yield Match(known.kind, *match.span("secret"))
+def find_lookalikes(content: bytes) -> Iterator[tuple[int, int]]:
+    """The start and end of everything in the shape of a credential, for hiding: there, a false alarm costs nothing."""
+    for _, view, match in _candidates(content):
+        yield view.original(match.start("secret")), view.original(match.end("secret") - 1) + 1
 
 
-def _candidates(content: bytes) -> Iterator[tuple[_Format, re.Match[bytes]]]:
-    lowered = content.lower()
-    for known, expression in _compiled():
-        for match in expression.finditer(lowered if known.any_case else content):
-            yield known, match
+def _candidates(content: bytes) -> Iterator[tuple[_Format, View, re.Match[bytes]]]:
+    """Each match of a format that starts and ends where the format requires, or at an escape sequence."""
+    for view in views(content):
+        lowered = view.text.lower()
+        for known, expression in _compiled():
+            for found in expression.finditer(lowered if known.any_case else view.text):
+                groups, start = found.groupdict(), found.start()
+                if "word" in groups and _continues(_INSIDE_WORD, view, start):
+                    continue
+                runs_on = groups.get("runs_on") is not None
+                match = expression.match(found.string, start, view.last_cut(found.end())) if runs_on else found
+                if match and known.fits(match):
+                    yield known, view, match
+
+
+def _continues(what: re.Pattern[bytes], view: View, position: int) -> bool:
+    return view.last_cut(position) != position and what.match(view.text, position) is not None
 
 
 @cache

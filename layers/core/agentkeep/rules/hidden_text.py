@@ -38,11 +38,11 @@ def find_hidden_text(text: str, *, runs_only: bool = False) -> Iterator[Match]:
         if runs_only and len(match[0]) < MIN_SELECTOR_RUN:
             continue
         if kind := _smuggled(match):
-            yield Match(kind, *match.span())
+            yield Match(kind, match.start(), match[0].encode())
         elif not runs_only and _reorders(match):
             # What is hidden is the text that follows: with it, allowing one passage does not allow the next.
             following = text[match.end() : match.end() + _NEARBY].partition("\n")[0].rstrip()
-            yield Match("a Unicode override that reorders text", match.start(), match.end() + len(following))
+            yield Match("a Unicode override that reorders text", match.start(), (match[0] + following).encode())
 
 
 def without_invisibles(text: str) -> str:

@@ -19,7 +19,6 @@ MAX_FINDINGS = 1000  # in one file
 _JSON_SUFFIXES = (".json", ".jsonl", ".ndjson", ".ipynb")
 _JSON_START = re.compile(rb'\s*+(?:\{\s*+"|\[\s*+["{])')
 _JSON_ESCAPES = re.compile(rb"\\(?:[\\/]|u(?!00[01])[0-9a-fA-F]{4}(?:\\u(?!00[01])[0-9a-fA-F]{4})*+)")
-_AUTHORIZATION = re.compile(r"""(?i)(authorization["']?\s?[:=]\s?["']?(?:basic|bearer|token) )[^\s"']+""")
 
 _Hit = tuple[str, int, bytes]  # kind, line, matched text
 
@@ -62,11 +61,11 @@ def redact(text: str) -> str:
     content = text.encode(errors="backslashreplace")
     pieces = []
     position = 0
-    for match in sorted(find_lookalikes(content), key=lambda match: match.start):
-        if match.start >= position:
-            pieces += [content[position : match.start], REDACTED.encode()]
-        position = max(position, match.end)
-    return _AUTHORIZATION.sub(rf"\1{REDACTED}", b"".join([*pieces, content[position:]]).decode())
+    for start, end in sorted(find_lookalikes(content)):
+        if start >= position:
+            pieces += [content[position:start], REDACTED.encode()]
+        position = max(position, end)
+    return b"".join([*pieces, content[position:]]).decode(errors="replace")
 
 
 def _hits(path: str, content: bytes) -> list[_Hit]:
@@ -97,22 +96,20 @@ def _unescaped(escapes: re.Match[bytes]) -> bytes:
 
 
 def _credentials(content: bytes) -> Iterator[_Hit]:
-    for match, line in _with_lines(find_credentials(content), partial(content.count, b"\n")):
-        yield match.kind, line, content[match.start : match.end]
+    return _with_lines(find_credentials(content), partial(content.count, b"\n"))
 
 
 def _hidden(content: bytes) -> Iterator[_Hit]:
     if content.isascii():
-        return
+        return iter(())
     text = content.decode(errors="replace")
     is_binary = "\0" in text and "\N{REPLACEMENT CHARACTER}" in text
-    for match, line in _with_lines(find_hidden_text(text, runs_only=is_binary), partial(text.count, "\n")):
-        yield match.kind, line, text[match.start : match.end].encode()
+    return _with_lines(find_hidden_text(text, runs_only=is_binary), partial(text.count, "\n"))
 
 
-def _with_lines(matches: Iterable[Match], breaks_between: Callable[[int, int], int]) -> Iterator[tuple[Match, int]]:
+def _with_lines(matches: Iterable[Match], breaks_between: Callable[[int, int], int]) -> Iterator[_Hit]:
     line, position = 1, 0
     for match in sorted(islice(matches, MAX_FINDINGS + 1), key=lambda match: match.start):
         line += breaks_between(position, match.start)
         position = match.start
-        yield match, line
+        yield match.kind, line, match.text
