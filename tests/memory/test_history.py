@@ -57,6 +57,13 @@ def test_search_finds_lines_in_any_case_and_takes_no_pattern(memory):
 
 
 @pytest.mark.local_only
+def test_search_reads_a_note_that_powershell_wrote(memory):
+    memory.save({"a.md": "x\r\nStraße\r\n".encode("utf-16")}).ok()
+
+    assert memory.get("/search", q="strasse").ok()["matches"] == [{"path": "a.md", "line": 2, "text": "Straße"}]
+
+
+@pytest.mark.local_only
 def test_a_path_may_be_typed_with_dots_and_slashes(memory):
     memory.save({"a.md": "x\n"}).ok()
     memory.save({"b.md": "x\n", "d/c.md": "x\n"}).ok()

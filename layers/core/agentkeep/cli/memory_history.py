@@ -11,6 +11,7 @@ from agentkeep.cli.output import harmless, note, short, show, table, when
 from agentkeep.client.client import Client
 from agentkeep.client.memory import Memory, encode_file
 from agentkeep.client.mounts.commands import one_memory
+from agentkeep.rules.encoding import decode
 
 verbs = typer.Typer()
 
@@ -115,7 +116,7 @@ def search(
 def _write_out(content: bytes) -> None:
     """Byte for byte into a pipe or a file, and made harmless for a terminal."""
     if sys.stdout.isatty():
-        print(harmless(content.decode(errors="replace").replace("\r\n", "\n").removesuffix("\n")))
+        print(harmless(decode(content).replace("\r\n", "\n").removesuffix("\n")))
     else:
         sys.stdout.buffer.write(content)
         sys.stdout.flush()

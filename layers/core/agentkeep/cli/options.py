@@ -9,6 +9,7 @@ from typing import Annotated
 import typer
 
 from agentkeep.errors import Invalid
+from agentkeep.rules.encoding import decode
 
 Json = Annotated[bool, typer.Option("--json", help="Print one JSON value.")]
 AgentName = Annotated[str, typer.Option("--agent", envvar="AGENTKEEP_AGENT", metavar="NAME", help="The agent.")]
@@ -58,7 +59,8 @@ def read_file(path: Path) -> bytes:
 
 def read_secret(prompt: str) -> str:
     """Read from a prompt or a pipe, never from an argument, which other users and the shell's history can see."""
-    secret = str(typer.prompt(prompt, hide_input=True, err=True)) if sys.stdin.isatty() else sys.stdin.read()
+    is_typed = sys.stdin.isatty()
+    secret = str(typer.prompt(prompt, hide_input=True, err=True)) if is_typed else decode(sys.stdin.buffer.read())
     if not secret.strip():
         raise Invalid(f"{prompt} is read from standard input, which was empty. Pipe it in, or run this in a terminal.")
     return secret.strip()

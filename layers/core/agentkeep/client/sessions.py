@@ -8,6 +8,7 @@ from typing import Any, Literal, TypedDict, cast
 from agentkeep.client.transport import Query, Transport
 from agentkeep.client.urls import segment
 from agentkeep.errors import Conflict, Invalid
+from agentkeep.rules.encoding import decode
 
 Message = dict[str, Any]
 SummarySource = Literal["caller", "model", "digest"]
@@ -228,7 +229,7 @@ def _read_log(transport: Transport, path: str, query: Query, last: int | None) -
 
 def _as_list(content: bytes) -> str:
     try:
-        text = content.decode(json.detect_encoding(content))
+        text = decode(content, "strict")
         decoder, values, end = json.JSONDecoder(), [], 0
         while start := _NOT_SPACE.search(text, end):
             end = decoder.raw_decode(text, start.start())[1]

@@ -11,6 +11,7 @@ from agentkeep.memory import contents
 from agentkeep.memory.files import encode
 from agentkeep.memory.log import History
 from agentkeep.memory.memory import Memory
+from agentkeep.rules.encoding import as_utf8, decode
 from agentkeep.rules.paths import shown, tidied
 from agentkeep.snapshots.entries import is_under
 from agentkeep.stores.backend import Backend
@@ -88,7 +89,7 @@ def search(backend: Backend, memory: Memory, text: str, *, path: str | None, lim
 
 
 def _lines_with(needle: str, content: bytes) -> Iterator[tuple[int, str]]:
-    text = "" if is_binary(content) else content.decode(errors="replace")
+    text = "" if is_binary(as_utf8(content)) else decode(content)
     if needle in text.casefold():
         for number, line in enumerate(text.split("\n"), 1):
             if (at := line.casefold().find(needle)) >= 0:

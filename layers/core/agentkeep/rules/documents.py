@@ -14,7 +14,7 @@ from ruamel.yaml import YAML, events
 from ruamel.yaml.error import MarkedYAMLError, YAMLError
 
 from agentkeep.errors import BadConfig
-from agentkeep.rules.encoding import as_utf8
+from agentkeep.rules.encoding import decode
 from agentkeep.rules.paths import shown
 from agentkeep.rules.threats import redact
 
@@ -72,7 +72,7 @@ class Source:
         """The file's text with plain newlines. Bytes that are not UTF-8 matter only if a caller reads them."""
         if len(content) > MAX_FILE_BYTES:
             raise self.error(1, f"The file is larger than {MAX_FILE_BYTES:,} bytes. Check that it is the right one.")
-        text = re.sub(r"\r\r?\n|\r", "\n", as_utf8(content).decode(errors="replace")).lstrip("\ufeff")
+        text = re.sub(r"\r\r?\n|\r", "\n", decode(content)).lstrip("\ufeff")
         if "\0" in text.rstrip("\0"):
             raise self.error(1, "The file is not text. Save it as plain UTF-8.")
         # Text copied from a web page has no-break spaces, which YAML would take for part of a key.

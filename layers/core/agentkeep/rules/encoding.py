@@ -1,29 +1,15 @@
-"""Text as editors and shells save it."""
+"""Turns the bytes of a user's file into text."""
 
 import codecs
-import re
-
-_MARKS = (
-    (codecs.BOM_UTF32_LE, "utf-32"),  # starts with the mark of UTF-16, so it comes first
-    (codecs.BOM_UTF32_BE, "utf-32"),
-    (codecs.BOM_UTF16_LE, "utf-16"),
-    (codecs.BOM_UTF16_BE, "utf-16"),
-)
+from json import detect_encoding
 
 
-def wide_encoding(content: bytes) -> str | None:
-    """The codec of UTF-16 or UTF-32 text, which Windows PowerShell's `>` writes; None for anything else."""
-    for mark, codec in _MARKS:
-        if content.startswith(mark):
-            return codec
-    if re.match(rb"(?:[\t-~]\0){4}", content):
-        return "utf-16-le"
-    if re.match(rb"(?:\0[\t-~]){4}", content):
-        return "utf-16-be"
-    return None
+def decode(content: bytes, errors: str = "replace") -> str:
+    """The text of a file in UTF-8, UTF-16 or UTF-32, with or without a byte order mark."""
+    return content.decode(detect_encoding(content), errors)
 
 
 def as_utf8(content: bytes) -> bytes:
-    """`content` without a byte order mark, and in UTF-8 if it was wide text. Other bytes are left as they are."""
-    codec = wide_encoding(content)
-    return content.decode(codec, "replace").encode() if codec else content.removeprefix(codecs.BOM_UTF8)
+    """A file in UTF-8, for rules that compare bytes, as git's do. Only UTF-16 and UTF-32 are converted."""
+    is_narrow = detect_encoding(content).startswith("utf-8")
+    return content.removeprefix(codecs.BOM_UTF8) if is_narrow else decode(content).encode()

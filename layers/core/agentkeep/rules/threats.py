@@ -1,5 +1,6 @@
 """What must not reach a commit: credentials, private keys and hidden instructions."""
 
+import codecs
 import hashlib
 import json
 import re
@@ -10,7 +11,7 @@ from itertools import islice
 
 from agentkeep.errors import Violation
 from agentkeep.rules.credentials import Match, find_credentials, find_lookalikes
-from agentkeep.rules.encoding import as_utf8, wide_encoding
+from agentkeep.rules.encoding import as_utf8
 from agentkeep.rules.hidden_text import find_hidden_text, without_invisibles
 
 REDACTED = "[redacted]"
@@ -19,6 +20,7 @@ MAX_FINDINGS = 1000  # in one file
 _JSON_SUFFIXES = (".json", ".jsonl", ".ndjson", ".ipynb")
 _JSON_START = re.compile(rb'\s*+(?:\{\s*+"|\[\s*+["{])')
 _JSON_ESCAPES = re.compile(rb"\\(?:[\\/]|u(?!00[01])[0-9a-fA-F]{4}(?:\\u(?!00[01])[0-9a-fA-F]{4})*+)")
+_BINARY_START = re.compile(rb"[^\0]{0,15}[\0-\6]")
 
 _Hit = tuple[str, int, bytes]  # kind, line, matched text
 
@@ -69,22 +71,25 @@ def redact(text: str) -> str:
 
 
 def _hits(path: str, content: bytes) -> list[_Hit]:
-    text = as_utf8(content)
-    if path.lower().endswith(_JSON_SUFFIXES) or _JSON_START.match(text):
-        text = _JSON_ESCAPES.sub(_unescaped, text)
-    hits = [*_credentials(text), *_hidden(text)]
-    examined = len(hits)
-    if b"\0" in content or wide_encoding(content):
-        # UTF-16 may lie inside binary data, at an odd offset, or before plain text that another tool appended.
-        readings = [content[::2], content[1::2], *([content] if wide_encoding(content) else [])]
-        seen = {secret for _, _, secret in hits}
-        wide = [hit for reading in readings for hit in _credentials(reading)]
-        hits += [hit for hit in wide if hit[2] not in seen]
-        examined = max(examined, len(wide))
+    """The threats in a file's text, and then those that only its bytes show, since a file can mix encodings."""
+    text, raw = as_utf8(content), content.removeprefix(codecs.BOM_UTF8)
+    # A font or an icon starts as UTF-16 does, and then its numbers can read as invisible characters.
+    hits = _in_text(path, text) if text == raw or not _BINARY_START.match(text) else list(_credentials(text))
+    others = _in_text(path, raw) if text != raw else []
+    if b"\0" in content:  # UTF-16 may lie inside binary data, at any offset
+        others += [*_credentials(content[::2]), *_credentials(content[1::2])]
+    examined, seen = max(len(hits), len(others)), {secret for _, _, secret in hits}
+    hits += [hit for hit in others if hit[2] not in seen]
     if examined > MAX_FINDINGS:
         # Its text stands for the whole file, so that allowing it never allows something that is added later.
         return [("more threats than can be listed", 1, hashlib.sha256(content).digest()), *hits[:MAX_FINDINGS]]
     return hits
+
+
+def _in_text(path: str, text: bytes) -> list[_Hit]:
+    if path.lower().endswith(_JSON_SUFFIXES) or _JSON_START.match(text):
+        text = _JSON_ESCAPES.sub(_unescaped, text)
+    return [*_credentials(text), *_hidden(text)]
 
 
 def _unescaped(escapes: re.Match[bytes]) -> bytes:
