@@ -164,6 +164,7 @@ ORDINARY = [
     "می\u200cخواهم کتاب\u200cها \u200fשלום\u200e \u202bمرحبا\u202c \u2067עברית\u2069 \u2068Ana\u2069",
     "\ufeffक्\u200dष ភាសា\u200bខ្មែរ\u200b\u200b 葛\U000e0100城 soft\u00adhyphen \ufeff",
     "Call \u202d+1 (555) 010-0199\u202c",
+    "[http://localhost:3000](mailto:ana@b.test) https://[user[:password]@]host ftp://${U:-ana}:${PW:-none}@host",
     "The escape \\u202e reverses text.",
     json.dumps({"about": "The escape \\u202e, 👩\u200d💻 and a lone \ud83d"}),
 ]
@@ -326,6 +327,7 @@ def test_a_password_is_found_after_a_user_who_is_an_address():
         *("http://host:3000/Pkg/v2@next", "http://localhost:$PORT/Api/v1/a@b", "http://host:port?ana@b.test"),
         *("jdbc:mysql://db:3306?user=ana@b.test", "http://[::1]:8080#a@b", "file://C:/Users/Ana2/icon@2x.png"),
         *("git+ssh://git@host.test:Org/Repo2.git@main", "github://org:repo/file@main", "https://ana@host:8443/a@b"),
+        *("grpc://host:50051#main@next", "ssh://ana@host:22#V2@b", "http://host:8080\u00a0ana@b.test"),
     ],
 )
 def test_an_at_sign_after_the_host_is_no_password(url):

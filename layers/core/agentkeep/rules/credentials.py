@@ -52,9 +52,12 @@ def _is_password(match: re.Match[bytes]) -> bool:
 
 
 def _is_no_port(match: re.Match[bytes]) -> bool:
-    """Tells `user:12#pw@host` from `host:8080#a@b`, which only the web's URLs and dotted hosts have."""
+    """Tells `postgres://app:12#Kq2@db` from a port and a fragment, as in `https://host:8080#a@b`."""
+    if not (port := _PORT.match(match["secret"])):
+        return True
     is_web = match.string.endswith((b"http", b"https", b"ws", b"wss"), 0, match.start())
-    return not (_PORT.match(match["secret"]) and (is_web or re.search(rb"localhost|\.", match["user"])))
+    is_host = re.search(rb"localhost|[.@]", match["user"])
+    return not is_web and not is_host and re.search(rb"[A-Z0-9]", match["secret"][port.end() :]) is not None
 
 
 def _is_no_path(match: re.Match[bytes]) -> bool:
@@ -152,7 +155,7 @@ _FORMATS = (
     _Format(
         "a password in a URL",
         rf"://(?!git@|\[)(?P<user>{_USER}(?:@{_USER})?):"
-        rf"(?P<secret>(?:[{_IN_PASSWORD}:@#\x80-\xd3]|\?(?![a-z][\w.]{{0,32}}=)){{1,256}})@[\w\[]",
+        rf"(?P<secret>(?:[{_IN_PASSWORD}:@#\x80-\xbf\xc3-\xd3]|\?(?![A-Za-z][\w.]{{0,32}}=)){{1,256}})@[\w\[]",
         _is_password,
         _is_no_port,
     ),

@@ -13,7 +13,7 @@ _MARKER = re.compile(
 _PASSWORD = re.compile(
     rb"""(?x) [A-Z_-]+ | \$[A-Za-z_]+ | \$[A-Z0-9_]+ | \$\(.* | %\w+% | %\(.* | .*(?:\*\*|\.\.\.).*
     | [{\[].* | .*[}\]] | [^{\[]*+[{\[].*[}\]].* | .*[}\]][:@].*  # a template's field, or an optional part
-    | [0-9]{1,5}[,;|&)].*  # a port, and then other fields of the line
+    | [0-9]{1,5}[,;|&)\]}].*  # a port, and then other fields of the line
     | pserver:.*  # CVS puts its protocol there
     | (?:[a-z]{2,12}[_-]){1,3}pass(?:word|wd)?
     | (?i: x+ | x-oauth-basic | postgres | mysql | root | guest | admin | test | tiger | %3C.*%3E
