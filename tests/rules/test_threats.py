@@ -377,10 +377,11 @@ def test_no_random_token_is_taken_for_a_placeholder():
     ("text", "identifying"),
     [
         (f"\x1b[32m{TOKEN}\x1b[0mdone", TOKEN),
+        (f"xglpat-{noise(21)}-glpat-{noise(20)}", f"glpat-{noise(20)}"),
         (highlighted(TOKEN + "more", 40, 44), TOKEN),
         (f"postgres://app:{noise(9)}@x7@db", f"://app:{noise(9)}"),
     ],
-    ids=range(3),
+    ids=range(4),
 )
 def test_an_id_that_an_owner_may_have_allowed_stays_the_same(text, identifying):
     released = hashlib.sha256(f"a.md\0{identifying}".encode()).hexdigest()[:16]

@@ -13,10 +13,9 @@ from typing import NamedTuple
 from agentkeep.rules.placeholders import has_marker, is_predictable, names_a_password
 from agentkeep.rules.terminal import View, views
 
-# The last letter of an escape such as `\n` or `%3D` is no part of a word.
-_INSIDE_WORD = re.compile(
-    rb"(?<=[A-Za-z0-9])(?<!\\[bfnrteE])(?<!%[0-9A-F]{2})(?<!\\x[0-9a-fA-F]{2})(?<!\\u00[01][0-9a-fA-F])(?<!\\0[0-7]{2})"
-)
+_ESCAPES = (r"\\[bfnrteE]", "%[0-9A-F]{2}", r"\\x[0-9a-fA-F]{2}", r"\\u00[01][0-9a-fA-F]", r"\\0[0-7]{2}")
+# Where escape sequences were taken out, a token may touch other words. These let it match, for `_candidates` to judge.
+_OR_IN_WORD, _OR_RUNS_ON = "|(?P<in_word>)", "|(?P<runs_on>)"
 _INSIDE_ENCODED_DATA = re.compile(rb"(?<=[A-Za-z0-9_-]{64})")
 _PORT = re.compile(rb"(?i)(?:[0-9]{1,5}|\$?[a-z_]*port|%[ds])[/?#]")
 _HOST_AND_MORE = re.compile(rb"(?:[a-z][a-z0-9.-]*+|[0-9.]{7,15})(?::[0-9]{1,5})?[#?,;|&)]")
@@ -82,13 +81,14 @@ def _token(kind: str, prefix: str, body: str, confirm: Callable[[re.Match[bytes]
 
 
 def _word(prefix: str) -> str:
-    """`prefix` at the start of a word. `_candidates` checks that, since an escape sequence starts a word too."""
-    return f"(?P<word>{prefix})"
+    """`prefix` at the start of a word, which may follow an escape such as `\\n` or `%3D`."""
+    after_escape = "|".join(f"(?<={escape}{prefix})" for escape in _ESCAPES)
+    return f"{prefix}(?:(?<![A-Za-z0-9]{prefix})|{after_escape}{_OR_IN_WORD})"
 
 
 def _not_before(characters: str) -> str:
-    """The end of a token, which none of `characters` may follow. `_candidates` checks that too."""
-    return f"(?:(?![{characters}])|(?P<runs_on>))"
+    """The end of a token, which none of `characters` may follow."""
+    return f"(?:(?![{characters}]){_OR_RUNS_ON})"
 
 
 _END = _not_before("A-Za-z0-9")
@@ -103,7 +103,7 @@ _FORMATS = (
     _token("a GitHub token", r"gh[pousr]_", r"[A-Za-z0-9]{36,}"),
     _token("a GitHub token", r"ghs_[0-9]{1,12}_eyJ", r"[\w.-]{36,}"),
     _token("a GitHub token", r"github_pat_", r"[A-Za-z0-9]{22}\w{20,}"),
-    _token("a GitLab token", _word("gl(?:pat|dt|rt|ptt|oas|cbt|soat)-"), r"[\w-]{20,}(?:\.\w{2}\.\w{9})?"),
+    _token("a GitLab token", _word("gl") + "(?:pat|dt|rt|ptt|oas|cbt|soat)-", r"[\w-]{20,}(?:\.\w{2}\.\w{9})?"),
     _token("an AWS access key id", _word("AKIA"), r"[A-Z0-9]{16}" + _END),
     _token("an AWS access key id", _word("ASIA"), r"(?=[A-Z]{0,15}[0-9])[A-Z2-7]{16}" + _END),
     _Format(
@@ -116,7 +116,7 @@ _FORMATS = (
     ),
     _token("an Amazon Bedrock key", r"ABSKQmVkcm9ja0FQSUtleS", r"[A-Za-z0-9+/]{40,}"),
     _token("an Anthropic key", r"sk-ant-[a-z]{3,5}[0-9]{2}-", r"[\w-]{20,}"),
-    _token("an OpenAI key", _word("sk-(?:proj|svcacct|admin)-"), r"[\w-]{40,}"),
+    _token("an OpenAI key", _word("sk-") + "(?:proj|svcacct|admin)-", r"[\w-]{40,}"),
     _token("an OpenAI key", _word("sk-"), r"[A-Za-z0-9]{40,}", _mixes_case),
     _token("an OpenRouter key", r"sk-or-v1-", r"[0-9a-f]{64}"),
     _token("a Groq key", r"gsk_", r"[A-Za-z0-9]{52}" + _END),
@@ -183,14 +183,14 @@ def find_credentials(content: bytes) -> Iterator[Match]:
     """Every credential in `content`, once, in no particular order. Documentation's placeholders are not credentials."""
     found = set()
     for known, view, match in _candidates(content):
-        start = view.original(match.start())
+        at, start = match.start(), view.original(match.start())
         if start in found or not known.confirm(match):
             continue
-        if match.start("secret") == match.start() and _continues(_INSIDE_ENCODED_DATA, view, match.start()):
+        if match.start("secret") == at and view.last_cut(at) != at and _INSIDE_ENCODED_DATA.match(view.text, at):
             continue  # megabytes of base64 hold every short prefix somewhere
         if not has_marker(match["secret"]) and not is_predictable(match.groupdict().get("body") or match["secret"]):
             found.add(start)
-            yield Match(known.kind, start, view.text[match.start() : match.end("secret")])
+            yield Match(known.kind, start, view.text[at : match.end("secret")])
 
 
 def find_lookalikes(content: bytes) -> Iterator[tuple[int, int]]:
@@ -203,10 +203,10 @@ def _candidates(content: bytes) -> Iterator[tuple[_Format, View, re.Match[bytes]
     """Each match of a format that starts and ends where the format requires, or at an escape sequence."""
     for view in views(content):
         lowered = view.text.lower()
-        for known, expression in _compiled():
+        for known, expression in _compiled(strict=not view.cuts):
             for found in expression.finditer(lowered if known.any_case else view.text):
                 groups, start = found.groupdict(), found.start()
-                if "word" in groups and _continues(_INSIDE_WORD, view, start):
+                if groups.get("in_word") is not None and view.last_cut(start) != start:
                     continue
                 runs_on = groups.get("runs_on") is not None
                 match = expression.match(found.string, start, view.last_cut(found.end())) if runs_on else found
@@ -214,10 +214,9 @@ def _candidates(content: bytes) -> Iterator[tuple[_Format, View, re.Match[bytes]
                     yield known, view, match
 
 
-def _continues(what: re.Pattern[bytes], view: View, position: int) -> bool:
-    return view.last_cut(position) != position and what.match(view.text, position) is not None
-
-
 @cache
-def _compiled() -> list[tuple[_Format, re.Pattern[bytes]]]:
-    return [(known, re.compile(known.expression.encode())) for known in _FORMATS]
+def _compiled(*, strict: bool) -> list[tuple[_Format, re.Pattern[bytes]]]:
+    def expression(known: _Format) -> str:
+        return known.expression.replace(_OR_IN_WORD, "").replace(_OR_RUNS_ON, "") if strict else known.expression
+
+    return [(known, re.compile(expression(known).encode())) for known in _FORMATS]
