@@ -1,7 +1,7 @@
 """Fixtures that every test may use. A test that takes `backend`, or anything built on it, runs on both backends."""
 
 import os
-from contextlib import closing
+from contextlib import ExitStack, closing
 from dataclasses import replace
 
 import pytest
@@ -87,9 +87,13 @@ def backend(backend_kind, request, tmp_path, clock, extra_settings):
 
 
 @pytest.fixture
-def service(backend):
+def service(backend, request):
+    """It stops before the test's git host does, so that its last pushes arrive instead of being retried."""
+    host = request.getfixturevalue("host") if "host" in request.fixturenames else None
     with closing(Service(backend)) as running:
         yield running
+        if host:
+            host.heal()
 
 
 @pytest.fixture
@@ -130,12 +134,19 @@ def readme():
     return "Hello\n"
 
 
+@pytest.fixture(autouse=True)
+def at_the_end():
+    """Runs its callbacks after the test's other fixtures have ended, and all their background work with them."""
+    with ExitStack() as callbacks:
+        yield callbacks
+
+
 @pytest.fixture
-def repo(host, readme):
+def repo(host, readme, at_the_end):
     """Whatever a test pushed, git must accept it."""
     hosted = host.create(files={"README.md": readme})
-    yield hosted
-    hosted.fsck()
+    at_the_end.callback(hosted.fsck)
+    return hosted
 
 
 @pytest.fixture

@@ -1,11 +1,13 @@
 """Other tests trust the loopback git host, so the git binary checks it here."""
 
 import random
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
 from tests.support.hostedrepo import EXECUTABLE, REGULAR, SUBMODULE
 from tests.support.realgit import run_git
+from tests.support.work import eventually
 
 
 @pytest.fixture
@@ -33,6 +35,20 @@ def test_git_can_clone_and_push_a_chunked_pack(host, repo, tmp_path, v2):
     assert host.pushes[-1].headers["Transfer-Encoding"] == "chunked"
     assert repo.files() == {"a.md": b"one\n", "big": content}
     repo.fsck()
+
+
+@pytest.mark.parametrize(
+    "act", [lambda repo: repo.fsck(), lambda repo: repo.commit("main", {})], ids=["fsck", "commit"]
+)
+def test_a_person_waits_for_a_push_that_is_being_received(repo, clone, tmp_path, act):
+    repo.reject("This only makes the hook.")
+    (repo.path / "hooks/pre-receive").write_text(f"#!/bin/sh\ntouch '{tmp_path}/receiving'; sleep 0.3\n")
+    with ThreadPoolExecutor(1) as pool:
+        pushing = pool.submit(run_git, clone, "push")
+        eventually((tmp_path / "receiving").exists)
+        act(repo)
+        assert "Mine" in run_git(repo.path, "log", "--format=%s").stdout.decode().split()
+        pushing.result()
 
 
 def test_a_person_can_edit_rewrite_and_delete_a_branch(repo):

@@ -3,6 +3,7 @@
 import base64
 import threading
 import time
+from contextlib import nullcontext
 from dataclasses import dataclass, replace
 from pathlib import Path
 from urllib.parse import unquote
@@ -44,6 +45,7 @@ class GitHost(LoopbackServer):
         self.tokens: dict[str, bool] = {}  # token: may it write? While this is empty, anybody may do anything.
         self._faults: list[_Fault] = []
         self._lock = threading.Lock()
+        self._between_pushes = threading.RLock()
         self._healed = threading.Event()
         root.mkdir(parents=True, exist_ok=True)
 
@@ -61,7 +63,7 @@ class GitHost(LoopbackServer):
         return repo
 
     def repo(self, name="acme/notes") -> HostedRepo:
-        return HostedRepo(name, f"{self.url}/{name}.git", self.root / f"{name}.git")
+        return HostedRepo(name, f"{self.url}/{name}.git", self.root / f"{name}.git", self._between_pushes)
 
     @property
     def pushes(self) -> list[Request]:
@@ -139,7 +141,8 @@ class GitHost(LoopbackServer):
             "CONTENT_LENGTH": str(len(request.body)),
             "REMOTE_ADDR": "127.0.0.1",
         }
-        output = run_git(self.root, "http-backend", stdin=request.body, env=env, check=False).stdout
+        with self._between_pushes if _is_push(request) else nullcontext():
+            output = run_git(self.root, "http-backend", stdin=request.body, env=env, check=False).stdout
         head, _, body = output.partition(b"\r\n\r\n")
         headers = dict(line.split(": ", 1) for line in head.decode().splitlines())
         return Answer(int(headers.pop("Status", "200")[:3]), body, headers)

@@ -2,8 +2,9 @@
 
 import io
 import shlex
+import threading
 import time
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from tests.support.realgit import run_git
@@ -21,13 +22,21 @@ class LoggedCommit:
 
 @dataclass(frozen=True)
 class HostedRepo:
+    """Its host holds `between_pushes` while it receives a push.
+
+    A service pushes in the background. Without the lock, `git fsck` can see a ref before it sees the ref's objects,
+    and a person's commit can overwrite a push that arrived after its parent was read.
+    """
+
     name: str
     url: str
     path: Path
+    between_pushes: threading.RLock = field(default_factory=threading.RLock, compare=False, repr=False)
 
     def git(self, *args) -> str:
         """Git's output, stripped. A failure fails the test."""
-        return run_git(self.path, *args).stdout.decode().strip()
+        with self.between_pushes:
+            return run_git(self.path, *args).stdout.decode().strip()
 
     def head(self, branch="main") -> str | None:
         found = run_git(self.path, "rev-parse", "--quiet", "--verify", f"refs/heads/{branch}", check=False)
@@ -57,16 +66,9 @@ class HostedRepo:
 
         A missing branch starts with no parent. `orphan` replaces the history by force, and `parent` rewinds it first.
         """
-        parent = None if orphan else parent or self.head(branch)
-        committer = f"Person <person@example.com> {int(time.time())} +0000"
-        script = [
-            f"commit refs/heads/{branch}\nmark :1\ncommitter {committer}\n".encode(),
-            _data(f"{message}\n"),
-            f"from {parent}\n".encode() if parent else b"",
-            *(_file_command(path, value) for path, value in files.items()),
-            b"\nget-mark :1\n",
-        ]
-        return run_git(self.path, "fast-import", "--quiet", "--force", stdin=b"".join(script)).stdout.decode().strip()
+        with self.between_pushes:
+            script = _commit_script(branch, None if orphan else parent or self.head(branch), message, files)
+            return run_git(self.path, "fast-import", "--quiet", "--force", stdin=script).stdout.decode().strip()
 
     def delete_branch(self, branch) -> None:
         self.git("update-ref", "-d", f"refs/heads/{branch}")
@@ -82,17 +84,31 @@ class HostedRepo:
         body = {"pre-receive": f"while read old new ref; do {check}; done", "update": f'ref="$1"; {check}'}[hook]
         script = self.path / "hooks" / hook
         script.parent.mkdir(exist_ok=True)
-        script.write_text(f"#!/bin/sh\n{body}\n")
-        script.chmod(0o755)
+        with self.between_pushes:
+            script.write_text(f"#!/bin/sh\n{body}\n")
+            script.chmod(0o755)
 
     def accept(self) -> None:
-        for script in self.path.glob("hooks/*"):
-            script.unlink()
+        with self.between_pushes:
+            for script in self.path.glob("hooks/*"):
+                script.unlink()
 
     def _entries(self, branch):
         for entry in run_git(self.path, "ls-tree", "-r", "-z", branch).stdout.split(b"\0")[:-1]:
             mode, _, sha, path = entry.decode(errors="surrogateescape").replace("\t", " ", 1).split(" ", 3)
             yield path, int(mode, 8), sha
+
+
+def _commit_script(branch, parent, message, files):
+    committer = f"Person <person@example.com> {int(time.time())} +0000"
+    parts = [
+        f"commit refs/heads/{branch}\nmark :1\ncommitter {committer}\n".encode(),
+        _data(f"{message}\n"),
+        f"from {parent}\n".encode() if parent else b"",
+        *(_file_command(path, value) for path, value in files.items()),
+        b"\nget-mark :1\n",
+    ]
+    return b"".join(parts)
 
 
 def _data(content):

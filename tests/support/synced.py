@@ -101,7 +101,8 @@ def own(files):
 
 def every_object(repo):
     """The content of all of a repository's objects, reachable or not."""
-    return run_git(repo.path, "cat-file", "--batch-all-objects", "--batch").stdout
+    with repo.between_pushes:
+        return run_git(repo.path, "cat-file", "--batch-all-objects", "--batch").stdout
 
 
 def _entry(draft, path, value):
