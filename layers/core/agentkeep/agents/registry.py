@@ -75,8 +75,7 @@ class Agent(Record):
         return ConditionCheck(self.key, PRESENT)
 
     def job(self, kind: str) -> Job:
-        """The agent's one job of this kind. An agent's jobs run one at a time."""
-        return Job(kind, self.id, "worker", self.id)
+        return agent_job(kind, self.id)
 
     def require_running(self) -> None:
         if self.status != "running":
@@ -102,6 +101,11 @@ class AgentResult(Value):
     """The result of a write to an agent, as its receipt keeps it."""
 
     agent: Agent
+
+
+def agent_job(kind: str, agent_id: str) -> Job:
+    """An agent's one job of this kind. Its jobs share a queue group, so they run one at a time."""
+    return Job(kind, agent_id, "worker", agent_id)
 
 
 def partition_of(agent_id: str, area: Area) -> str:

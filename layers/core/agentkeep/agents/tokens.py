@@ -110,9 +110,8 @@ def issue(
         created_at=now,
         expires_at=now + expires_in if expires_in else None,
     )
-    return receipt.commit(
-        IssuedToken(token=token, salt=salt, issuer=caller.token_id), token.put(), _listed(token).put()
-    )
+    issued = IssuedToken(token=token, salt=salt, issuer=caller.token_id)
+    return receipt.commit(issued, token.put(), _listed(token).put())
 
 
 def authenticate(backend: Backend, bearer: str) -> Caller:

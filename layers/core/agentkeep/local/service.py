@@ -35,9 +35,8 @@ class Service:
         self._workers = Workers(backend)
         objects = backend.objects
         presigned = PresignedEndpoint(objects, self._uploaded) if isinstance(objects, local.LocalObjects) else None
-        self._server = Server(
-            ApiGateway(backend, presigned), host, port, EMBEDDED_THREADS if embedded else SERVING_THREADS
-        )
+        threads = EMBEDDED_THREADS if embedded else SERVING_THREADS
+        self._server = Server(ApiGateway(backend, presigned), host, port, threads)
         self.url = self._server.url
         self._launcher = Launcher(backend, self.url) if backend.settings.home and not embedded else None
         self._first_tick = threading.Timer(backend.settings.tick_seconds, self._workers.start)

@@ -234,11 +234,9 @@ def _listed(paths: Iterable[str]) -> list[str]:
 
 def _content(backend: Backend, held: Held) -> HeldContent:
     try:
-        return (
-            HeldContent.model_validate_json(backend.objects.get(held.content))
-            if held.content
-            else HeldContent(files={})
-        )
+        if not held.content:
+            return HeldContent(files={})
+        return HeldContent.model_validate_json(backend.objects.get(held.content))
     except MissingObject:  # another retry has just replaced it
         raise ConditionFailed([held.key]) from None
 

@@ -121,9 +121,7 @@ class Clone(WritableStore):
 
     def _locate(self, oid: str) -> tuple[int, Location] | None:
         raw = bytes.fromhex(oid)
-        return next(
-            ((number, location) for number, pack in enumerate(self._packs) if (location := pack.find(raw))), None
-        )
+        return next(((number, at) for number, pack in enumerate(self._packs) if (at := pack.find(raw))), None)
 
     def _entry(self, place: tuple[int, Location]) -> bytes:
         return self._packs[place[0]].entry(place[1])

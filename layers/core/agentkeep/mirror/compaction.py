@@ -100,11 +100,10 @@ def _swap(backend: Backend, subject: str, old: Sequence[PackRef], merged: PackRe
     if mirror is None or not set(old) <= set(mirror.packs):
         return ()
     packs = tuple(merged if pack == old[0] else pack for pack in mirror.packs if pack not in old[1:])
-    retired = RetiredPacks(
-        mirror=subject, names=tuple(pack.name for pack in old), until=backend.clock.now() + GRACE_SECONDS
-    )
+    until = backend.clock.now() + GRACE_SECONDS
+    retired = RetiredPacks(mirror=subject, names=tuple(pack.name for pack in old), until=until)
     sweep = mirror.identity.job(SWEEP)
     planned = Due.get(backend.table, sweep.key)  # A busy mirror must not put its sweep off for ever.
-    sweep_at = planned.at if planned else retired.until
+    sweep_at = planned.at if planned else until
     backend.table.transact(mirror.changed(packs=packs).put(), retired.put(), sweep.due(sweep_at))
     return packs

@@ -44,11 +44,8 @@ def replay(
         message = naming(message, overridden)
         head = add_commit(clone, tree, [tip], author=author, message=message, at=now, trailers=trailers)
         clone.store(head)
-        after = (
-            noting(after, overridden, head, now)
-            .changed(head=head, saved_by=saved_by, saved_at=now)
-            .with_unpushed(1, now)
-        )
+        after = after.changed(head=head, saved_by=saved_by, saved_at=now).with_unpushed(1, now)
+        after = noting(after, overridden, head, now)
     return transition(backend, mirror, after, clone)
 
 

@@ -29,8 +29,7 @@ class Transition:
     jobs: tuple[Job, ...]
 
     def wake(self, backend: Backend) -> None:
-        if self.jobs:
-            wake(backend, *self.jobs)
+        wake(backend, *self.jobs)
 
     def commit(self, backend: Backend, *also: Write) -> Mirror:
         backend.table.transact(*self.writes, *also)

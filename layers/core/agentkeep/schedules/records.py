@@ -14,16 +14,12 @@ LAUNCHES = "launches"
 RUN_DAYS = 90
 
 
-def partition(agent_id: str) -> str:
-    return partition_of(agent_id, "schedules")
-
-
 def schedule_key(agent_id: str, name: str) -> Key:
-    return Key(partition(agent_id), f"schedule#{name}")
+    return Key(partition_of(agent_id, "schedules"), f"schedule#{name}")
 
 
 def outbox_key(agent_id: str, name: str) -> Key:
-    return Key(partition(agent_id), f"outbox#{name}")
+    return Key(partition_of(agent_id, "schedules"), f"outbox#{name}")
 
 
 def job_of(agent_id: str, name: str) -> Job:
@@ -77,7 +73,7 @@ class Run(Record):
 
     @property
     def key(self) -> Key:
-        return Key(partition(self.agent_id), f"run#{self.due_at:012d}#{self.schedule_id}")
+        return Key(partition_of(self.agent_id, "schedules"), f"run#{self.due_at:012d}#{self.schedule_id}")
 
     def expiry(self) -> float:
         return self.recorded_at + RUN_DAYS * 86_400

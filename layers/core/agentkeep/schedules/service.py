@@ -15,7 +15,7 @@ from agentkeep.agents.tokens import Role
 from agentkeep.errors import Conflict, Forbidden, Invalid, NotFound, TooLarge
 from agentkeep.rules.json_values import nesting
 from agentkeep.schedules.cron import Cron
-from agentkeep.schedules.records import Run, Schedule, job_of, outbox_key, partition, schedule_key
+from agentkeep.schedules.records import Run, Schedule, job_of, outbox_key, schedule_key
 from agentkeep.stores.backend import Backend
 from agentkeep.stores.records import Input
 from agentkeep.stores.table import PRESENT, ConditionFailed
@@ -87,7 +87,7 @@ def delete(backend: Backend, receipt: Receipt, agent: Agent, name: str) -> Sched
 
 
 def of_agent(backend: Backend, agent: Agent) -> list[Schedule]:
-    return list(Schedule.query(backend.table, partition(agent.id), "schedule#"))
+    return list(Schedule.query(backend.table, agent.partition("schedules"), "schedule#"))
 
 
 def runs(
@@ -95,7 +95,7 @@ def runs(
 ) -> tuple[list[Run], str | None]:
     """Runs, newest first, and the `after` of the next page. With `schedule`, a page can be short and not the last."""
     searched = MAX_RUNS_SEARCHED if schedule else limit
-    rows = Run.query(backend.table, partition(agent.id), "run#", after=after, reverse=True, limit=searched + 1)
+    rows = Run.query(backend.table, agent.partition("schedules"), "run#", after=after, reverse=True, limit=searched + 1)
     found, cursor = [], None
     for run in islice(rows, searched):
         cursor = run.key.sort

@@ -252,9 +252,8 @@ def _entries(backend: Backend, head: LogHead, segment: Segment, start: int, stop
     lines = _text(backend, head, segment).split("\n")
     for index in range(max(start, segment.first), min(stop, segment.first + segment.piece.count)):
         tokens, _, text = lines[index - segment.first].partition(" ")
-        entries.append(
-            LogEntry(index, segment.follows if index == segment.first else index, Message(text, int(tokens)))
-        )
+        follows = segment.follows if index == segment.first else index
+        entries.append(LogEntry(index, follows, Message(text, int(tokens))))
     return entries
 
 

@@ -166,8 +166,7 @@ class Sessions:
         """Store a session, and after a fold ask the model for a summary. The digest serves meanwhile."""
         jobs = [new.summary_job] if self._backend.model and new.digest and new.digest != old.digest else []
         receipt.commit(result, new.put(), *writes, *(job.due(self._backend.clock.now()) for job in jobs))
-        if jobs:
-            wake(self._backend, *jobs)
+        wake(self._backend, *jobs)
         return result
 
     def _refolded(self, session: Session, through: int = 0) -> Session:

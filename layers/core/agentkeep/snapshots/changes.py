@@ -53,9 +53,7 @@ def _decode(line: bytes) -> PathChange:
         row = None
     if not (isinstance(row, list) and len(row) == len(PathChange._fields) and isinstance(row[0], str)):
         raise ValueError("a row is malformed")
-    path, before, after = row
+    path, *sides = row
     if problem := path_problem(path):
         raise ValueError(f"{path[:200]!r} cannot be a path: {problem}")
-    return PathChange(
-        path, None if before is None else parse_entry(before), None if after is None else parse_entry(after)
-    )
+    return PathChange(path, *(None if side is None else parse_entry(side) for side in sides))

@@ -48,11 +48,8 @@ class Packer:
 
     def add_each(self, chunks: Iterable[Blob]) -> Iterator[BlobRef]:
         """As `add`, with the hashing and compressing on other cores while more chunks are read."""
-        for prepared in overlapped(self._cores, self._prepare_all, groups(chunks), 2 * CORES):
+        for prepared in overlapped(self._cores, lambda group: [*map(self._prepare, group)], groups(chunks), 2 * CORES):
             yield from (self._place(*each) for each in prepared)
-
-    def _prepare_all(self, chunks: list[Blob]) -> list[tuple[str, int, bytes]]:
-        return [self._prepare(chunk) for chunk in chunks]
 
     def _prepare(self, data: Blob) -> tuple[str, int, bytes]:
         sha256 = digest(data)

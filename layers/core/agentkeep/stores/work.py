@@ -57,6 +57,8 @@ class Due(Record):
 
 def wake(backend: Backend, *jobs: Job) -> None:
     """Ask for jobs that are due to run now. This cannot fail: without the message, the next tick starts them."""
+    if not jobs:
+        return
     try:
         backend.queue.send([job.message() for job in jobs])
     except Unavailable as error:

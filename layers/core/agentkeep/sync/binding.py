@@ -1,10 +1,10 @@
 """The binding: the record that connects an agent's workspace to a branch, and holds the state of their sync."""
 
-from typing import Literal
+from typing import Any, Literal
 
 from pydantic import ConfigDict, Field
 
-from agentkeep.agents.registry import SYNC_TIMER, Agent, partition_of
+from agentkeep.agents.registry import SYNC_TIMER, Agent, agent_job, partition_of
 from agentkeep.errors import Conflict
 from agentkeep.hosts.repository import Repository
 from agentkeep.memory.access import credential_for
@@ -22,6 +22,7 @@ Colour = Literal["green", "yellow", "red", "gray"]
 POLL, HEALTH_CHECK = SYNC_TIMER, "sync-review"
 AGREED_PIN, RESOLVED_PIN = "sync", "sync-resolved"
 DEFAULT_INTERVAL_SECONDS = 900
+SWITCHES = {"auto_sync", "interval_seconds", "freeze_schedules"}
 MAX_LISTED = 100
 """How many paths a list in the record, and so in a status, holds."""
 _MAX_LISTED_BYTES = 40_000
@@ -148,6 +149,10 @@ class Binding(Record):
         source = self.source_branch if self.pushes else None
         return SyncPolicy(source=source, pushes=self.pushes, on_stale=self.job(POLL), on_change=self.job(HEALTH_CHECK))
 
+    def settings(self) -> dict[str, Any]:
+        """What the owner chose, as answers show it."""
+        return {"repo": self.repository.url, **self.model_dump(include={"mode", "branch", "source_branch", *SWITCHES})}
+
     def job(self, kind: str) -> Job:
         return agent_job(kind, self.agent_id)
 
@@ -155,11 +160,6 @@ class Binding(Record):
         return credential_for(
             backend, agent_id=self.agent_id, owner=self.owner, repository=self.repository, branch=self.branch
         )
-
-
-def agent_job(kind: str, agent_id: str) -> Job:
-    """A job in the agent's own queue group, so that its syncs, health checks and operations never overlap."""
-    return Job(kind, agent_id, "worker", agent_id)
 
 
 def binding_key(agent_id: str) -> Key:

@@ -62,7 +62,7 @@ class Draft:
         self._base_tree = workspace.tree(base)
         self._stored = self._content_bytes = 0
         self._edits = 0
-        self._adopted: list[Lease] = []
+        self.adopted: list[Lease] = []  # a client's leases, whose uploads this draft's commit also takes over
 
     def file(self, path: str, pieces: Iterable[bytes], mode: int = 0o644, mtime_ns: int | None = None) -> Entry:
         """Store a stream, with flat memory, sharing chunks with what `base` has at `path`. The time defaults to now."""
@@ -78,7 +78,7 @@ class Draft:
         if self._edits:  # the last one failed, and trying again helps only if the agent and the lease are still there
             if not registry.by_id(self.workspace.backend, self.workspace.agent.id):
                 raise registry.no_such_agent(self.workspace.agent.name)
-            for lease in (self.lease, *self._adopted):
+            for lease in (self.lease, *self.adopted):
                 leases.current(self.workspace, lease.id)
         self._edits += 1
         return Edit(self, self.workspace.head())
@@ -86,18 +86,14 @@ class Draft:
     def now_ns(self) -> int:
         return int(self.workspace.backend.clock.now() * 1e9)
 
-    def adopt(self, lease: Lease) -> None:
-        """Make a client's uploads part of this draft, so that its commit depends on that lease too."""
-        self._adopted.append(lease)
-
     def seal(self) -> tuple[int, list[Write]]:
         """Finish the uploads. Return their size, and the writes that hand them over from the leases to a snapshot."""
-        uploaded = sum(lease.uploaded_bytes for lease in self._adopted)
+        uploaded = sum(lease.uploaded_bytes for lease in self.adopted)
         if self._content_bytes:
             # Listings do not count, so that a workspace over its quota can still delete files.
             leases.check_quota(self.workspace, self._content_bytes)
         self.packer.flush()
-        return self._stored + uploaded, [lease.delete(PRESENT) for lease in (self.lease, *self._adopted)]
+        return self._stored + uploaded, [lease.delete(PRESENT) for lease in (self.lease, *self.adopted)]
 
     def _send(self, number: int, data: bytes) -> Callable[[], None]:
         if self._stored and not self._edits:
@@ -148,9 +144,8 @@ class Edit(Editor):
         stale = self._remove_stale_side_files()
         if not self.changed:
             pinned = workspace.pin(pin, self.onto) if pin else []
-            return PreparedSnapshot(
-                self.onto, False, [], [self._head.check(), workspace.agent.exists(), *pinned], lambda: None
-            )
+            checks = [self._head.check(), workspace.agent.exists(), *pinned]
+            return PreparedSnapshot(self.onto, False, [], checks, lambda: None)
         root = self.write(draft.packer)
         if root.files > MAX_FILES:
             raise TooLarge(
@@ -180,8 +175,7 @@ class Edit(Editor):
 
     def _landed(self, followers: list[Job]) -> None:
         self._draft.committed = True
-        if followers:
-            wake(self._draft.workspace.backend, *followers)
+        wake(self._draft.workspace.backend, *followers)
 
     def _remove_stale_side_files(self) -> list[str]:
         """SQLite would replay an old log onto the new database, and so corrupt it."""

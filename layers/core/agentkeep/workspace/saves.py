@@ -83,7 +83,7 @@ def commit(workspace: Workspace, receipt: Receipt, lease_id: str, listed: Entry,
     changes = _checked_changes(workspace, lease, listed)
     base_expired = options.base is not None and workspace.find(options.base) is None
     with drafting(workspace) as draft:
-        draft.adopt(lease)
+        draft.adopted.append(lease)
         return retrying(workspace.backend.clock, lambda: _attempt(draft, receipt, changes, base_expired, options))
 
 

@@ -49,16 +49,8 @@ class RunView(Value):
 
     @classmethod
     def of(cls, run: Run) -> "RunView":
-        return cls(
-            id=run.id,
-            schedule=run.schedule,
-            due_at=moment(run.due_at),
-            status=run.status,
-            reason=run.reason,
-            missed=run.missed,
-            command=run.command,
-            recorded_at=moment(run.recorded_at),
-        )
+        same = run.model_dump(include={"schedule", "status", "reason", "missed", "command"})
+        return cls(id=run.id, due_at=moment(run.due_at), recorded_at=moment(run.recorded_at), **same)
 
 
 class Runs(Value):

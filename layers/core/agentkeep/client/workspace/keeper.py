@@ -13,8 +13,9 @@ from agentkeep.client.workspace.remote import RemoteWorkspace
 from agentkeep.client.workspace.reports import Restored, Saved
 from agentkeep.client.workspace.restore import UNSAVED, Restore
 from agentkeep.client.workspace.save import HELD, Save, SaveOptions
-from agentkeep.errors import AgentkeepError, Forbidden, NotFound, Unauthorized
+from agentkeep.errors import AgentkeepError, Conflict, Forbidden, NotFound, Unauthorized
 
+OpenContext = Callable[[], AbstractContextManager[FolderContext]]
 INTERVAL_SECONDS = 3.0
 _REST_PER_WORK = 4
 """However large the folder, keeping it takes at most a fifth of the time."""
@@ -27,12 +28,7 @@ class Keeper:
     `restored` and `saved` are the reports of the first restore and of the latest save.
     """
 
-    def __init__(
-        self,
-        remote: RemoteWorkspace,
-        context: Callable[[], AbstractContextManager[FolderContext]],
-        report: Callable[[str], None],
-    ) -> None:
+    def __init__(self, remote: RemoteWorkspace, context: OpenContext, report: Callable[[str], None]) -> None:
         self._remote, self._context, self._report = remote, context, report
         self._followed: str | None = None
         self._held: set[str] = set()
@@ -84,7 +80,8 @@ class Keeper:
             try:
                 self.step()
             except (AgentkeepError, OSError) as error:
-                if isinstance(error, Unauthorized | Forbidden | NotFound) or _code(error) == "agent_replaced":
+                replaced = isinstance(error, Conflict) and error.code == "agent_replaced"
+                if replaced or isinstance(error, Unauthorized | Forbidden | NotFound):
                     raise
                 self._tell([f"The workspace is not being saved; trying again. {error}"])
                 rest = max(interval, min(rest * 2, _MAX_REST_SECONDS))
@@ -120,7 +117,3 @@ class Keeper:
             if note not in self._told:
                 self._report(note)
         self._told = set(notes)
-
-
-def _code(error: Exception) -> str | None:
-    return error.code if isinstance(error, AgentkeepError) else None

@@ -1,7 +1,7 @@
 """Making a folder match a snapshot: decide path by path, remove, make folders, write files, and finish the folders."""
 
 import errno
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 
 from agentkeep.client.workspace import reading
@@ -28,8 +28,7 @@ class Restore:
         context: FolderContext,
         lease: Lease,
         policy: RestorePolicy,
-        paths: Collection[str] = (),
-        *,
+        paths: Sequence[str] = (),
         rewind: bool = False,
     ) -> None:
         self._context, self._state, self._lease, self._policy = context, context.state, lease, policy

@@ -81,9 +81,7 @@ def _equal(sources: Mapping[str, bytes], targets: Mapping[str, bytes]) -> list[t
 def _same_name(old: list[_Text], new: list[_Text]) -> list[tuple[str, str, int]]:
     sources, targets = _by_unique_name(old), _by_unique_name(new)
     pairs = ((source, targets[name]) for name, source in sources.items() if name in targets)
-    return [
-        (a.path, b.path, similarity) for a, b in pairs if (similarity := a.similarity(b)) >= _SIMILAR_WITH_SAME_NAME
-    ]
+    return [(a.path, b.path, score) for a, b in pairs if (score := a.similarity(b)) >= _SIMILAR_WITH_SAME_NAME]
 
 
 def _by_unique_name(texts: list[_Text]) -> dict[str, _Text]:

@@ -1,6 +1,6 @@
 """Applying a sync's plan. The binding, the mirror, the workspace and the receipt change in one transaction."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Mapping
 
 from agentkeep.agents.receipts import Receipt
 from agentkeep.mirror.clone import Clone
@@ -8,7 +8,7 @@ from agentkeep.mirror.record import Mirror
 from agentkeep.mirror.transitions import Transition, advance
 from agentkeep.snapshots.entries import Entry, parents, quote
 from agentkeep.stores.records import Value, retrying
-from agentkeep.stores.table import ConditionFailed, Write
+from agentkeep.stores.table import ConditionFailed
 from agentkeep.stores.work import wake
 from agentkeep.sync.binding import (
     AGREED_PIN,
@@ -85,16 +85,13 @@ class Applier:
         prepared = edit.prepare("sync", f"{binding.branch} at {plan.head}", pin=AGREED_PIN, notify=False)
         synced = self._synced(edit, prepared, differences)
         after = binding.changed(agreed=self._agreement(synced, differences), failure=failure, conflict=None, local=None)
-        writes = [
-            *prepared.writes,
-            *transition.writes,
-            after.put(),
-            binding.job(HEALTH_CHECK).due(self._backend.clock.now()),
-        ]
+        health_check = binding.job(HEALTH_CHECK).due(self._backend.clock.now())
+        writes = [*prepared.writes, *transition.writes, after.put(), health_check]
         if plan.conflict and prepared.changed:
             writes += self._workspace.pin(RESOLVED_PIN, edit.onto)
         try:
-            receipt.commit(synced, *_distinct(writes))
+            # A transaction takes each row once, and a mirror that moves marks the health check as due too.
+            receipt.commit(synced, *{write.key: write for write in writes}.values())
         except ConditionFailed as lost:
             if {binding.key, self._mirror.key}.isdisjoint(lost.keys):
                 raise
@@ -148,13 +145,4 @@ class Applier:
 def _overlap(some: Iterable[str], others: Iterable[str]) -> bool:
     """Whether a path of one set is, or lies below, a path of the other."""
     one, other = set(some), set(others)
-    return not (one.isdisjoint(_with_parents(other)) and other.isdisjoint(_with_parents(one)))
-
-
-def _with_parents(paths: Iterable[str]) -> Iterator[str]:
-    return (each for path in paths for each in (path, *parents(path)))
-
-
-def _distinct(writes: Iterable[Write]) -> list[Write]:
-    """One write for each row, as a transaction needs: a mirror that moves also marks the health check as due."""
-    return list({write.key: write for write in writes}.values())
+    return any(not b.isdisjoint([path, *parents(path)]) for a, b in ((one, other), (other, one)) for path in a)

@@ -17,7 +17,7 @@ from agentkeep.sync.differences import PathDifference
 from agentkeep.sync.engine.commits import BranchBuilder, changes_between, merge_policy, with_block
 from agentkeep.sync.engine.incoming import IncomingChanges, IncomingPlanner
 from agentkeep.sync.engine.stage import stage
-from agentkeep.sync.worktree.changes import LocalChanges, find_changes
+from agentkeep.sync.worktree.changes import ChangeFinder, LocalChanges
 from agentkeep.sync.worktree.files import as_git, canonical, local_file
 from agentkeep.sync.worktree.scope import GITIGNORE, Scope, governed_by, rule_reader
 from agentkeep.wording import some_of
@@ -81,9 +81,7 @@ class Planner:
     def plan(self, options: SyncOptions) -> SyncPlan:
         scope, new_rules = self._rules_after_merging(options)
         source = self._mirror.source_head or self._binding.agreed.source
-        found = find_changes(
-            self._workspace, self._binding, self.clone, self.tree, scope, source=source, incoming=new_rules
-        )
+        found = ChangeFinder(self._workspace, self._binding, self.clone, self.tree, scope, source).run(new_rules)
         policy, builder = merge_policy(options.side_for, scope.data_paths), self._builder(options, scope.data_paths)
 
         if options.commit:
@@ -132,11 +130,8 @@ class Planner:
         """
         builder = self._builder(options, ())
         self._merge(builder)
-        changes = {
-            c.path: c
-            for c in changes_between(self.clone, self._agreed, builder.tree)
-            if governed_by(c.path) is not None
-        }
+        incoming = changes_between(self.clone, self._agreed, builder.tree)
+        changes = {change.path: change for change in incoming if governed_by(change.path) is not None}
         planner = IncomingPlanner(self.clone, self.tree, merge_policy(options.side_for, ()), options.side_for)
         as_it_is = rule_reader(self.tree)
 

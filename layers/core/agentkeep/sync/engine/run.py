@@ -50,20 +50,15 @@ class SyncRun:
         if isinstance(fetched, AgentkeepError) or self._has_news(fetched):
             self._finish(fetched, Receipt(self._backend), answering=False)
             return load_mirror(self._backend, self._binding.mirror_key)
-        return (
-            request_push(self._backend, fetched.identity)
-            if fetched.unpushed and not self._binding.conflict
-            else fetched
-        )
+        retry = fetched.unpushed and not self._binding.conflict
+        return request_push(self._backend, fetched.identity) if retry else fetched
 
     def _fetch(self) -> Mirror | AgentkeepError:
         """Fetch what is new. Return the mirror, or what is wrong with the host or the source branch."""
         backend, binding = self._backend, self._binding
         try:
-            credential = binding.credential(backend)
-            mirror = fetch_branch(
-                backend, binding.mirror_key, credential, syncing=binding.syncing, seconds=FETCH_SECONDS
-            )
+            key, credential = binding.mirror_key, binding.credential(backend)
+            mirror = fetch_branch(backend, key, credential, syncing=binding.syncing, seconds=FETCH_SECONDS)
         except AgentkeepError as error:
             return error
         source_is_gone = binding.agreed.source and not mirror.source_head
@@ -193,11 +188,9 @@ def _check_choice(choice: Choice, shown: OpenConflict, planner: Planner, inputs:
 
 
 def _conflict_in(plan: SyncPlan, options: SyncOptions, inputs: tuple[str | None, ...]) -> OpenConflict | None:
-    return (
-        OpenConflict(stop=plan.conflict, theirs=plan.theirs, committing=options.commit, inputs=inputs)
-        if plan.conflict
-        else None
-    )
+    if plan.conflict is None:
+        return None
+    return OpenConflict(stop=plan.conflict, theirs=plan.theirs, committing=options.commit, inputs=inputs)
 
 
 def _inputs(mirror: Mirror, snapshot: Snapshot | None) -> tuple[str | None, ...]:

@@ -21,7 +21,7 @@ from agentkeep.sync.binding import (
 )
 from agentkeep.sync.differences import left_out, masked
 from agentkeep.sync.health.colour import Facts, Lag, SyncHealth, health_of
-from agentkeep.sync.worktree.changes import find_changes
+from agentkeep.sync.worktree.changes import ChangeFinder
 from agentkeep.sync.worktree.scope import Scope, rule_reader
 from agentkeep.workspace.records import Head, Snapshot
 from agentkeep.workspace.service import Workspace
@@ -96,7 +96,7 @@ def _local(workspace: Workspace, binding: Binding, mirror: Mirror, latest: Snaps
     tree, clone = workspace.tree(latest), open_clone(workspace.backend, mirror)
     source = mirror.source_head or binding.agreed.source
     try:
-        found = find_changes(workspace, binding, clone, tree, Scope(rule_reader(tree)), source=source)
+        found = ChangeFinder(workspace, binding, clone, tree, Scope(rule_reader(tree)), source).run()
     except BadConfig as error:
         since = earlier.since if earlier and earlier.since else latest.created_at
         return LocalSummary(snapshot=snapshot, count=1, since=since, problem=error.detail)

@@ -22,9 +22,9 @@ from agentkeep.sync.binding import (
     HEALTH_CHECK,
     POLL,
     RESOLVED_PIN,
+    SWITCHES,
     Binding,
     Mode,
-    agent_job,
     find_binding,
     not_connected,
     require_binding,
@@ -36,7 +36,6 @@ from agentkeep.sync.setup.index import reindex
 from agentkeep.workspace.service import Workspace
 
 MAX_INTERVAL_SECONDS = 7 * 86_400
-_SWITCHES = {"auto_sync", "interval_seconds", "freeze_schedules"}
 
 
 class Switches(Input):
@@ -68,8 +67,7 @@ class Connection(Value):
 
     @classmethod
     def of(cls, binding: Binding) -> Self:
-        same = binding.model_dump(include={"mode", "branch", "source_branch", *_SWITCHES})
-        return cls(repo=binding.repository.url, connected_at=moment(binding.connected_at), **same)
+        return cls(**binding.settings(), connected_at=moment(binding.connected_at))
 
 
 def connection_of(backend: Backend, agent: Agent) -> Connection:
@@ -103,7 +101,7 @@ def connect(
             reviewed=latest.id if latest else None,
         )
         if old:
-            new = old.changed(**{name: value for name, value in new if name not in {"announced", *_SWITCHES}})
+            new = old.changed(**{name: value for name, value in new if name not in {"announced", *SWITCHES}})
         return _replace(backend, receipt, agent, old, _with_switches(new, asked))
 
     return retrying(backend.clock, attempt)
@@ -123,14 +121,9 @@ def disconnect(backend: Backend, receipt: Receipt, agent: Agent) -> Connection:
 
     def attempt() -> Connection:
         old, now = _existing(backend, agent), backend.clock.now()
-        writes = [
-            old.delete(),
-            *reindex(backend, old, None),
-            *_release_storage(workspace, old),
-            workspace.unfollow(check),
-        ]
+        writes = [*reindex(backend, old, None), *_release_storage(workspace, old), workspace.unfollow(check)]
         writes += events.announce(agent, old, SyncHealth("gray", not_connected(agent)), now)
-        return receipt.commit(Connection.of(old), *writes, agent.job(POLL).cancel(), check.due(now))
+        return receipt.commit(Connection.of(old), old.delete(), *writes, agent.job(POLL).cancel(), check.due(now))
 
     connection = retrying(backend.clock, attempt)
     wake(backend, check)
@@ -140,7 +133,7 @@ def disconnect(backend: Backend, receipt: Receipt, agent: Agent) -> Connection:
 def purge(backend: Backend, agent_id: str) -> float | None:
     """The `purge` job. A binding is all that leads to its mirror and its index rows, so those go first."""
     if old := find_binding(backend, agent_id):
-        timers = (agent_job(kind, agent_id).cancel() for kind in (POLL, HEALTH_CHECK))
+        timers = (registry.agent_job(kind, agent_id).cancel() for kind in (POLL, HEALTH_CHECK))
         erase = old.mirror_key.job(ERASE)
         writes = [*reindex(backend, old, None), *events.recount(old.announced, "gray"), *timers]
         backend.table.transact(old.delete(), *writes, erase.due(backend.clock.now()))
@@ -162,7 +155,7 @@ def _with_source(binding: Binding, source: str) -> Binding:
 
 def _with_switches(binding: Binding, asked: Switches) -> Binding:
     """The binding with new settings. Turning auto-sync on makes the health check look at the workspace afresh."""
-    switched = binding.changed(**asked.model_dump(include=_SWITCHES, exclude_none=True))
+    switched = binding.changed(**asked.model_dump(include=SWITCHES, exclude_none=True))
     return switched.changed(reviewed=None) if switched.auto_sync and not binding.auto_sync else switched
 
 

@@ -6,13 +6,14 @@ from urllib.parse import parse_qs
 from pydantic import ValidationError
 
 from agentkeep.agents.credentials import WEBHOOK_SECRET
+from agentkeep.agents.registry import agent_job
 from agentkeep.errors import Invalid, Unauthorized
 from agentkeep.hosts.github import signature_matches
 from agentkeep.stores.backend import Backend
 from agentkeep.stores.records import Value
 from agentkeep.stores.table import MAX_WRITES
 from agentkeep.stores.work import Job, wake
-from agentkeep.sync.binding import POLL, agent_job
+from agentkeep.sync.binding import POLL
 from agentkeep.sync.setup.index import Subscriber, subscribers_of, topic_of
 
 FAN_OUT = "sync-webhook"

@@ -45,21 +45,9 @@ class LocalChanges:
         return dict.fromkeys(self.uncommitted, PathDifference()) | self.refused | self.left_out
 
 
-def find_changes(
-    workspace: Workspace,
-    binding: Binding,
-    clone: Clone,
-    tree: Tree,
-    scope: Scope,
-    *,
-    source: str | None,
-    incoming: Iterable[str] = (),
-) -> LocalChanges:
-    """Compare `tree` with the agreed commit. `source` is the source's tip; `incoming` paths are about to change."""
-    return _ChangeFinder(workspace, binding, clone, tree, scope, source).run(incoming)
+class ChangeFinder:
+    """Compares the snapshot `tree` with the agreed commit. `source` is the source branch's tip."""
 
-
-class _ChangeFinder:
     def __init__(
         self, workspace: Workspace, binding: Binding, clone: Clone, tree: Tree, scope: Scope, source: str | None
     ) -> None:
@@ -71,7 +59,8 @@ class _ChangeFinder:
         self._changed = changed_files(self._agreed, tree, self._skips)
         self._found = LocalChanges()
 
-    def run(self, incoming: Iterable[str]) -> LocalChanges:
+    def run(self, incoming: Iterable[str] = ()) -> LocalChanges:
+        """Find the changes. `incoming` are the rule files that a merge is about to change."""
         paths = self._changed | {path: local_file(self._tree, path) for path in self._known}
         if self._binding.pushes:
             paths |= self._under_new_rules([*paths, *incoming])
@@ -105,7 +94,8 @@ class _ChangeFinder:
         forbidden = self._scope.forbids(path)
         if tracked and tracked.mode == SUBMODULE:
             if local:
-                self._leave_out(path, f"{path} is a submodule in the repository. Give the file another name.")
+                reason = masked(f"{path} is a submodule in the repository. Give the file another name.")
+                self._found.left_out[path] = PathDifference(reason=reason)
         elif tracked and (ignored or forbidden) and not tracked_file(self._clone, self._source, path):
             if local:
                 self._found.untracked.append(path)
@@ -114,7 +104,7 @@ class _ChangeFinder:
         elif tracked and not known and path not in self._changed:
             return
         elif forbidden:
-            self._leave_out(path, forbidden)
+            self._found.left_out[path] = PathDifference(reason=masked(forbidden))
         elif ignored and known and known.chosen:
             reason = masked(f"{path} is ignored, and the owner chose to keep the workspace's own.")
             self._found.left_out[path] = PathDifference(reason=reason, chosen=True)
@@ -130,9 +120,6 @@ class _ChangeFinder:
             self._found.left_out[path] = PathDifference()
         else:
             self._found.edits[path] = local
-
-    def _leave_out(self, path: str, reason: str) -> None:
-        self._found.left_out[path] = PathDifference(reason=masked(reason))
 
     def _drop_undone_edits(self) -> None:
         """Drop the edits that have been put back since the last sync. Only their content can tell."""
