@@ -8,7 +8,7 @@ import typer
 
 from agentkeep.api.app import all_routes
 from agentkeep.api.openapi import document
-from agentkeep.cli.main import COMMANDS, build
+from agentkeep.cli.main import build
 from agentkeep.stores.settings import Settings
 
 DOCS = Path(__file__).parents[2] / "docs"
@@ -91,7 +91,7 @@ def _commands():
         for child_name, child in children.items():
             yield from leaves(child, child_name, context)
 
-    root = typer.main.get_command(build(COMMANDS.values()))
+    root = typer.main.get_command(build())
     return "\n".join([GENERATED, _COMMANDS, *leaves(root, "agentkeep")])
 
 

@@ -7,11 +7,11 @@ from itertools import groupby, takewhile
 import pytest
 import typer
 
-from agentkeep.cli.main import COMMANDS, build
+from agentkeep.cli.main import build
 from agentkeep.errors import Invalid
 from tests.references.generate import PAGES
 
-ROOT = typer.main.get_command(build(COMMANDS.values()))
+ROOT = typer.main.get_command(build())
 
 
 def invocations(line):

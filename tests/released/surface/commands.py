@@ -5,14 +5,14 @@ from pathlib import Path
 import typer
 
 from agentkeep import errors
-from agentkeep.cli.main import COMMANDS, build
+from agentkeep.cli.main import build
 from tests.released.surface.shapes import field_name, shape
 
 _TYPES = {"str": "string", "choice": "string", "int": "integer", "float": "number"}
 
 
 def commands():
-    return of_app(build(COMMANDS.values()))
+    return of_app(build())
 
 
 def of_app(app):

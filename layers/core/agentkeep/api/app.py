@@ -3,31 +3,23 @@
 from collections.abc import Iterable, Sequence
 from functools import cache
 from importlib import import_module
+from pathlib import Path
 
 from agentkeep.api.routing import Route, segments_of
 
-# Each module under `api.routes`, with the sections of the paths that it serves.
-MODULES = {
-    "service": ("health", "whoami", "uploads"),
-    "doctor": ("doctor",),
-    "console": ("", "console"),
-    "tokens": ("tokens",),
-    "credentials": ("github-pat", "platform"),
-    "agents": ("agents", "suspend", "resume"),
-    "operations": ("operations",),
-    "workflow": ("workflow",),
-    "memory": ("memories",),
-    "memory_history": ("memories",),
-    "held": ("held",),
-    "files": ("files", "workspace"),
-    "snapshots": ("snapshots",),
-    "workspace": ("workspace", "storage"),
-    "saves": ("workspace",),
-    "data": ("data",),
-    "git": ("git", "webhooks"),
-    "schedules": ("schedules", "runs"),
-    "sessions": ("sessions", "reset"),
-    "chat": ("chat",),
+_MODULES = sorted(path.stem for path in Path(__file__).with_name("routes").glob("[a-z]*.py"))
+# A section of the paths is served by the module of its name in `api.routes`, unless it is listed here.
+_SERVED_BY = {
+    "": ["console"],
+    **{section: ["service"] for section in ("health", "whoami", "uploads")},
+    **{section: ["credentials"] for section in ("github-pat", "platform")},
+    **{section: ["agents"] for section in ("suspend", "resume")},
+    "memories": ["memory", "memory_history"],
+    "workspace": ["files", "workspace", "saves"],
+    "storage": ["workspace"],
+    "webhooks": ["git"],
+    "runs": ["schedules"],
+    "reset": ["sessions"],
 }
 _ABOUT_ALL_ROUTES = ("mcp", "openapi.json")
 
@@ -36,7 +28,7 @@ def routes_for(path: str) -> Sequence[Route]:
     section = _section_of(path)
     if section in _ABOUT_ALL_ROUTES:
         return all_routes()
-    return _load(module for module, sections in MODULES.items() if section in sections)
+    return _load(module for module in _SERVED_BY.get(section, [section]) if module in _MODULES)
 
 
 @cache
@@ -44,7 +36,7 @@ def all_routes() -> Sequence[Route]:
     from agentkeep.api.mcp.endpoint import serving
     from agentkeep.api.routes.service import describing
 
-    routes = _load(MODULES)
+    routes = _load(_MODULES)
     routes += serving(routes)
     routes += describing(routes)
     return routes

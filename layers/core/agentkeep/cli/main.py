@@ -8,6 +8,7 @@ import logging
 import sys
 from collections.abc import Iterable
 from itertools import takewhile
+from pathlib import Path
 from typing import Annotated
 
 import typer
@@ -16,36 +17,30 @@ from agentkeep.cli.output import note
 from agentkeep.errors import EXIT_USAGE, AgentkeepError, Invalid
 from agentkeep.version import VERSION
 
-# Each command's module under `agentkeep.cli`, which has a Typer `app`. Only the one that is asked for is imported.
-COMMANDS = {
-    "run": "run",
-    "check": "check",
-    "memory": "memory",
-    "compile": "compile",
-    "serve": "serve",
-    "workspace": "workspace",
-    "data": "data",
-    "git": "git",
-    "agent": "agent",
-    "schedule": "schedule",
-    "session": "session",
-    "mcp": "mcp",
-    "token": "token",
-    "credential": "credential",
-    "login": "login",
-    "logout": "login",
-    "doctor": "doctor",
-}
+# The order of the help. A command that is not named here comes after these.
+_ORDER = "run check memory compile serve workspace data git agent schedule session mcp token credential login doctor"
+_SHARES_A_MODULE = {"logout": "login"}
 _EXIT_INTERRUPTED = 130
 _COLLECT_AFTER_OBJECTS = 50_000  # imports and folder listings make many objects and no garbage
 
 
-def build(modules: Iterable[str]) -> typer.Typer:
+def build(command: str = "") -> typer.Typer:
+    """The application with one command, or with all if that is unknown, so that a command imports only its own module.
+
+    A command is the Typer `app` in the module of its name.
+    """
+    modules = sorted(path.stem for path in Path(__file__).parent.glob("[a-z]*.py"))
+    asked = _apps({_SHARES_A_MODULE.get(command, command)}.intersection(modules))
     app = typer.Typer(no_args_is_help=True, add_completion=False, rich_markup_mode=None, pretty_exceptions_enable=False)
     app.callback()(_root)
-    for module in dict.fromkeys(modules):
-        app.add_typer(importlib.import_module(f"agentkeep.cli.{module}").app)
+    for each in asked or _apps(dict.fromkeys([*_ORDER.split(), *modules])):
+        app.add_typer(each)
     return app
+
+
+def _apps(names: Iterable[str]) -> list[typer.Typer]:
+    modules = (importlib.import_module(f"agentkeep.cli.{name}") for name in names)
+    return [module.app for module in modules if hasattr(module, "app")]
 
 
 def main() -> None:
@@ -53,8 +48,7 @@ def main() -> None:
     atexit.register(gc.freeze)  # spares the interpreter its last collections, of memory that is about to go anyway
     arguments = sys.argv[1:]
     logging.basicConfig(level=logging.ERROR, format="agentkeep: %(message)s")
-    asked = COMMANDS.get(arguments[0]) if arguments else None
-    app = build([asked] if asked else COMMANDS.values())
+    app = build(*arguments[:1])
     try:
         sys.exit(app(arguments, prog_name="agentkeep", standalone_mode=False))
     except (KeyboardInterrupt, typer.Abort):
