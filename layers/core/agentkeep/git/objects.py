@@ -11,6 +11,8 @@ from dataclasses import dataclass
 from enum import IntEnum
 from typing import NamedTuple
 
+from dulwich.objects import object_header
+
 from agentkeep.errors import Corrupt
 
 FILE = 0o100644
@@ -84,12 +86,8 @@ def is_oid(text: str) -> bool:
     return _OID.fullmatch(text) is not None
 
 
-def loose_header(kind: Kind, size: int) -> bytes:
-    return b"%s %d\0" % (kind.name.lower().encode(), size)
-
-
 def object_id(kind: Kind, data: bytes) -> str:
-    digest = hashlib.sha1(loose_header(kind, len(data)), usedforsecurity=False)
+    digest = hashlib.sha1(object_header(kind, len(data)), usedforsecurity=False)
     digest.update(data)
     return digest.hexdigest()
 

@@ -4,6 +4,8 @@ import re
 from collections.abc import Iterator
 from typing import IO
 
+from dulwich.protocol import pkt_line
+
 FLUSH = b"0000"
 DELIMITER = b"0001"
 DATA, PROGRESS, FATAL = b"\1", b"\2", b"\3"
@@ -16,8 +18,7 @@ class NotGit(Exception):
 
 
 def packets(*lines: str) -> bytes:
-    encoded = (f"{line}\n".encode() for line in lines)
-    return b"".join(b"%04x%s" % (len(line) + 4, line) for line in encoded)
+    return b"".join(pkt_line(f"{line}\n".encode()) for line in lines)
 
 
 def read_packets(stream: IO[bytes]) -> Iterator[bytes]:

@@ -11,6 +11,7 @@ from typing import IO
 from agentkeep.errors import Corrupt, TooLarge
 from agentkeep.git import packfile
 from agentkeep.git.objects import MAX_OBJECT_BYTES, Kind, WritableStore, object_id
+from agentkeep.git.unpacking import Unpacker
 from agentkeep.mirror.pack_store import Location, PackRef, StoredPack, write_pack
 from agentkeep.stores.objects import Objects
 
@@ -78,8 +79,6 @@ class Clone(WritableStore):
 
     def receive(self, pack: IO[bytes]) -> None:
         """Store a pack that a host sent, and move the shallow boundary to match."""
-        from agentkeep.git.unpacking import Unpacker  # Only a fetch needs dulwich.
-
         with Unpacker(pack, self) as unpacker:
             if unpacker.count:
                 self._write(unpacker.count, unpacker.entries())
