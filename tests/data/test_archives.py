@@ -18,7 +18,7 @@ from agentkeep.agents.receipts import Receipt
 from agentkeep.errors import AgentkeepError, Refused, TooLarge
 from agentkeep.workspace.data import contents, exporting, importing, limits
 from agentkeep.workspace.data.tar import members as read_members
-from agentkeep.workspace.data.unpacked import Unpacked
+from agentkeep.workspace.data.unpacked import TarStream
 from agentkeep.workspace.draft import drafting
 from agentkeep.workspace.service import Workspace
 from tests.support.archives import Link, files_of, tar_of
@@ -289,7 +289,7 @@ def test_the_map_of_a_sparse_file_is_bounded(refusal):
 
 def test_reading_keeps_neither_members_nor_global_headers():
     one = (extended(b"1011 %04d=%s\n" % (n, b"v" * 1000), tarfile.XGLTYPE) + header("a") for n in range(3000))
-    stream = Unpacked(io.BytesIO(b"".join(one) + bytes(1024)), 10**8)
+    stream = TarStream(io.BytesIO(b"".join(one) + bytes(1024)), 10**8)
     tracemalloc.start()
     try:
         assert sum(1 for _ in read_members(stream)) == 3000

@@ -8,7 +8,7 @@ from agentkeep.git import packfile, unpacking
 from agentkeep.hosts import remote
 from agentkeep.hosts.local import init_bare
 from agentkeep.hosts.opening import open_remote
-from agentkeep.hosts.remote import Refs, Update, Wanted
+from agentkeep.hosts.remote import FetchRequest, RefUpdate, RemoteRefs
 from agentkeep.hosts.repository import Repository
 from agentkeep.rules.hosts import Credential, host_of
 from agentkeep.stores.settings import Settings
@@ -30,7 +30,7 @@ def connect(url, credential=None, silence=10, seconds=20):
 
 def fetch(source, tip):
     with TemporaryFile() as file:
-        source.fetch(Wanted([tip], depth=1), file)
+        source.fetch(FetchRequest([tip], depth=1), file)
 
 
 @pytest.fixture(params=["v2", "v0", "path"])
@@ -42,7 +42,7 @@ def url(request, host, repo):
 def test_only_the_exact_branches_are_listed_with_the_default(url, repo):
     repo.commit("main-2", {"a": "a"})
 
-    assert connect(url).list_branches(["main", "absent"]) == Refs({"main": repo.head()}, "main")
+    assert connect(url).list_branches(["main", "absent"]) == RemoteRefs({"main": repo.head()}, "main")
     connect(url).check_writable()
 
 
@@ -51,7 +51,7 @@ def test_an_empty_repository_has_no_branches_and_names_its_default_if_it_can(hos
     host.protocol_v2 = v2
     empty = host.create("acme/empty", default_branch="trunk")
 
-    assert connect(empty.url).list_branches(["trunk"]) == Refs({}, "trunk" if v2 else None)
+    assert connect(empty.url).list_branches(["trunk"]) == RemoteRefs({}, "trunk" if v2 else None)
 
 
 def test_a_push_moves_each_branch_only_from_where_it_was_expected(url, repo):
@@ -59,12 +59,12 @@ def test_a_push_moves_each_branch_only_from_where_it_was_expected(url, repo):
     for name in ("right", "stale", "taken"):
         repo.git("branch", name, first)
     updates = [
-        Update("right", first, second),
-        Update("new", None, second),
-        Update("stale", second, second),
-        Update("taken", None, second),
-        Update("gone", first, second),
-        Update("main/clash", None, second),
+        RefUpdate("right", first, second),
+        RefUpdate("new", None, second),
+        RefUpdate("stale", second, second),
+        RefUpdate("taken", None, second),
+        RefUpdate("gone", first, second),
+        RefUpdate("main/clash", None, second),
     ]
 
     refused = connect(url).push(updates, packfile.pack(0, []))
@@ -104,7 +104,7 @@ def test_a_broken_answer_never_looks_like_an_empty_repository(host, repo, fault)
     with pytest.raises(HostUnreachable):
         fetch(source, tip)
     with pytest.raises(HostUnreachable):
-        source.push([Update("new", None, tip)], packfile.pack(0, []))
+        source.push([RefUpdate("new", None, tip)], packfile.pack(0, []))
     assert len(host.requests) == (4 if fault == "empty" else 3)
 
 

@@ -3,7 +3,7 @@
 import pytest
 
 from agentkeep.git.editing import edit_tree
-from agentkeep.hosts.remote import Refs
+from agentkeep.hosts.remote import RemoteRefs
 from agentkeep.hosts.smart_http import SmartRemote
 from agentkeep.mirror.resolve import replay, take_remote
 from tests.support.mirrors import AUTHOR, encoded
@@ -54,7 +54,7 @@ def test_one_answer_from_a_lagging_replica_does_not_condemn_a_branch(branch, mon
     first = branch.save({"a.md": "a"})
     branch.save({"b.md": "b"})
     branch.push()
-    real, lagging = SmartRemote.list_branches, [Refs({branch.name: first}, "main")]
+    real, lagging = SmartRemote.list_branches, [RemoteRefs({branch.name: first}, "main")]
     monkeypatch.setattr(SmartRemote, "list_branches", lambda *args: lagging.pop() if lagging else real(*args))
 
     assert branch.refresh().mirror.trouble is None

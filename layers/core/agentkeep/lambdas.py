@@ -15,10 +15,10 @@ from agentkeep.stores.queue import QueueName
 from agentkeep.stores.settings import Settings
 
 T = TypeVar("T")
-Event = dict[str, Any]
+LambdaEvent = dict[str, Any]
 
 
-def lambda_handler(handle: Callable[[Backend, Event], T]) -> Callable[[Event, Any], T]:
+def lambda_handler(handle: Callable[[Backend, LambdaEvent], T]) -> Callable[[LambdaEvent, Any], T]:
     """Make a Lambda handler of `handle`. The first event opens the backend, and a warm function keeps it."""
     logger = Logger(service="agentkeep")  # the package's own loggers are its children
 
@@ -26,20 +26,22 @@ def lambda_handler(handle: Callable[[Backend, Event], T]) -> Callable[[Event, An
     def backend() -> Backend:
         return aws.open_backend(os.environ, Settings.from_environment(os.environ), Clock())
 
-    def handler(event: Event, context: Any) -> T:
+    def handler(event: LambdaEvent, context: Any) -> T:
         logger.set_correlation_id(_correlation_id(event, context))
         return handle(backend(), event)
 
     return handler
 
 
-def queue_handler(queue: QueueName, handle: Callable[[Backend, Event], Event]) -> Callable[[Event, Any], Event]:
+def queue_handler(
+    queue: QueueName, handle: Callable[[Backend, LambdaEvent], LambdaEvent]
+) -> Callable[[LambdaEvent, Any], LambdaEvent]:
     """A Lambda handler for one queue. `handle` answers with the messages that failed.
 
     Left alone, each of those would block its group for the queue's whole visibility timeout, on every delivery.
     """
 
-    def handle_and_release(backend: Backend, event: Event) -> Event:
+    def handle_and_release(backend: Backend, event: LambdaEvent) -> LambdaEvent:
         assert isinstance(backend.queue, aws.SqsQueue)
         answer = handle(backend, event)
         receipts = {record["messageId"]: record["receiptHandle"] for record in event["Records"]}
@@ -51,12 +53,13 @@ def queue_handler(queue: QueueName, handle: Callable[[Backend, Event], Event]) -
 
 
 def publish(gauges: Mapping[str, float]) -> None:
+    """Print metrics in CloudWatch's embedded metric format."""
     metrics = EphemeralMetrics(namespace="agentkeep", service=os.environ.get("POWERTOOLS_SERVICE_NAME", "agentkeep"))
     for name, value in gauges.items():
         metrics.add_metric(name, MetricUnit.Seconds if name.endswith("Seconds") else MetricUnit.Count, value)
     metrics.flush_metrics()
 
 
-def _correlation_id(event: Event, context: Any) -> str:
+def _correlation_id(event: LambdaEvent, context: Any) -> str:
     """API Gateway's request id, which the caller sees as `X-Request-Id`; else that of the invocation."""
     return str(event.get("requestContext", {}).get("requestId") or context.aws_request_id)

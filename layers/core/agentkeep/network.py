@@ -21,7 +21,7 @@ from urllib.parse import unquote, urlsplit
 import urllib3
 from urllib3.connection import HTTPConnection, HTTPSConnection
 
-Body = bytes | IO[bytes] | Iterable[bytes] | None
+RequestBody = bytes | IO[bytes] | Iterable[bytes] | None
 
 _CONNECTIONS_PER_HOST = 32
 _IDLE_SECONDS = 60
@@ -44,7 +44,7 @@ class ConnectionPool:
         method: str,
         url: str,
         headers: Mapping[str, str],
-        body: Body,
+        body: RequestBody,
         *,
         timeout: float | urllib3.Timeout,
         seconds: float,

@@ -1,4 +1,4 @@
-"""Talking to the service: retries that are safe, bodies of any size, and waiting for long work."""
+"""The client's HTTP requests to the service: safe retries, bodies of any size, and waiting for long work."""
 
 import hashlib
 import json
@@ -17,7 +17,7 @@ import urllib3
 
 from agentkeep.backoff import backoff
 from agentkeep.errors import AgentkeepError, BadConfig, Corrupt, HostUnreachable, Unavailable, from_problem
-from agentkeep.network import Body, ConnectionPool, proxy_for, retry_after
+from agentkeep.network import ConnectionPool, RequestBody, proxy_for, retry_after
 from agentkeep.version import VERSION
 
 T = TypeVar("T")
@@ -35,6 +35,8 @@ _USUAL_HEADERS = {"Accept": "*/*", "Content-Type": "application/octet-stream", "
 
 @dataclass(frozen=True)
 class Answer:
+    """An HTTP response, read whole."""
+
     status: int
     headers: Mapping[str, str]
     body: bytes
@@ -47,9 +49,10 @@ class Answer:
 
 
 class Transport:
-    """Every write carries an idempotency key, so a retry never repeats an effect. Safe to share between threads.
+    """Makes requests of one service, with one token. Safe to share between threads.
 
-    `patience` bounds, in seconds, how long one request is retried while the service asks for that.
+    Every write carries an idempotency key, so a retry never repeats an effect. `patience` bounds, in seconds, how long
+    one request is retried while the service asks for that.
     """
 
     def __init__(self, url: str, token: str, *, patience: float = 60) -> None:
@@ -121,7 +124,7 @@ class Transport:
 
     @contextmanager
     def stream(self, url: str, headers: Mapping[str, str] | None = None) -> Iterator[urllib3.BaseHTTPResponse]:
-        """Fetch a presigned URL piece by piece. A line that is cut raises `Unavailable`."""
+        """Fetch a presigned URL piece by piece. A connection that is cut raises `Unavailable`."""
         url = self._absolute(url)
         with ExitStack() as stack:
             yield self._retrying(lambda: stack.enter_context(self._open("GET", url, headers or {}, None)))
@@ -144,13 +147,13 @@ class Transport:
     def _absolute(self, url: str) -> str:
         return self.url + url if url.startswith("/") else url
 
-    def _request(self, method: str, url: str, headers: Mapping[str, str], body: Body) -> Answer:
+    def _request(self, method: str, url: str, headers: Mapping[str, str], body: RequestBody) -> Answer:
         with self._open(method, url, headers, body) as response:
             return Answer(response.status, response.headers, response.read())
 
     @contextmanager
     def _open(
-        self, method: str, url: str, headers: Mapping[str, str], body: Body
+        self, method: str, url: str, headers: Mapping[str, str], body: RequestBody
     ) -> Iterator[urllib3.BaseHTTPResponse]:
         """One attempt at a request. A presigned transfer can be of any size, so only silence ends it."""
         host, presigned = urlsplit(url).netloc, "Authorization" not in headers
@@ -195,6 +198,7 @@ def _unreachable(host: str, error: Exception) -> Unavailable:
 
 
 def _error_in(response: urllib3.BaseHTTPResponse, host: str, *, presigned: bool) -> AgentkeepError:
+    """The error that a response stands for: the service's own, or one made from the status."""
     body, status, wait = response.read(), response.status, retry_after(response.headers)
     if response.headers.get("Content-Type", "").startswith("application/problem+json"):
         return from_problem(json.loads(body), wait)

@@ -1,4 +1,4 @@
-"""The little of GitHub's REST API that git itself cannot do, and the signature on its webhooks."""
+"""GitHub's REST API, for looking up and creating repositories; and the check of its webhooks' signatures."""
 
 import hmac
 import json
@@ -23,19 +23,23 @@ _STORE_TOKEN = "with: agentkeep credential set"
 
 @dataclass(frozen=True)
 class RepositoryInfo:
+    """What GitHub says about a repository."""
+
     private: bool
     default_branch: str
 
 
 @dataclass(frozen=True)
-class _Answer:
+class _ApiResponse:
+    """A response from GitHub, with its JSON parsed."""
+
     status: int
     document: dict[str, Any]
     reason: str  # GitHub's words, safe to show
 
 
 class GitHub:
-    """One credential on one GitHub. Nothing is retried, and no redirect is followed: it could take the token along."""
+    """A client of GitHub's API, for one token. It never retries, nor follows a redirect, which could leak the token."""
 
     def __init__(self, api_url: str, token: str | None, timeout: float) -> None:
         if token and not re.fullmatch(r"[!-~]+", token):
@@ -45,7 +49,7 @@ class GitHub:
         self._timeout = timeout
 
     def repository(self, full_name: str) -> RepositoryInfo | None:
-        """`owner/name`, or None if it is missing or hidden from this token: GitHub does not say which."""
+        """Look up `owner/name`. None if it is missing or hidden from this token: GitHub does not say which."""
         if not _FULL_NAME.fullmatch(full_name):
             raise Invalid(
                 "That is no GitHub repository name. An owner has letters, digits and hyphens; a name may also have "
@@ -64,7 +68,7 @@ class GitHub:
     def ensure_repository(
         self, owner: str, name: str, private: bool = True, description: str | None = None
     ) -> tuple[RepositoryInfo, bool]:
-        """The repository, and whether this call created it, empty. One that exists is left as it is, even if public."""
+        """Create an empty repository if there is none, and say whether this call did. An existing one is kept."""
         full_name = f"{owner}/{name}"
         if existing := self.repository(full_name):
             return existing, False
@@ -87,8 +91,8 @@ class GitHub:
             raise self._not_github(answer.status)
         return str(answer.document["login"]).lower() == owner.lower()
 
-    def _request(self, method: str, path: str, body: Mapping[str, Any] | None = None) -> _Answer:
-        """Raises for the failures that mean the same on every route."""
+    def _request(self, method: str, path: str, body: Mapping[str, Any] | None = None) -> _ApiResponse:
+        """Make one request. Failures that mean the same on every route raise; the caller judges the rest."""
         status, headers, content = self._send(method, path, body)
         document = _json_object(content)
         reason = self._reason(document or {}) or f"HTTP {status}"
@@ -106,7 +110,7 @@ class GitHub:
             raise self._not_github(status)
         if status == HTTPStatus.UNAUTHORIZED:
             raise HostDenied(f"GitHub did not accept the token ({reason}). Store a valid one {_STORE_TOKEN}")
-        return _Answer(status, document, reason)
+        return _ApiResponse(status, document, reason)
 
     def _send(self, method: str, path: str, body: Mapping[str, Any] | None) -> tuple[int, Mapping[str, str], bytes]:
         headers = _HEADERS | ({"Authorization": f"Bearer {self._token}"} if self._token else {})
@@ -121,13 +125,14 @@ class GitHub:
         return HostUnreachable(f"GitHub at {self._api_url} did not answer ({type(error).__name__}). Try again later.")
 
     def _reason(self, document: Mapping[str, Any]) -> str:
+        """GitHub's error messages as one line, without the token."""
         errors = document.get("errors")
         parts = [document, *(errors if isinstance(errors, list) else [])]
         messages = (part.get("message") if isinstance(part, dict) else part for part in parts)
         reason = " ".join(str(message) for message in messages if message)
         return _one_line(reason.replace(self._token, "[token]") if self._token else reason)[:_MAX_REASON_LENGTH]
 
-    def _info(self, answer: _Answer) -> RepositoryInfo:
+    def _info(self, answer: _ApiResponse) -> RepositoryInfo:
         match answer.document:
             case {"full_name": str(), "private": bool(private), "default_branch": str(branch)}:
                 return RepositoryInfo(private, branch)
@@ -156,11 +161,11 @@ def _json_object(content: bytes) -> dict[str, Any] | None:
 
 
 def _one_line(text: str | None) -> str:
-    """GitHub refuses a description that is long or holds a control character."""
+    """Text cut and cleaned to what GitHub accepts as a description."""
     return re.sub(r"[\s\x00-\x1f\x7f-\x9f]+", " ", text or "").strip()[:MAX_DESCRIPTION_LENGTH]
 
 
-def _advice_on_creating(owner: str, answer: _Answer) -> str:
+def _advice_on_creating(owner: str, answer: _ApiResponse) -> str:
     if answer.status == HTTPStatus.NOT_FOUND:
         return (
             f"{owner} must be the token's own account, or an organisation in which the token may create repositories."
@@ -170,5 +175,5 @@ def _advice_on_creating(owner: str, answer: _Answer) -> str:
     return "Use a token that may create repositories there, or create the repository by hand and try again."
 
 
-def _refusal(attempt: str, answer: _Answer, advice: str) -> HostDenied:
+def _refusal(attempt: str, answer: _ApiResponse, advice: str) -> HostDenied:
     return HostDenied(f"GitHub refused to {attempt} ({answer.reason}). {advice}")

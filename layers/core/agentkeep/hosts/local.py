@@ -1,4 +1,4 @@
-"""A repository on the local service's own disk, bare or not. Its hooks are not run."""
+"""Fetching from and pushing to a repository on the local service's own disk, bare or not. Hooks are not run."""
 
 import os
 import secrets
@@ -21,7 +21,7 @@ from agentkeep.git import packfile
 from agentkeep.git.history import commits_between, objects_of
 from agentkeep.git.objects import EMPTY_TREE, Commit, Kind, ObjectStore, to_bytes, to_text
 from agentkeep.git.unpacking import Unpacker
-from agentkeep.hosts.remote import Refs, Update, Wanted, copy_pack
+from agentkeep.hosts.remote import FetchRequest, RefUpdate, RemoteRefs, copy_pack
 
 _HEADS = b"refs/heads/"
 _LOOSE_LIMIT = 100
@@ -37,9 +37,9 @@ def init_bare(path: str | os.PathLike[str]) -> None:
     draft = target.with_name(f".{target.name}.{secrets.token_hex(4)}")
     try:
         Repo.init_bare(draft, mkdir=True, default_branch=b"main").close()
-        _sync(*draft.rglob("*"), draft)
+        _fsync(*draft.rglob("*"), draft)
         draft.rename(target)
-        _sync(target.parent)
+        _fsync(target.parent)
     except OSError:
         if not (target / "HEAD").exists():
             raise
@@ -48,38 +48,40 @@ def init_bare(path: str | os.PathLike[str]) -> None:
 
 
 class DiskRemote:
+    """The `Remote` for a path."""
+
     def __init__(self, path: str) -> None:
         self._path = path
 
-    def list_branches(self, branches: Sequence[str]) -> Refs:
+    def list_branches(self, branches: Sequence[str]) -> RemoteRefs:
         with self._open() as repo:
             tips = {branch: tip for branch in branches if (tip := _tip(repo, branch))}
-            return Refs(tips, _branch_named_in(Path(repo.controldir(), "HEAD")))
+            return RemoteRefs(tips, _branch_named_in(Path(repo.controldir(), "HEAD")))
 
-    def fetch(self, wanted: Wanted, into: IO[bytes]) -> None:
+    def fetch(self, wanted: FetchRequest, into: IO[bytes]) -> None:
         with self._open() as repo:
-            store = _Objects(repo)
+            store = _RepoObjects(repo)
             if not all(map(store.has_commit, wanted.wants)):
                 raise HostUnreachable(f"{self._path} changed while it was read. Try again.")
             if wanted.depth:
-                commits = store.cut_at(wanted.wants, wanted.depth)
+                commits = store.deepen(wanted.wants, wanted.depth)
             else:
                 store.shallow |= set(wanted.shallow)
                 commits = commits_between(store, wanted.wants, [oid for oid in wanted.haves if oid in store])
             oids = objects_of(store, commits)
             copy_pack(packfile.pack(len(oids), map(store.encoded, oids)), into)
 
-    def push(self, updates: Sequence[Update], pack: Iterable[bytes]) -> dict[str, str]:
+    def push(self, updates: Sequence[RefUpdate], pack: Iterable[bytes]) -> dict[str, str]:
         with self._open() as repo, TemporaryFile() as file:
-            refused = {update.branch: reason for update in updates if (reason := _objection(repo, update))}
+            refused = {update.branch: reason for update in updates if (reason := _reason_to_refuse(repo, update))}
             if len(refused) == len(updates):
                 return refused
             file.writelines(pack)
             needed = _store_pack(repo, file)
             for update in (update for update in updates if update.branch not in refused):
-                if not all(map(_Objects(repo).has_commit, (update.new, *needed))):
+                if not all(map(_RepoObjects(repo).has_commit, (update.new, *needed))):
                     refused[update.branch] = "missing necessary objects"
-                elif not _move(repo, update):
+                elif not _update_ref(repo, update):
                     refused[update.branch] = "failed to update ref"
             return refused
 
@@ -104,8 +106,8 @@ class DiskRemote:
             raise HostUnreachable(f"{self._path} could not be used: {error.strerror}. Try again later.") from None
 
 
-class _Objects(ObjectStore):
-    """The repository's objects, with its history ending at `shallow`."""
+class _RepoObjects(ObjectStore):
+    """A dulwich repository as an `ObjectStore`, with its history ending at `shallow`."""
 
     def __init__(self, repo: Repo) -> None:
         super().__init__(oid.decode() for oid in repo.get_shallow())
@@ -129,8 +131,8 @@ class _Objects(ObjectStore):
             raise HostDenied(f"The repository lacks the object {oid}. A partial clone cannot be used; use a full one.")
         return packfile.encode(*found)
 
-    def cut_at(self, tips: Sequence[str], depth: int) -> list[Commit]:
-        """The commits within `depth` of the tips. History then ends at the last of them."""
+    def deepen(self, tips: Sequence[str], depth: int) -> list[Commit]:
+        """The commits within `depth` of the tips. The oldest of them become shallow."""
         level, reached = set(tips), set(tips)
         for _ in range(depth - 1):
             level = {parent for oid in level for parent in self.parents(oid)} - reached
@@ -151,7 +153,8 @@ def _branch_named_in(head: Path) -> str | None:
     return to_text(content.partition(_HEADS)[2]) if content.startswith(b"ref: " + _HEADS) else None
 
 
-def _objection(repo: Repo, update: Update) -> str | None:
+def _reason_to_refuse(repo: Repo, update: RefUpdate) -> str | None:
+    """Why `git receive-pack` would refuse this update, or None."""
     common = Path(repo.commondir())
     heads = list(common.glob("worktrees/*/HEAD"))
     if not repo.get_config().get_boolean(b"core", b"bare", repo.bare):
@@ -171,7 +174,7 @@ def _store_pack(repo: Repo, file: IO[bytes]) -> set[str]:
 
     Like git, keep a few objects loose: nothing repacks this repository, and thousands of packs would slow it down.
     """
-    objects, store = repo.object_store, _Objects(repo)
+    objects, store = repo.object_store, _RepoObjects(repo)
     objects.fsync_object_files = True
     with Unpacker(file, store) as unpacking:
         folders = {Path(objects.path)}
@@ -183,28 +186,29 @@ def _store_pack(repo: Repo, file: IO[bytes]) -> set[str]:
         file.seek(0)
         objects.add_thin_pack(file.read, None)
         folders.add(Path(objects.pack_dir))
-    _sync(*filter(Path.exists, folders))
+    _fsync(*filter(Path.exists, folders))
     return {parent for oid in unpacking.shallow_commits() for parent in store.commit(oid).parents}
 
 
-def _move(repo: Repo, update: Update) -> bool:
+def _update_ref(repo: Repo, update: RefUpdate) -> bool:
+    """Move a branch by compare-and-swap, durably. False if it was no longer at `old`."""
     name = Ref(_HEADS + to_bytes(update.branch))
     old = ObjectID(update.old.encode()) if update.old else ZERO_SHA
     if not repo.refs.set_if_equals(name, old, ObjectID(update.new.encode())):
         return False
     path = Path(repo.commondir(), to_text(name))
-    _sync(path, *path.parents[: name.count(b"/")])
+    _fsync(path, *path.parents[: name.count(b"/")])
     return True
 
 
 def _break_if_abandoned(lock: Path) -> None:
-    """Git holds a lock for moments. One left by a process that was killed would stop every push after it."""
+    """Delete an old `.lock` file. Git holds one for moments, and one left by a killed process stops every push."""
     with suppress(FileNotFoundError):
         if time.time() - lock.stat().st_mtime > _ABANDONED_LOCK_SECONDS:
             lock.unlink()
 
 
-def _sync(*paths: Path) -> None:
+def _fsync(*paths: Path) -> None:
     for path in paths:
         descriptor = os.open(path, os.O_RDONLY)
         try:

@@ -16,6 +16,6 @@ def open_remote(
 
         return DiskRemote(repository.url)
     from agentkeep.hosts.smart_http import SmartRemote
-    from agentkeep.hosts.transport import Transport
+    from agentkeep.hosts.transport import GitTransport
 
-    return SmartRemote(Transport(repository, credential, silence=settings.git_timeout_seconds, seconds=seconds))
+    return SmartRemote(GitTransport(repository, credential, silence=settings.git_timeout_seconds, seconds=seconds))

@@ -1,4 +1,4 @@
-"""Git's framing: each packet starts with its length in four hex digits, and `0000` ends a message."""
+"""Git's pkt-line framing: each packet starts with its length in four hex digits, and `0000` ends a message."""
 
 import re
 from collections.abc import Iterator
@@ -18,11 +18,12 @@ class NotGit(Exception):
 
 
 def packets(*lines: str) -> bytes:
+    """These lines as pkt-lines, each with its newline."""
     return b"".join(pkt_line(f"{line}\n".encode()) for line in lines)
 
 
 def read_packets(stream: IO[bytes]) -> Iterator[bytes]:
-    """Every packet that holds something. A stream that does not end in a flush was cut, however whole it looks."""
+    """The payloads of a stream's pkt-lines. One that does not end in a flush was cut, and raises `NotGit`."""
     last = b""
     while header := stream.read(4):
         if not _LENGTH.fullmatch(header):

@@ -1,6 +1,7 @@
-"""A repository somewhere else. Each call is one request, is never retried, and ends within its time limit.
+"""The `Remote` interface: a git repository outside the service, to fetch from and push to.
 
-`HostDenied` needs a person; `HostUnreachable` may pass, and carries `retry_after` if the host is rate limiting.
+Each call is one request, is never retried, and ends within its time limit. `HostDenied` needs a person;
+`HostUnreachable` may pass, and carries `retry_after` if the host is rate limiting.
 """
 
 from collections.abc import Collection, Iterable, Sequence
@@ -15,16 +16,19 @@ REQUEST_SECONDS = 20.0
 
 
 @dataclass(frozen=True)
-class Refs:
-    """The tips of those branches asked for that exist. An empty repository has a default branch too, if it says so."""
+class RemoteRefs:
+    """What `git ls-remote` would say: the tip of each requested branch that exists, and the default branch."""
 
     tips: dict[str, str]
     default_branch: str | None
 
 
 @dataclass(frozen=True)
-class Wanted:
-    """Without `depth`, everything between `haves` and `wants`. `shallow` is where the asker's history ends."""
+class FetchRequest:
+    """What to fetch: the last `depth` commits of `wants`, or else everything between `haves` and `wants`.
+
+    `shallow` holds the commits at which the fetcher's own history ends.
+    """
 
     wants: Sequence[str]
     haves: Sequence[str] = ()
@@ -33,8 +37,11 @@ class Wanted:
 
 
 @dataclass(frozen=True)
-class Update:
-    """Move `branch` to `new` only if it is at `old`, or absent for None. `new` must reach `old`: no host checks."""
+class RefUpdate:
+    """One command of a push: move `branch` to `new` only if it is at `old`, or is absent when `old` is None.
+
+    `new` must descend from `old`, which no host checks.
+    """
 
     branch: str
     old: str | None
@@ -42,19 +49,22 @@ class Update:
 
 
 class Remote(Protocol):
-    def list_branches(self, branches: Sequence[str]) -> Refs: ...
+    """A repository that can be listed, fetched from and pushed to."""
 
-    def fetch(self, wanted: Wanted, into: IO[bytes]) -> None:
+    def list_branches(self, branches: Sequence[str]) -> RemoteRefs: ...
+
+    def fetch(self, wanted: FetchRequest, into: IO[bytes]) -> None:
         """Write a pack, which may hold deltas against `haves`. Past `MAX_FETCH_BYTES`, raise `TooLarge`."""
 
-    def push(self, updates: Sequence[Update], pack: Iterable[bytes]) -> dict[str, str]:
-        """The reason for each branch that was refused; the others moved. After an error, any of them may have."""
+    def push(self, updates: Sequence[RefUpdate], pack: Iterable[bytes]) -> dict[str, str]:
+        """Push, and return the reason for each branch that was refused. After an error, any of them may have moved."""
 
     def check_writable(self) -> None:
         """Raise `HostDenied` if the credential may not push."""
 
 
 def copy_pack(pieces: Iterable[bytes], into: IO[bytes]) -> None:
+    """Write a fetched pack to a file, up to `MAX_FETCH_BYTES`."""
     size = 0
     for piece in pieces:
         size += into.write(piece)

@@ -19,7 +19,10 @@ _FORMS = "Write it as owner/name for GitHub, or as an https:// URL."
 
 
 class Repository(Value):
-    """`url` never holds a credential. It is an absolute path for a repository on the local service's disk."""
+    """A repository's address. `github` is its `owner/name`, if it is on GitHub.
+
+    `url` never holds a credential. It is an absolute path for a repository on the local service's disk.
+    """
 
     url: str
     github: str | None = None
@@ -92,6 +95,7 @@ def _on_disk(text: str, settings: Settings, paths: bool) -> Repository:
 
 
 def _clean_url(text: str) -> str:
+    """A URL in its one canonical spelling. Anything that is not safe to contact raises."""
     try:
         parts = urlsplit(text)
         valid = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0

@@ -12,8 +12,8 @@ from typing import IO
 from agentkeep.errors import HostDenied, TooLarge
 from agentkeep.git.objects import is_oid
 from agentkeep.hosts.pktline import DATA, DELIMITER, FATAL, FLUSH, PROGRESS, NotGit, packets, read_packets
-from agentkeep.hosts.remote import MAX_FETCH_BYTES, Refs, Update, Wanted, copy_pack
-from agentkeep.hosts.transport import Transport
+from agentkeep.hosts.remote import MAX_FETCH_BYTES, FetchRequest, RefUpdate, RemoteRefs, copy_pack
+from agentkeep.hosts.transport import GitTransport
 
 MAX_REASON_CHARACTERS = 4000
 MAX_ANSWER_BYTES = 2 * MAX_FETCH_BYTES
@@ -25,25 +25,27 @@ _UPLOAD, _RECEIVE = "git-upload-pack", "git-receive-pack"
 _KEPT_BYTES = 2**20
 
 
-class _NoAnswer(Exception):
-    """The host said nothing at all, which is how one without version 2 takes a version 2 request."""
+class _EmptyResponse(Exception):
+    """The host sent an empty body, which is how one without protocol version 2 answers a request in it."""
 
 
 class SmartRemote:
-    def __init__(self, transport: Transport) -> None:
+    """The `Remote` for an HTTP URL. It tries protocol version 2 first, and remembers if the host lacks it."""
+
+    def __init__(self, transport: GitTransport) -> None:
         self._transport = transport
         self._speaks_v2 = True
 
-    def list_branches(self, branches: Sequence[str]) -> Refs:
+    def list_branches(self, branches: Sequence[str]) -> RemoteRefs:
         prefixes = (f"ref-prefix {name}" for name in ("HEAD", *(_HEADS + branch for branch in branches)))
         if self._speaks_v2:
             try:
                 return self._refs(self._command("ls-refs", "symrefs", "unborn", *prefixes), branches)
-            except _NoAnswer:
+            except _EmptyResponse:
                 self._speaks_v2 = False
         return self._refs(self._advertisement(_UPLOAD), branches)
 
-    def fetch(self, wanted: Wanted, into: IO[bytes]) -> None:
+    def fetch(self, wanted: FetchRequest, into: IO[bytes]) -> None:
         wants = [f"want {oid}" for oid in wanted.wants]
         bounds = [f"shallow {oid}" for oid in sorted(wanted.shallow)]
         bounds += [f"deepen {wanted.depth}"] if wanted.depth else []
@@ -51,24 +53,24 @@ class SmartRemote:
         options = ["thin-pack", "ofs-delta", "no-progress"]
         if self._speaks_v2:
             try:
-                return copy_pack(_data(self._command("fetch", *options, *wants, *bounds, *haves)), into)
-            except _NoAnswer:
+                return copy_pack(_pack_data(self._command("fetch", *options, *wants, *bounds, *haves)), into)
+            except _EmptyResponse:
                 self._speaks_v2 = False
         first = " ".join([wants[0], "multi_ack_detailed", "side-band-64k", *options])
         body = packets(first, *wants[1:], *bounds) + FLUSH + packets(*haves)
-        return copy_pack(_data(self._ask(_UPLOAD, _content(_UPLOAD), body)), into)
+        return copy_pack(_pack_data(self._request(_UPLOAD, _content_headers(_UPLOAD), body)), into)
 
-    def push(self, updates: Sequence[Update], pack: Iterable[bytes]) -> dict[str, str]:
+    def push(self, updates: Sequence[RefUpdate], pack: Iterable[bytes]) -> dict[str, str]:
         commands = [f"{update.old or _ABSENT} {update.new} {_HEADS}{update.branch}" for update in updates]
         commands[0] += "\0 report-status side-band-64k quiet"
         with SpooledTemporaryFile(8 * 2**20) as body:
             body.write(packets(*commands) + FLUSH)
             for piece in pack:
                 body.write(piece)
-            headers = _content(_RECEIVE) | {"Content-Length": str(body.tell())}
+            headers = _content_headers(_RECEIVE) | {"Content-Length": str(body.tell())}
             body.seek(0)
             try:
-                return self._refusals(updates, self._ask(_RECEIVE, headers, iter(partial(body.read, 2**16), b"")))
+                return self._refusals(updates, self._request(_RECEIVE, headers, iter(partial(body.read, 2**16), b"")))
             except TooLarge as error:
                 return {update.branch: error.detail for update in updates}
 
@@ -77,12 +79,17 @@ class SmartRemote:
 
     def _command(self, command: str, *arguments: str) -> Iterator[bytes]:
         body = packets(f"command={command}") + DELIMITER + packets(*arguments) + FLUSH
-        return self._ask(_UPLOAD, _content(_UPLOAD) | {"Git-Protocol": "version=2"}, body)
+        return self._request(_UPLOAD, _content_headers(_UPLOAD) | {"Git-Protocol": "version=2"}, body)
 
     def _advertisement(self, service: str) -> Iterator[bytes]:
-        return (line for line in self._ask(f"info/refs?service={service}", {}) if not line.startswith((b"#", b"sh")))
+        return (
+            line for line in self._request(f"info/refs?service={service}", {}) if not line.startswith((b"#", b"sh"))
+        )
 
-    def _ask(self, path: str, headers: dict[str, str], body: bytes | Iterable[bytes] | None = None) -> Iterator[bytes]:
+    def _request(
+        self, path: str, headers: dict[str, str], body: bytes | Iterable[bytes] | None = None
+    ) -> Iterator[bytes]:
+        """Make one request, and yield the pkt-lines of its response. An error that the host reports raises."""
         answered = 0
         with self._transport.request(path, headers, body) as stream:
             try:
@@ -100,11 +107,11 @@ class SmartRemote:
                     yield packet
             except NotGit:
                 if "Git-Protocol" in headers and not answered and not stream.tell():
-                    raise _NoAnswer from None
+                    raise _EmptyResponse from None
                 raise self._transport.unreachable("answered with something that is not git, or was cut off") from None
 
-    def _refs(self, lines: Iterable[bytes], branches: Sequence[str]) -> Refs:
-        """Read `id name attributes`, which both versions send, and keep exact matches: a prefix also lists others."""
+    def _refs(self, lines: Iterable[bytes], branches: Sequence[str]) -> RemoteRefs:
+        """Parse the `id name attributes` lines of either version. Keep exact names only: a prefix lists more."""
         asked = {_HEADS + branch: branch for branch in branches}
         tips, default = {}, None
         for line in lines:
@@ -118,10 +125,10 @@ class SmartRemote:
             for attribute in attributes if name == "HEAD" else ():
                 if attribute.startswith((f"symref-target:{_HEADS}", f"symref=HEAD:{_HEADS}")):
                     default = self._transport.quote(attribute.partition(_HEADS)[2].encode())[:MAX_REASON_CHARACTERS]
-        return Refs(tips, default)
+        return RemoteRefs(tips, default)
 
-    def _refusals(self, updates: Sequence[Update], answer: Iterable[bytes]) -> dict[str, str]:
-        """The report says only which branches failed. A hook's or a ruleset's reason comes on the side band."""
+    def _refusals(self, updates: Sequence[RefUpdate], answer: Iterable[bytes]) -> dict[str, str]:
+        """The refused branches in a push's status report, each with the host's reason from the side band."""
         bands = {DATA: b"", PROGRESS: b""}
         for packet in answer:
             if packet[:1] in bands and len(bands[packet[:1]]) < _KEPT_BYTES:
@@ -142,10 +149,10 @@ class SmartRemote:
         return refused
 
 
-def _content(service: str) -> dict[str, str]:
+def _content_headers(service: str) -> dict[str, str]:
     return {"Content-Type": f"application/x-{service}-request", "Accept": f"application/x-{service}-result"}
 
 
-def _data(answer: Iterable[bytes]) -> Iterator[bytes]:
-    """The pack. What the host says about shallow commits is not needed: the pack itself shows where history ends."""
+def _pack_data(answer: Iterable[bytes]) -> Iterator[bytes]:
+    """The pack in a fetch's response. Its `shallow` lines are skipped: the pack itself shows where history ends."""
     return (packet[1:] for packet in answer if packet.startswith(DATA))

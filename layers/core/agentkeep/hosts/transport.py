@@ -1,4 +1,4 @@
-"""HTTP to a git host, with no retries and no redirects, and what each of its refusals means."""
+"""HTTP requests to a git host: the credential, and the error that each status stands for."""
 
 import base64
 import io
@@ -11,14 +11,14 @@ import urllib3
 from agentkeep.errors import AgentkeepError, HostDenied, HostUnreachable, TooLarge
 from agentkeep.hosts.rate_limits import DEFAULT_WAIT_SECONDS, requested_wait
 from agentkeep.hosts.repository import Repository
-from agentkeep.network import Body, shared_pool
+from agentkeep.network import RequestBody, shared_pool
 from agentkeep.rules.hosts import Credential
 
 _QUOTED_BYTES = 300
 
 
-class Transport:
-    """`silence` limits the wait for the next byte, and `seconds` the whole request."""
+class GitTransport:
+    """Makes the requests for one repository. `silence` limits the wait for a byte, and `seconds` a whole request."""
 
     def __init__(
         self, repository: Repository, credential: Credential | None, *, silence: float, seconds: float
@@ -33,8 +33,8 @@ class Transport:
             self._headers["Authorization"] = f"Basic {basic}"
 
     @contextmanager
-    def request(self, path: str, headers: Mapping[str, str], body: Body = None) -> Iterator[IO[bytes]]:
-        """The body of a 200 answer. Read it to its end, and the connection is used again."""
+    def request(self, path: str, headers: Mapping[str, str], body: RequestBody = None) -> Iterator[IO[bytes]]:
+        """GET, or with a body POST, and yield the body of a 200. Read it to its end, and the connection is kept."""
         url = f"{self.repository.url}/{path}"
         with shared_pool(url).request(
             "GET" if body is None else "POST",
@@ -55,7 +55,7 @@ class Transport:
         return HostUnreachable(detail, retry_after=retry_after)
 
     def quote(self, said: bytes) -> str:
-        """The host's own words, fit to be shown. A host may echo what it was sent."""
+        """The host's words, without control characters or the credential, which a host may echo."""
         text = said.decode(errors="replace")
         for secret in filter(None, self._secrets):
             text = text.replace(secret, "[credential]")
@@ -63,6 +63,7 @@ class Transport:
         return "\n".join(filter(None, lines))
 
     def _refusal(self, response: urllib3.BaseHTTPResponse) -> AgentkeepError:
+        """The error for a response that is not a 200."""
         status, plain = response.status, response.headers.get("Content-Type", "").startswith("text/plain")
         said = self.quote(response.read(16 * _QUOTED_BYTES))[:_QUOTED_BYTES].rstrip(".")
         answered = f"answered {status}" + (f" ({said})" if said and plain else "")

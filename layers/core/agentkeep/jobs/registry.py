@@ -1,4 +1,4 @@
-"""What each kind of background work runs."""
+"""The tables that name the function for each kind of job, operation, upload and metric."""
 
 from collections.abc import Callable
 from functools import partial

@@ -44,6 +44,7 @@ def _run_if_due(backend: Backend, key: Key) -> None:
 
 
 def _attempt(backend: Backend, due: Due) -> Due | None:
+    """Run a job, and return its record for the next run: after a backoff if it failed, or None if it is done."""
     try:
         with scratch_errors():
             again = JOBS[due.job.kind](backend, due.job.subject)

@@ -8,7 +8,7 @@ from tempfile import TemporaryFile
 from agentkeep.errors import HostUnreachable, TooLarge, Unavailable
 from agentkeep.git.history import log, merge_base
 from agentkeep.hosts.opening import open_remote
-from agentkeep.hosts.remote import REQUEST_SECONDS, Refs, Remote, Wanted
+from agentkeep.hosts.remote import REQUEST_SECONDS, FetchRequest, Remote, RemoteRefs
 from agentkeep.mirror.clone import Clone
 from agentkeep.mirror.due_index import request_fetch
 from agentkeep.mirror.lock import exclusively, one_thread
@@ -98,7 +98,7 @@ def branches_of(key: MirrorKey, syncing: SyncPolicy | None) -> list[str]:
     return [key.branch, syncing.source] if syncing and syncing.source else [key.branch]
 
 
-def catch_up(backend: Backend, remote: Remote, before: Mirror, refs: Refs, syncing: SyncPolicy | None) -> Mirror:
+def catch_up(backend: Backend, remote: Remote, before: Mirror, refs: RemoteRefs, syncing: SyncPolicy | None) -> Mirror:
     """Fetch up to `refs` and record them. They must have been asked for after `before` was read."""
     key, doubted = before.identity, False
     for _ in range(_ATTEMPTS):
@@ -119,7 +119,7 @@ class _Advertisement:
     """The refs that a host listed. Its replicas may lag, so only a `confirming` list shows that commits were lost."""
 
     before: Mirror
-    refs: Refs
+    refs: RemoteRefs
     syncing: SyncPolicy | None
     confirming: bool
 
@@ -173,7 +173,8 @@ def _download(remote: Remote, mirror: Mirror, clone: Clone, wants: list[str], de
     haves = dict.fromkeys([mirror.head, mirror.remote_head, mirror.tip, mirror.source_head, *wants])
     with scratch_errors(), TemporaryFile() as file:
         try:
-            remote.fetch(Wanted(wants, [oid for oid in haves if oid and oid in clone], clone.shallow, depth), file)
+            present = [oid for oid in haves if oid and oid in clone]
+            remote.fetch(FetchRequest(wants, present, clone.shallow, depth), file)
         except HostUnreachable as error:
             if file.tell() < _LARGE_DOWNLOAD_BYTES:
                 raise

@@ -11,7 +11,7 @@ from agentkeep.api.mcp.tools import AgentName, Json, Toolbox
 from agentkeep.api.routing import AGENT_PATH
 from agentkeep.errors import Invalid
 from agentkeep.stores.records import Input
-from agentkeep.workspace.data.importing import Mode
+from agentkeep.workspace.data.importing import ImportMode
 
 box = Toolbox()
 
@@ -29,7 +29,7 @@ class Import(Input):
     size_bytes: Annotated[
         int | None, Field(ge=1, description="In place of tar_base64: the size of a larger tar, to get an upload link.")
     ] = None
-    mode: Annotated[Mode, Field(description="replace also removes the files that the archive lacks.")] = "merge"
+    mode: Annotated[ImportMode, Field(description="replace also removes the files that the archive lacks.")] = "merge"
     idempotency_key: Annotated[str | None, Field(description="With the same key, a repeat imports nothing.")] = None
 
 

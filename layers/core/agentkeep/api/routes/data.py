@@ -17,7 +17,7 @@ from agentkeep.stores.checks import attachment
 from agentkeep.stores.records import Input, Value
 from agentkeep.workspace.data import exporting, incoming
 from agentkeep.workspace.data.exporting import Exported
-from agentkeep.workspace.data.importing import Imported, Mode
+from agentkeep.workspace.data.importing import Imported, ImportMode
 
 router = Router(AGENT_PATH + "/data")
 
@@ -43,7 +43,7 @@ class Discarded(Value):
 class NewArchive(Input):
     size: Annotated[int, Field(ge=1)]
     sha256: Annotated[str, Field(pattern="^[0-9a-f]{64}$")] | None = None
-    mode: Mode = "merge"
+    mode: ImportMode = "merge"
 
 
 class ArchiveUpload(Value):
@@ -101,7 +101,7 @@ def discard_export(call: Call, export_id: str) -> Discarded:
 @router.route(
     "POST", "/import", OWNER, finish=outcome, accepts=(TAR, multipart.FORM), answers={200: Imported, 202: OperationView}
 )
-def import_data(call: Call, body: bytes, mode: Mode = "merge") -> Started:
+def import_data(call: Call, body: bytes, mode: ImportMode = "merge") -> Started:
     """Restore a tar into `data/`, as one snapshot or not at all. `replace` removes the rest of `data/`.
 
     Send the tar as the body, or as the form field `tarball`. For more than 4 MB, use `POST /data/uploads`.

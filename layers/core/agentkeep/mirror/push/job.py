@@ -14,7 +14,7 @@ from agentkeep.errors import AgentkeepError
 from agentkeep.git import packfile
 from agentkeep.git.history import commits_between, is_ancestor, objects_of
 from agentkeep.hosts.opening import open_remote
-from agentkeep.hosts.remote import Remote, Update
+from agentkeep.hosts.remote import RefUpdate, Remote
 from agentkeep.mirror.clone import Clone
 from agentkeep.mirror.due_index import PendingPush, push_partition
 from agentkeep.mirror.push import outcomes
@@ -61,7 +61,7 @@ class _BranchPush:
     """One branch's part of a push."""
 
     mirror: Mirror
-    update: Update
+    update: RefUpdate
     clone: Clone
     oids: list[str]
 
@@ -146,7 +146,7 @@ class _Round:
                     self._request_sync(mirror)
                     continue
                 oids = objects_of(clone, commits_between(clone, [head], [old, mirror.source_head]))
-                yield _BranchPush(mirror, Update(mirror.identity.branch, old, head), clone, oids)
+                yield _BranchPush(mirror, RefUpdate(mirror.identity.branch, old, head), clone, oids)
 
     def _send(self, remote: Remote, pushes: Sequence[_BranchPush]) -> None:
         if not pushes:

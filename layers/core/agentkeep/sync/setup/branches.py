@@ -5,7 +5,7 @@ from typing import NamedTuple
 from agentkeep.agents.registry import Agent
 from agentkeep.errors import BadConfig
 from agentkeep.hosts.opening import open_remote
-from agentkeep.hosts.remote import Refs, Remote
+from agentkeep.hosts.remote import Remote, RemoteRefs
 from agentkeep.hosts.repository import Repository
 from agentkeep.memory.access import credential_for
 from agentkeep.rules.paths import branch_problem
@@ -57,7 +57,7 @@ def remote_for(backend: Backend, agent: Agent, repository: Repository, branch: s
     return open_remote(repository, credential, backend.settings)
 
 
-def _list_branches(remote: Remote, repository: Repository, source: str | None) -> Refs:
+def _list_branches(remote: Remote, repository: Repository, source: str | None) -> RemoteRefs:
     """Ask the host for the likely source branches. Only in an empty repository may the named one be missing."""
     names = [*_USUAL, *([_checked(source)] if source else [])]
     refs = remote.list_branches(names)
@@ -71,7 +71,7 @@ def _list_branches(remote: Remote, repository: Repository, source: str | None) -
     return refs
 
 
-def _default(refs: Refs, named: str | None) -> str:
+def _default(refs: RemoteRefs, named: str | None) -> str:
     """The branch to take as the source. A bare repository's HEAD often names one that nobody ever pushed."""
     return next((name for name in (named, *_USUAL) if name and name in refs.tips), named or _USUAL[0])
 

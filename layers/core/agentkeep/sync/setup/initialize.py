@@ -12,7 +12,7 @@ from agentkeep.git.editing import SERVICE, add_commit
 from agentkeep.git.objects import EMPTY_TREE, Kind
 from agentkeep.hosts.github import GitHub, RepositoryInfo
 from agentkeep.hosts.opening import open_remote
-from agentkeep.hosts.remote import Update
+from agentkeep.hosts.remote import RefUpdate
 from agentkeep.hosts.repository import Repository, parse_repository
 from agentkeep.memory.access import credential_for
 from agentkeep.mirror.clone import Clone
@@ -89,4 +89,4 @@ def _start_if_empty(backend: Backend, repository: Repository, credential: Creden
     scratch = Clone(backend.objects, "", ())
     commit = add_commit(scratch, EMPTY_TREE, [], author=SERVICE, message="Start", at=backend.clock.now())
     entries = [packfile.encode(Kind.COMMIT, scratch.read(commit, Kind.COMMIT)), packfile.encode(Kind.TREE, b"")]
-    remote.push([Update(branch, None, commit)], packfile.pack(len(entries), entries))
+    remote.push([RefUpdate(branch, None, commit)], packfile.pack(len(entries), entries))

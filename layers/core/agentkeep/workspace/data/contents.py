@@ -1,4 +1,4 @@
-"""Reading an archive into a draft: what it holds for `data/`, and what is left out. The workspace is not changed."""
+"""The first step of an import: reading an archive's files into a draft, without changing the workspace."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
@@ -11,8 +11,8 @@ from agentkeep.rules.template import DATA_FOLDER
 from agentkeep.snapshots.entries import Entry, folder, is_under, link, parents, path_problem, same_content
 from agentkeep.wording import some_of
 from agentkeep.workspace.data import links, manifest, tar
-from agentkeep.workspace.data.limits import MAX_MANIFEST_BYTES, Census, corrupt, past_limit, refusal
-from agentkeep.workspace.data.unpacked import Unpacked
+from agentkeep.workspace.data.limits import MAX_MANIFEST_BYTES, NameCounter, corrupt, past_limit, refusal
+from agentkeep.workspace.data.unpacked import TarStream
 from agentkeep.workspace.draft import Draft
 
 OUTSIDE = f"outside {DATA_FOLDER}/"
@@ -24,8 +24,11 @@ _NAMED_IN_A_MESSAGE = 5
 
 
 @dataclass
-class Contents:
-    """`entries` holds every folder too; those in `implied` had no header. `skipped` gives the reason for each path."""
+class ArchiveContents:
+    """What an archive holds for `data/`, and what was left out.
+
+    `entries` holds every folder too; those in `implied` had no header. `skipped` gives the reason for each path.
+    """
 
     entries: dict[str, Entry] = field(default_factory=dict)
     implied: set[str] = field(default_factory=set)
@@ -33,11 +36,12 @@ class Contents:
     warnings: list[str] = field(default_factory=list)
 
 
-def read(draft: Draft, source: IO[bytes], limit: int) -> Contents:
-    return _Reading(draft, Unpacked(source, limit)).whole()
+def read(draft: Draft, source: IO[bytes], limit: int) -> ArchiveContents:
+    """Read and verify a whole archive, which may unpack to `limit` bytes. File content is stored through `draft`."""
+    return _ArchiveReader(draft, TarStream(source, limit)).whole()
 
 
-def naming(paths: list[str]) -> str:
+def list_paths(paths: list[str]) -> str:
     return some_of(paths, _NAMED_IN_A_MESSAGE, lambda path: repr(path[:200]))
 
 
@@ -49,32 +53,36 @@ def bad_link(path: str, target: str, problem: str) -> Exception:
     )
 
 
-class _Reading:
-    def __init__(self, draft: Draft, archive: Unpacked) -> None:
+class _ArchiveReader:
+    """Sorts an archive's members into entries and skipped paths, and then checks them against the manifest."""
+
+    def __init__(self, draft: Draft, archive: TarStream) -> None:
         self._draft = draft
         self._archive = archive
-        self._census = Census()
-        self._found = Contents()
+        self._names = NameCounter()
+        self._found = ArchiveContents()
         self._listed: list[manifest.ManifestEntry] = []
         self._replaced: list[str] = []
         self._apple_doubles: set[str] = set()
 
-    def whole(self) -> Contents:
+    def whole(self) -> ArchiveContents:
         found = self._found
         for member in tar.members(self._archive):
             self._take(member)
-        vouched = manifest.verify(self._listed, found.entries, found.skipped) if self._listed else set()
-        self._drop_macos_metadata(keep=vouched)
-        unlisted = [path for path, entry in found.entries.items() if entry.kind == "file" and path not in vouched]
+        verified = manifest.verify(self._listed, found.entries, found.skipped) if self._listed else set()
+        self._drop_macos_metadata(keep=verified)
+        unlisted = [path for path, entry in found.entries.items() if entry.kind == "file" and path not in verified]
         if self._listed and unlisted:
-            found.warnings.append(f"Not listed in {manifest.NAME}, and so not verified: {naming(unlisted)}.")
+            found.warnings.append(f"Not listed in {manifest.NAME}, and so not verified: {list_paths(unlisted)}.")
         if self._replaced:
-            found.warnings.append(f"In the archive more than once, and the last was taken: {naming(self._replaced)}.")
+            found.warnings.append(
+                f"In the archive more than once, and the last was taken: {list_paths(self._replaced)}."
+            )
         return found
 
     def _take(self, member: tar.Member) -> None:
         path = _path_of(member.name)
-        self._census.count(path, member.target)
+        self._names.count(path, member.target)
         if path == manifest.NAME and member.kind == "file":
             self._take_manifest(member)
         elif path == DATA_FOLDER and member.kind == "link":
@@ -97,11 +105,13 @@ class _Reading:
         self._listed = listed or self._listed
 
     def _entry(self, path: str, member: tar.Member) -> Entry:
-        """The owner can always read what is restored, and nothing runs as another user."""
+        """A member as a snapshot entry. Its owner can always read it, and it never runs as another user."""
         if member.kind == "folder":
             return folder(member.mode & 0o3777 | 0o700, member.mtime_ns)
         if member.kind == "file":
-            return self._draft.file(path, self._sniffed(path, member), member.mode & 0o777 | 0o400, member.mtime_ns)
+            return self._draft.file(
+                path, self._noting_apple_double(path, member), member.mode & 0o777 | 0o400, member.mtime_ns
+            )
         if member.kind == "hard link":
             return self._copy(path, member.target)
         try:
@@ -109,12 +119,13 @@ class _Reading:
         except Invalid:
             raise bad_link(path, member.target, "is not a path") from None
 
-    def _sniffed(self, path: str, member: tar.Member) -> Iterator[bytes]:
+    def _noting_apple_double(self, path: str, member: tar.Member) -> Iterator[bytes]:
         if (first := next(member.content, b"")).startswith(_APPLE_DOUBLE):
             self._apple_doubles.add(path)
         return chain([first], member.content)
 
     def _copy(self, path: str, target: str) -> Entry:
+        """The entry that a hard link points to. Its size counts against the limit again."""
         if not is_under(original := _path_of(target), DATA_FOLDER):
             raise bad_link(path, target, links.LEADS_OUT)
         if (entry := self._found.entries.get(original)) is None or entry.kind == "folder":
@@ -123,12 +134,13 @@ class _Reading:
         return entry
 
     def _add(self, path: str, entry: Entry) -> None:
+        """Record an entry, and the folders above it that had no header."""
         entries, implied = self._found.entries, self._found.implied
         for parent in parents(path):
             if parent in entries:
                 _require_alike(parent, entries[parent], folder())
                 break
-            self._census.count(parent)
+            self._names.count(parent)
             entries[parent] = folder()
             implied.add(parent)
         if earlier := entries.get(path):

@@ -19,8 +19,8 @@ from agentkeep.stores.objects import SCRATCH
 from agentkeep.stores.records import Value
 from agentkeep.workspace import leases
 from agentkeep.workspace.data import links, manifest, tar
-from agentkeep.workspace.data.contents import naming
-from agentkeep.workspace.data.limits import MAX_MANIFEST_BYTES, Census, past_limit
+from agentkeep.workspace.data.contents import list_paths
+from agentkeep.workspace.data.limits import MAX_MANIFEST_BYTES, NameCounter, past_limit
 from agentkeep.workspace.data.unpacked import BLOCK
 from agentkeep.workspace.service import Workspace
 
@@ -30,6 +30,8 @@ MAX_TEMPLATE_BYTES = 4 << 20
 
 
 class Exported(Value):
+    """The result of an export: what the archive holds, and where to fetch it."""
+
     id: str
     agent_name: str
     snapshot: str | None
@@ -51,7 +53,7 @@ def key_of(export_id: str) -> str:
 
 
 def perform(backend: Backend, agent: Agent, params: dict[str, Any], receipt: Receipt) -> Exported:
-    """The `export` operation."""
+    """Run the `export` operation: write the archive to the object store, and return a link to it."""
     assert receipt.key, "an operation's receipt has its id as the key"
     workspace, now, digest = Workspace(backend, agent), moment(backend.clock.now()), hashlib.sha256()
 
@@ -62,9 +64,9 @@ def perform(backend: Backend, agent: Agent, params: dict[str, Any], receipt: Rec
 
     with leases.holding(workspace, params["snapshot"]) as snapshot:
         tree = workspace.tree(snapshot)
-        entries, skipped = _portable(_data_of(tree))
-        declared = _declared(tree)
-        warnings = [*declared.warnings, *_cautions(entries, skipped)]
+        entries, skipped = _without_unsafe_links(_data_of(tree))
+        declared = _declared_data_paths(tree)
+        warnings = [*declared.warnings, *_warnings(entries, skipped)]
         described = manifest.write(
             agent_name=agent.name,
             exported_at=now,
@@ -102,22 +104,22 @@ def _data_of(tree: Tree) -> dict[str, Entry]:
             "folder, save the workspace, and export again.",
             code="not_a_folder",
         )
-    census, found = Census(), []
-    census.count(manifest.NAME)
+    names, found = NameCounter(), []
+    names.count(manifest.NAME)
     for path, entry in tree.walk(DATA_FOLDER):
-        census.count(path, entry.target)
+        names.count(path, entry.target)
         if path != DATA_FOLDER or entry.mode != folder().mode:
             found.append((path, entry))
     return dict(sorted(found, key=lambda row: row[0].replace("/", "\0")))
 
 
-def _portable(entries: dict[str, Entry]) -> tuple[dict[str, Entry], list[str]]:
+def _without_unsafe_links(entries: dict[str, Entry]) -> tuple[dict[str, Entry], list[str]]:
     unsafe = {path for path, each in entries.items() if each.target and links.problem(path, each.target, entries.get)}
     return {path: entry for path, entry in entries.items() if path not in unsafe}, sorted(map(quote, unsafe))
 
 
-def _declared(tree: Tree) -> DataPaths:
-    """A fault in the template is only a warning here: it must not stand between anyone and a copy of their data."""
+def _declared_data_paths(tree: Tree) -> DataPaths:
+    """The template's `data_paths`. A fault there is only a warning, so that it keeps nobody from their data."""
     entry = tree.lookup(TEMPLATE_FILE)
     if entry is None:
         return DataPaths((), ())
@@ -131,14 +133,15 @@ def _declared(tree: Tree) -> DataPaths:
         return DataPaths((), (f"The manifest has no data_paths. {error.detail}",))
 
 
-def _cautions(entries: Mapping[str, Entry], skipped: list[str]) -> Iterator[str]:
+def _warnings(entries: Mapping[str, Entry], skipped: list[str]) -> Iterator[str]:
     if skipped:
-        yield f"Links that do not end inside {DATA_FOLDER}/ were left out: {naming(skipped)}."
+        yield f"Links that do not end inside {DATA_FOLDER}/ were left out: {list_paths(skipped)}."
     if all(entry.kind == "folder" for entry in entries.values()):
         yield f"The workspace has no files under {DATA_FOLDER}/. Was it saved? See: agentkeep workspace save --help"
 
 
 def _check_size(described: bytes, entries: Mapping[str, Entry], limit: int) -> None:
+    """Refuse, before anything is written, an archive that an import would find too large."""
     if len(described) > MAX_MANIFEST_BYTES:
         raise past_limit(f"The archive's {manifest.NAME} would have {len(described):,} bytes", MAX_MANIFEST_BYTES)
     sizes = [len(described), *(entry.size for entry in entries.values() if entry.kind == "file")]

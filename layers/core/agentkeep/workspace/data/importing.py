@@ -10,12 +10,12 @@ from agentkeep.rules.template import DATA_FOLDER
 from agentkeep.snapshots.entries import SQLITE_HEADER, SQLITE_SIDE_FILES, quote
 from agentkeep.stores.records import Value, retrying
 from agentkeep.workspace.data import contents, links
-from agentkeep.workspace.data.contents import Contents
+from agentkeep.workspace.data.contents import ArchiveContents
 from agentkeep.workspace.data.limits import refusal
 from agentkeep.workspace.draft import Edit, drafting
 from agentkeep.workspace.service import Workspace
 
-Mode = Literal["merge", "replace"]
+ImportMode = Literal["merge", "replace"]
 
 ORPHANED = "a SQLite side file without its database"
 _DATABASE_ENDINGS = (".db", ".sqlite", ".sqlite3")
@@ -23,10 +23,10 @@ _DATABASE_ENDINGS = (".db", ".sqlite", ".sqlite3")
 
 
 class Imported(Value):
-    """Paths are relative to the workspace. `restored` and `removed` name files and links."""
+    """The result of an import. Paths are relative to the workspace. `restored` and `removed` name files and links."""
 
     agent_name: str
-    mode: Mode
+    mode: ImportMode
     snapshot: str | None
     made_snapshot: bool = Field(description="False if `data/` was like this already")
     restored: list[str]
@@ -37,7 +37,8 @@ class Imported(Value):
     bytes_received: int
 
 
-def restore(workspace: Workspace, receipt: Receipt, source: IO[bytes], size: int, mode: Mode) -> Imported:
+def restore(workspace: Workspace, receipt: Receipt, source: IO[bytes], size: int, mode: ImportMode) -> Imported:
+    """Import an archive into `data/`, as one snapshot that is committed with `receipt`."""
     with drafting(workspace) as draft:
         found = contents.read(draft, source, workspace.backend.settings.archive_limit_bytes)
 
@@ -68,7 +69,8 @@ def restore(workspace: Workspace, receipt: Receipt, source: IO[bytes], size: int
         return retrying(workspace.backend.clock, attempt)
 
 
-def _remove_the_rest(edit: Edit, found: Contents) -> list[str]:
+def _remove_the_rest(edit: Edit, found: ArchiveContents) -> list[str]:
+    """Remove from `data/` what the archive does not hold, and return the files and links among it."""
     removed = []
     for path, old in edit.tree.walk(DATA_FOLDER):
         new = found.entries.get(path)
@@ -79,7 +81,7 @@ def _remove_the_rest(edit: Edit, found: Contents) -> list[str]:
     return removed
 
 
-def _put(edit: Edit, found: Contents, skipped: dict[str, str]) -> list[str]:
+def _put(edit: Edit, found: ArchiveContents, skipped: dict[str, str]) -> list[str]:
     """Write the archive's entries, each folder before what it holds, and return the files and links."""
     restored = []
     for path, new in sorted(found.entries.items()):
@@ -97,7 +99,7 @@ def _put(edit: Edit, found: Contents, skipped: dict[str, str]) -> list[str]:
         if new.kind != "folder":
             restored.append(path)
     if not restored:
-        left_out = f" It holds {contents.naming(sorted(skipped))}." if skipped else ""
+        left_out = f" It holds {contents.list_paths(sorted(skipped))}." if skipped else ""
         raise refusal(
             f"The archive has no file to restore under {DATA_FOLDER}/.{left_out} Make it from the folder above "
             f"{DATA_FOLDER}/, with: tar -czf data.tar.gz {DATA_FOLDER}/ (gzip is optional).",
@@ -106,15 +108,15 @@ def _put(edit: Edit, found: Contents, skipped: dict[str, str]) -> list[str]:
     return restored
 
 
-def _check_links(edit: Edit, found: Contents) -> None:
-    """Links are followed in the result, since one can lead out by way of another that the workspace already had."""
+def _check_links(edit: Edit, found: ArchiveContents) -> None:
+    """Refuse links that lead out of `data/` in the result, perhaps by way of one that the workspace already had."""
     for path, entry in found.entries.items():
         if entry.kind == "link" and (problem := links.problem(path, entry.target, edit.lookup)):
             raise contents.bad_link(path, entry.target, problem)
 
 
-def _orphaned_side_files(edit: Edit, found: Contents) -> list[str]:
-    """Logs that SQLite would replay onto the workspace's database, though they were written for another."""
+def _orphaned_side_files(edit: Edit, found: ArchiveContents) -> list[str]:
+    """The archive's SQLite logs that came without their database, and would be replayed onto the workspace's."""
     sides = ((path, path.rpartition("-")[0]) for path, entry in found.entries.items() if entry.kind == "file")
     return [
         path
@@ -129,8 +131,8 @@ def _has_database(edit: Edit, path: str) -> bool:
     return path.endswith(_DATABASE_ENDINGS) or next(edit.tree.stream(entry), b"").startswith(SQLITE_HEADER)
 
 
-def _remove_stale_side_files(edit: Edit, found: Contents, restored: list[str]) -> list[str]:
-    """For databases that only their name gives away. `Edit.prepare` sees to those that have the header."""
+def _remove_stale_side_files(edit: Edit, found: ArchiveContents, restored: list[str]) -> list[str]:
+    """Remove the old logs of restored databases that only a name gives away. `Edit.prepare` sees to the others."""
     sides = (path + suffix for path in restored if path.endswith(_DATABASE_ENDINGS) for suffix in SQLITE_SIDE_FILES)
     stale = [side for side in sides if side not in found.entries and (old := edit.lookup(side)) and old.kind == "file"]
     for side in stale:

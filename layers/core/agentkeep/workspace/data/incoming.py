@@ -1,7 +1,7 @@
-"""An archive's way in: it is stored or uploaded, imported once by an operation, and then deleted.
+"""The life of an archive that is sent for import: it is stored or uploaded, imported once, and then deleted.
 
-The upload's event only hurries things. A job watches every archive until its operation has ended, so an import also
-starts when the event is lost, and the archive also goes when the worker dies.
+S3's event for the upload only hurries things. A job watches every archive until its operation has ended, so an import
+also starts when the event is lost, and the archive also goes when the worker dies.
 """
 
 from collections.abc import Sequence
@@ -19,7 +19,7 @@ from agentkeep.stores.records import Value
 from agentkeep.stores.table import Write
 from agentkeep.stores.work import Due, Job, wake
 from agentkeep.workspace.data import importing
-from agentkeep.workspace.data.importing import Imported, Mode
+from agentkeep.workspace.data.importing import Imported, ImportMode
 from agentkeep.workspace.data.limits import past_limit
 from agentkeep.workspace.service import Workspace
 
@@ -32,18 +32,18 @@ WATCH_SECONDS = 60
 _BODY_PREFIX = f"{SCRATCH}imports/"
 
 
-class Archive(Value):
-    """An import's parameters."""
+class ImportParams(Value):
+    """The parameters of an `import` operation. The archive's key is `prefix` and the operation's id."""
 
     prefix: str
     size: int
     sha256: str | None = None
-    mode: Mode
+    mode: ImportMode
 
 
-def receive(backend: Backend, receipt: Receipt, agent: Agent, role: Role, body: bytes, mode: Mode) -> Started:
+def receive(backend: Backend, receipt: Receipt, agent: Agent, role: Role, body: bytes, mode: ImportMode) -> Started:
     """Start the import of an archive that came in the request."""
-    operation = _new(backend, agent, role, Archive(prefix=_BODY_PREFIX, size=len(body), mode=mode))
+    operation = _new(backend, agent, role, ImportParams(prefix=_BODY_PREFIX, size=len(body), mode=mode))
     backend.objects.put(_key(operation), body)
     started = _record(receipt, operation, [operation.job.due(operation.created_at)])
     wake(backend, operation.job)
@@ -51,10 +51,10 @@ def receive(backend: Backend, receipt: Receipt, agent: Agent, role: Role, body: 
 
 
 def expect(
-    backend: Backend, receipt: Receipt, agent: Agent, role: Role, size: int, sha256: str | None, mode: Mode
+    backend: Backend, receipt: Receipt, agent: Agent, role: Role, size: int, sha256: str | None, mode: ImportMode
 ) -> Started:
     """Record an import that starts once its archive has been uploaded."""
-    archive = Archive(prefix=UPLOAD_PREFIX, size=size, sha256=sha256, mode=mode)
+    archive = ImportParams(prefix=UPLOAD_PREFIX, size=size, sha256=sha256, mode=mode)
     return _record(receipt, _new(backend, agent, role, archive), [])
 
 
@@ -62,12 +62,12 @@ def upload_target(backend: Backend, operation: Operation) -> Presigned | None:
     """Where to put the archive, unless it has arrived."""
     if operation.status != "pending" or backend.objects.stat(_key(operation)):
         return None
-    archive = Archive.model_validate(operation.params)
+    archive = ImportParams.model_validate(operation.params)
     return backend.objects.presign_put(_key(operation), size=archive.size, sha256=archive.sha256)
 
 
 def uploaded(backend: Backend, key: str) -> None:
-    """An object has appeared under `UPLOAD_PREFIX`, or did so some time ago."""
+    """Handle S3's event for an object under `UPLOAD_PREFIX`: start its import, or delete it if none is pending."""
     operation = operations.get(backend, key.removeprefix(UPLOAD_PREFIX))
     if operation is None or operation.kind != OPERATION or operation.status != "pending":
         backend.objects.delete([key])
@@ -76,7 +76,7 @@ def uploaded(backend: Backend, key: str) -> None:
 
 
 def watch(backend: Backend, operation_id: str) -> float | None:
-    """The `watch-import` job."""
+    """Run the `watch-import` job: start the import if its archive has come, time it out if not, and clean up after."""
     operation, now = operations.get(backend, operation_id), backend.clock.now()
     if operation is None or operation.status != "pending":
         backend.objects.delete([prefix + operation_id for prefix in (UPLOAD_PREFIX, _BODY_PREFIX)])
@@ -89,8 +89,8 @@ def watch(backend: Backend, operation_id: str) -> float | None:
 
 
 def perform(backend: Backend, agent: Agent, params: dict[str, Any], receipt: Receipt) -> Imported:
-    """The `import` operation. The archive stays for as long as another attempt could succeed."""
-    archive = Archive.model_validate(params)
+    """Run the `import` operation. The archive stays for as long as another attempt could succeed."""
+    archive = ImportParams.model_validate(params)
     key = f"{archive.prefix}{receipt.key}"
     agent.require_running()
     try:
@@ -105,7 +105,7 @@ def perform(backend: Backend, agent: Agent, params: dict[str, Any], receipt: Rec
     return imported
 
 
-def _new(backend: Backend, agent: Agent, role: Role, archive: Archive) -> Operation:
+def _new(backend: Backend, agent: Agent, role: Role, archive: ImportParams) -> Operation:
     agent.require_running()
     if archive.size > (limit := backend.settings.archive_limit_bytes):
         raise past_limit(f"The archive has {archive.size:,} bytes", limit)
@@ -118,7 +118,7 @@ def _record(receipt: Receipt, operation: Operation, writes: Sequence[Write]) -> 
 
 
 def _start(backend: Backend, operation: Operation) -> None:
-    """Doing this twice is harmless: the job does nothing for an operation that has ended."""
+    """Queue the operation's job. Twice is harmless: the job does nothing for an operation that has ended."""
     if Due.get(backend.table, operation.job.key) is None:
         backend.table.transact(operation.job.due(backend.clock.now()))
         wake(backend, operation.job)

@@ -1,4 +1,4 @@
-"""What an archive may hold. An export keeps to the same limits, so whatever it makes can be imported."""
+"""The limits on an archive, and the errors that refuse one. An export keeps to them too, so it can be imported."""
 
 from agentkeep.errors import Refused, TooLarge
 
@@ -32,8 +32,8 @@ def past_limit(fault: str, limit: int) -> TooLarge:
     )
 
 
-class Census:
-    """Counts what an archive names, and refuses once that is too much."""
+class NameCounter:
+    """Counts an archive's members and the bytes of their names, and raises past either limit."""
 
     def __init__(self) -> None:
         self._members = self._bytes = 0

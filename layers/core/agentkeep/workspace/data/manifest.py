@@ -1,4 +1,4 @@
-"""`manifest.json`: what an export says about itself, and how an import holds an archive to it."""
+"""`manifest.json`: an export's list of its files and their hashes, against which an import checks the archive."""
 
 import json
 import unicodedata
@@ -18,7 +18,7 @@ MAX_VALUES = 10 * MAX_MEMBERS
 
 
 class ManifestEntry(NamedTuple):
-    """Other tools leave out the size or the hash."""
+    """One file that a manifest lists. Other tools may leave out the size or the hash."""
 
     path: str
     size: float | None
@@ -72,10 +72,10 @@ def read(raw: bytes) -> list[ManifestEntry] | None:
 
 
 def verify(listed: Sequence[ManifestEntry], entries: Mapping[str, Entry], skipped: Collection[str]) -> set[str]:
-    """Raise unless everything that is listed is there, as listed. Return the paths that were vouched for."""
+    """Raise unless every listed file is there, with its size and hash. Return the paths that were verified."""
     # Unpacking and packing again on macOS can change how an accented letter is encoded.
     spellings = {_composed(quote(path)): path for path in entries} | {quote(path): path for path in entries}
-    vouched = set()
+    verified = set()
     for each in listed:
         named = each.path if is_under(each.path, DATA_FOLDER) else f"{DATA_FOLDER}/{each.path}"
         path = spellings.get(named) or spellings.get(quote(named)) or spellings.get(_composed(named))
@@ -83,8 +83,8 @@ def verify(listed: Sequence[ManifestEntry], entries: Mapping[str, Entry], skippe
             raise _mismatch(each, "is not in the archive")
         if path is not None:
             _compare(each, entries[path])
-            vouched.add(path)
-    return vouched
+            verified.add(path)
+    return verified
 
 
 def _compare(listed: ManifestEntry, entry: Entry) -> None:

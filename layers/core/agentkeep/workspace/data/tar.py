@@ -14,13 +14,13 @@ from typing import Any, Literal
 
 from agentkeep.snapshots.entries import Entry, clamp_time
 from agentkeep.workspace.data.limits import MAX_HEADER_BYTES, corrupt, past_limit, refusal
-from agentkeep.workspace.data.unpacked import BLOCK, PIECE_BYTES, Unpacked, is_ustar, not_a_tar, piece_sizes
+from agentkeep.workspace.data.unpacked import BLOCK, PIECE_BYTES, TarStream, is_ustar, not_a_tar, piece_sizes
 
-Kind = Literal["file", "link", "folder", "hard link", "special"]
+MemberKind = Literal["file", "link", "folder", "hard link", "special"]
 
 END = bytes(2 * BLOCK)
 
-_KINDS: dict[bytes, Kind] = {
+_KINDS: dict[bytes, MemberKind] = {
     **dict.fromkeys(tarfile.REGULAR_TYPES, "file"),
     tarfile.SYMTYPE: "link",
     tarfile.LNKTYPE: "hard link",
@@ -44,7 +44,7 @@ class Member:
     """One file, link or folder in an archive. `content` can be read until the next member is asked for."""
 
     name: str
-    kind: Kind
+    kind: MemberKind
     mode: int
     mtime_ns: int
     size: int
@@ -52,7 +52,7 @@ class Member:
     content: Iterator[bytes]
 
 
-def members(stream: Unpacked) -> Iterator[Member]:
+def members(stream: TarStream) -> Iterator[Member]:
     """The members of an archive, which is read to its last byte. Damage raises, perhaps only after the last member."""
     file: Any = _HeaderFile(stream)
     try:
@@ -102,7 +102,7 @@ class _HeaderFile:
     `last` is what was read last. `content_end` is where the current member's own header says that its content ends.
     """
 
-    def __init__(self, stream: Unpacked) -> None:
+    def __init__(self, stream: TarStream) -> None:
         self._stream = stream
         self.start = self.content_end = 0
         self.last = b""
@@ -165,7 +165,8 @@ def _is_pax(records: bytes) -> bool:
     return at == len(records) and not _MANY_DIGITS.search(records)
 
 
-def _member(stream: Unpacked, info: tarfile.TarInfo) -> Member:
+def _member(stream: TarStream, info: tarfile.TarInfo) -> Member:
+    """A parsed header as a `Member`, whose content comes next in `stream`."""
     pax = info.pax_headers
     name = pax.get("GNU.sparse.name") or pax.get("path") or info.name
     if pax.get("comment", "").startswith(_NAMES_CHECKSUM) and pax["comment"] != _names_checksum(name, info.linkname):
@@ -182,7 +183,7 @@ def _member(stream: Unpacked, info: tarfile.TarInfo) -> Member:
     return Member(name, kind, info.mode, mtime_ns, size, info.linkname, content)
 
 
-def _with_holes(stream: Unpacked, parts: Any, size: int) -> Iterator[bytes]:
+def _with_holes(stream: TarStream, parts: Any, size: int) -> Iterator[bytes]:
     """The content of a sparse file, from the offset and length of each stored part. `tarfile` checks neither."""
     at = 0
     for offset, length in [*(part for part in parts if part[1]), (size, 0)]:

@@ -1,4 +1,4 @@
-"""The bytes of a tar, whatever it was compressed with, counted against the limit."""
+"""Decompressing an archive, and counting what it unpacks to against the limit."""
 
 import bz2
 import gzip
@@ -25,7 +25,9 @@ _OTHER_FORMATS = {
 }
 
 
-class Unpacked:
+class TarStream:
+    """The bytes of a tar, read forwards from a plain, gzip or bzip2 file. Past `limit` bytes it raises."""
+
     def __init__(self, source: IO[bytes], limit: int) -> None:
         self._stream = _decompressed(source)
         self._limit = limit
@@ -43,7 +45,7 @@ class Unpacked:
         self._counted += size
 
     def read(self, size: int) -> bytes:
-        """Fewer bytes than `size` mean the end, and that the compression's own checksum is right."""
+        """Up to `size` bytes. Fewer mean the end, and that the compression's own checksum is right."""
         try:
             data = self._stream.read(size)
         except (OSError, EOFError, zlib.error) as error:
@@ -74,6 +76,7 @@ def is_ustar(block: bytes) -> bool:
 
 
 def not_a_tar(start: bytes) -> Exception:
+    """The error for a file that is no tar, naming what its first bytes show it to be."""
     if kinds := [kind for magic, kind in _OTHER_FORMATS.items() if start.startswith(magic)]:
         what = f"is {kinds[0]}, and not a tar"
     else:
@@ -83,13 +86,13 @@ def not_a_tar(start: bytes) -> Exception:
 
 def _decompressed(source: IO[bytes]) -> io.BufferedIOBase:
     start = source.read(BLOCK)
-    whole = io.BufferedReader(_Rejoined(start, source), PIECE_BYTES)
+    whole = io.BufferedReader(_PrefixedStream(start, source), PIECE_BYTES)
     if start.startswith(b"\x1f\x8b"):
         return gzip.GzipFile(fileobj=whole)
     return bz2.BZ2File(whole) if start.startswith(b"BZh") and not is_ustar(start) else whole
 
 
-class _Rejoined(io.RawIOBase):
+class _PrefixedStream(io.RawIOBase):
     """A stream that cannot seek, with the start that was read from it put back."""
 
     def __init__(self, start: bytes, rest: IO[bytes]) -> None:
