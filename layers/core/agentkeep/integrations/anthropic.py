@@ -10,11 +10,11 @@ from itertools import islice
 
 from agentkeep.client.memory import Memory
 from agentkeep.errors import AgentkeepError
-from agentkeep.integrations.extras import needing
+from agentkeep.integrations.extras import requires_extra
 from agentkeep.integrations.files import Changes, Files, MemoryFiles
 from agentkeep.rules.paths import folders_of
 
-with needing("anthropic"):
+with requires_extra("anthropic"):
     from anthropic.lib.tools import ToolError
     from anthropic.tools.memory import BetaAbstractMemoryTool, BetaAsyncAbstractMemoryTool
     from anthropic.types.beta import (
@@ -35,7 +35,7 @@ _MATCHES_NAMED = 100
 
 
 class AgentkeepMemoryTool(BetaAbstractMemoryTool):
-    """Pass it in `tools=` to the tool runner. `/memories` is the memory, and each change is one commit.
+    """Claude's memory tool, for `tools=` of the tool runner. `/memories` is the memory; each change is one commit.
 
     A broken rule reaches Claude as the tool's error, which says how to mend it.
     """
@@ -56,16 +56,16 @@ class AgentkeepMemoryTool(BetaAbstractMemoryTool):
 
     def create(self, command: BetaMemoryTool20250818CreateCommand) -> str:
         def decide(files: Files) -> tuple[Changes, str]:
-            content = _given(command.file_text, "file_text").encode()
-            return {_vacant(files, command.path): content}, f"File created successfully at: {command.path}"
+            content = _required(command.file_text, "file_text").encode()
+            return {_unused_path(files, command.path): content}, f"File created successfully at: {command.path}"
 
         return self._edit(decide)
 
     def str_replace(self, command: BetaMemoryTool20250818StrReplaceCommand) -> str:
         def decide(files: Files) -> tuple[Changes, str]:
-            text, old = _text(files, command.path), _given(command.old_str, "old_str")
+            text, old = _text(files, command.path), _required(command.old_str, "old_str")
             line = _only_line_of(text, old, command.path)
-            text = text.replace(old, _given(command.new_str, "new_str"))
+            text = text.replace(old, _required(command.new_str, "new_str"))
             snippet = _numbered(text.split("\n"), max(line - 1 - _LINES_AROUND, 0), line + _LINES_AROUND)
             lead = "The memory file has been edited. Here is the snippet showing the change (with line numbers):"
             return {_relative(command.path): text.encode()}, f"{lead}\n{snippet}"
@@ -80,7 +80,7 @@ class AgentkeepMemoryTool(BetaAbstractMemoryTool):
                 raise ToolError(
                     f"Invalid `insert_line` parameter: {at}. It should be within the range [0, {len(lines)}]."
                 )
-            lines.insert(at, _given(command.insert_text, "insert_text").rstrip("\n"))
+            lines.insert(at, _required(command.insert_text, "insert_text").rstrip("\n"))
             text = "\n".join(lines).removesuffix("\n") + "\n"
             return {_relative(command.path): text.encode()}, f"The file {command.path} has been edited."
 
@@ -98,9 +98,9 @@ class AgentkeepMemoryTool(BetaAbstractMemoryTool):
         def decide(files: Files) -> tuple[Changes, str]:
             old = _below_root(command.old_path)
             if not (paths := _within(files, old)):
-                raise _fault("no such file or directory", old)
-            if (new := _vacant(files, command.new_path)).startswith(f"{old}/"):
-                raise _fault("a directory cannot move into itself", new)
+                raise _path_error("no such file or directory", old)
+            if (new := _unused_path(files, command.new_path)).startswith(f"{old}/"):
+                raise _path_error("a directory cannot move into itself", new)
             moved = {new + path.removeprefix(old): files[path] for path in paths}
             return {**dict.fromkeys(paths), **moved}, f"Successfully renamed {command.old_path} to {command.new_path}"
 
@@ -115,7 +115,7 @@ class AgentkeepMemoryTool(BetaAbstractMemoryTool):
 
 
 class AsyncAgentkeepMemoryTool(BetaAsyncAbstractMemoryTool):
-    """The same tool, for `AsyncAnthropic`."""
+    """Claude's memory tool, for `AsyncAnthropic`. It runs `AgentkeepMemoryTool` in a thread."""
 
     def __init__(self, memory: Memory, *, cache_control: BetaCacheControlEphemeralParam | None = None) -> None:
         super().__init__(cache_control=cache_control)
@@ -153,19 +153,20 @@ def _as_tool_errors() -> Iterator[None]:
         raise ToolError(f"The text is not valid Unicode ({error}). Nothing was saved.") from error
 
 
-def _given(value: object, name: str) -> str:
-    """The SDK builds a command from whatever the model sent, without checking it."""
+def _required(value: object, name: str) -> str:
+    """A required string argument. The SDK builds a command from whatever the model sent, without checking it."""
     if not isinstance(value, str):
         raise ToolError(f"This command needs `{name}`, as a string.")
     return value
 
 
 def _relative(given: str) -> str:
-    if not f"{_given(given, 'path')}/".startswith(f"{ROOT}/"):
+    """The path inside the memory for a tool's path under `/memories`."""
+    if not f"{_required(given, 'path')}/".startswith(f"{ROOT}/"):
         raise ToolError(f"Path must start with {ROOT}, got: {given}")
     inside = given.removeprefix(ROOT).lstrip("/")
     if (path := posixpath.normpath(inside)).partition("/")[0] == "..":
-        raise _fault("path leads outside the root", inside)
+        raise _path_error("path leads outside the root", inside)
     return "" if path == "." else path
 
 
@@ -183,26 +184,27 @@ def _is_folder(files: Files, path: str) -> bool:
     return not path or (path not in files and bool(_within(files, path)))
 
 
-def _vacant(files: Files, given: str) -> str:
+def _unused_path(files: Files, given: str) -> str:
     if not (path := _relative(given)) or _within(files, path):
-        raise _fault("already exists", path)
+        raise _path_error("already exists", path)
     if any(folder in files for folder in folders_of(path)):
-        raise _fault("not a directory", path)
+        raise _path_error("not a directory", path)
     return path
 
 
 def _text(files: Files, given: str) -> str:
     if _is_folder(files, path := _relative(given)):
-        raise _fault("not a regular file", path)
+        raise _path_error("not a regular file", path)
     if path not in files:
         raise ToolError(f"The path {given} does not exist. Please provide a valid path.")
     try:
         return files[path].decode()
     except UnicodeDecodeError:
-        raise _fault("not a text file", path) from None
+        raise _path_error("not a text file", path) from None
 
 
 def _only_line_of(text: str, old: str, given: str) -> int:
+    """The number of the line where `old` starts. It must occur exactly once."""
     starts = islice(re.finditer(f"(?={re.escape(old)})", text), _MATCHES_NAMED)
     lines = [text.count("\n", 0, found.start()) + 1 for found in starts]
     if not lines:
@@ -220,7 +222,7 @@ def _numbered(lines: Sequence[str], start: int, stop: int | None) -> str:
 
 
 def _listing(files: Files, folder: str, given: str) -> str:
-    """Git stores no directories, so one's size is that of the files in it."""
+    """The answer to `view` on a folder. Git stores no folders, so one's size is that of the files in it."""
     prefix = f"{folder}/" if folder else ""
     inside = {path.removeprefix(prefix): len(content) for path, content in files.items() if path.startswith(prefix)}
     sizes: Counter[str] = Counter()
@@ -242,5 +244,5 @@ def _size(count: int) -> str:
     return f"{count / factor:.{1 if count % factor else 0}f}{unit}"
 
 
-def _fault(reason: str, path: str) -> ToolError:
+def _path_error(reason: str, path: str) -> ToolError:
     return ToolError(f"memory: {reason}: {json.dumps(path, ensure_ascii=False)}")

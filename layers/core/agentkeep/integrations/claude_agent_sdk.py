@@ -8,9 +8,9 @@ from weakref import WeakValueDictionary
 from agentkeep.client.client import Agent
 from agentkeep.errors import NotFound
 from agentkeep.integrations import ids
-from agentkeep.integrations.extras import needing
+from agentkeep.integrations.extras import requires_extra
 
-with needing("claude-agent-sdk"):
+with requires_extra("claude-agent-sdk"):
     import anyio
     from claude_agent_sdk import (
         SessionKey,
@@ -26,21 +26,21 @@ _MAIN, _SUBAGENT = "claude", "claude-sub"
 
 
 class AgentkeepSessionStore(SessionStore):
-    """Pass it as `ClaudeAgentOptions(session_store=...)`.
+    """A store of transcripts, for `ClaudeAgentOptions(session_store=...)`.
 
     A transcript is the session `claude:{project}:{session}`; a subagent's, `claude-sub:{project}:{session}:{path}`.
     """
 
     def __init__(self, agent: Agent) -> None:
         self._sessions = agent.sessions
-        self._turns: WeakValueDictionary[str, anyio.Lock] = WeakValueDictionary()
+        self._locks: WeakValueDictionary[str, anyio.Lock] = WeakValueDictionary()
 
     async def append(self, key: SessionKey, entries: list[SessionStoreEntry]) -> None:
         if entries:
-            await self._in_turn(key, lambda session_id: self._append(session_id, entries))
+            await self._locked(key, lambda session_id: self._append(session_id, entries))
 
     async def load(self, key: SessionKey) -> list[SessionStoreEntry] | None:
-        return await self._in_turn(key, self._load)
+        return await self._locked(key, self._load)
 
     async def list_sessions(self, project_key: str) -> list[SessionStoreListEntry]:
         found = await anyio.to_thread.run_sync(self._sessions.list, ids.join(_MAIN, project_key, ""))
@@ -58,17 +58,17 @@ class AgentkeepSessionStore(SessionStore):
         return [ids.split(each["id"])[-1] for each in await anyio.to_thread.run_sync(self._sessions.list, prefix)]
 
     async def delete(self, key: SessionKey) -> None:
-        """Subagents go first, so that a delete which is cut short can still be found and made again."""
+        """Delete a transcript, its subagents' first, so that an interrupted delete can be found and repeated."""
         if not key.get("subpath"):
             for subpath in await self.list_subkeys(key):
-                await self._in_turn({**key, "subpath": subpath}, self._delete)
-        await self._in_turn(key, self._delete)
+                await self._locked({**key, "subpath": subpath}, self._delete)
+        await self._locked(key, self._delete)
 
-    async def _in_turn(self, key: SessionKey, work: Callable[[str], T]) -> T:
-        """The SDK requires that one transcript's appends land in the order of the calls."""
+    async def _locked(self, key: SessionKey, work: Callable[[str], T]) -> T:
+        """Run `work` in a thread, under the transcript's lock: the SDK requires appends to land in call order."""
         parts = (key["project_key"], key["session_id"])
         session_id = ids.join(_SUBAGENT, *parts, key["subpath"]) if key.get("subpath") else ids.join(_MAIN, *parts)
-        async with self._turns.setdefault(session_id, anyio.Lock()):
+        async with self._locks.setdefault(session_id, anyio.Lock()):
             return await anyio.to_thread.run_sync(work, session_id)
 
     def _append(self, session_id: str, entries: list[SessionStoreEntry]) -> None:
@@ -78,7 +78,7 @@ class AgentkeepSessionStore(SessionStore):
             self._sessions.open(session_id).append(entries)
 
     def _load(self, session_id: str) -> list[Any] | None:
-        """The SDK sends a batch again after a failure. The log has both, and the later of one `uuid` counts."""
+        """A transcript's entries. The SDK resends a batch after a failure, so the later of one `uuid` counts."""
         try:
             logged = enumerate(self._sessions[session_id].history())
             latest = {each["uuid"] if _has_uuid(each) else index: each for index, each in logged}
@@ -99,6 +99,6 @@ def _has_uuid(entry: dict[str, Any]) -> bool:
 
 
 def _raise_unless_only_the_session_is_missing(error: NotFound) -> None:
-    """A misspelt agent must not look like a conversation that never happened."""
+    """Raise any other `NotFound`: a misspelt agent must not look like an empty conversation."""
     if error.code != "session_not_found":
         raise error

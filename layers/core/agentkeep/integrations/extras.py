@@ -1,11 +1,11 @@
-"""Saying which extra to install when a vendor's package is absent."""
+"""An import guard that says which extra to install when a vendor's package is absent."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
 
 
 @contextmanager
-def needing(extra: str) -> Iterator[None]:
+def requires_extra(extra: str) -> Iterator[None]:
     try:
         yield
     except ImportError as error:

@@ -20,7 +20,7 @@ _ATTEMPTS = 20
 
 
 class MemoryFiles:
-    """Each call sees what others have saved, and transfers only what changed. Safe to share between threads."""
+    """A thread-safe cache of a memory's files. Each call fetches what others have saved since the last."""
 
     def __init__(self, memory: Memory) -> None:
         self._memory = memory
@@ -48,7 +48,7 @@ class MemoryFiles:
         raise Unavailable("Others keep changing the same file. Nothing was saved; try again.", code="busy")
 
     def _save(self, changes: Changes) -> None:
-        """A profile may skip a file rather than refuse it. Rehearse first, so that half of a move is never saved."""
+        """Save all or nothing. A profile may skip a file rather than refuse it, so several get a dry run first."""
         if len(changes) > 1:
             self._send(changes, dry_run=True)
         if changes:

@@ -1,4 +1,4 @@
-"""Session ids from a framework's own keys, which may hold any character."""
+"""Builds session ids from a framework's own keys, which may hold any character."""
 
 from urllib.parse import quote, unquote
 
@@ -6,7 +6,7 @@ _SEPARATOR = ":"
 
 
 def join(*parts: str) -> str:
-    """Different parts always give different ids. An empty last part gives the prefix of all that continue the rest."""
+    """The session id for these parts; different parts give different ids. An empty last part gives a prefix."""
     escaped = (quote(part, safe="@=", errors="surrogatepass").replace("~", "%7E") for part in parts)
     return _SEPARATOR.join(escaped).replace("%", "~")
 

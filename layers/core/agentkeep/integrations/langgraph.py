@@ -11,10 +11,10 @@ from typing import Any
 
 from agentkeep.client.memory import Memory
 from agentkeep.errors import Corrupt
-from agentkeep.integrations.extras import needing
+from agentkeep.integrations.extras import requires_extra
 from agentkeep.integrations.files import Changes, Files, MemoryFiles
 
-with needing("langgraph"):
+with requires_extra("langgraph"):
     from langgraph.store.base import (
         BaseStore,
         GetOp,
@@ -41,7 +41,7 @@ _ORDERINGS: dict[str, Callable[[float, float], bool]] = {
 
 
 class AgentkeepStore(BaseStore):
-    """Pass it as `store=` to `compile`. An item is `{folder}/{namespace...}/{key}.json`, under the memory's rules.
+    """A LangGraph store, for `store=` of `compile`. An item is the memory's `{folder}/{namespace...}/{key}.json`.
 
     Values must be JSON. There is no vector index, so a search's `query` is ignored, as by `InMemoryStore` without one.
     """
@@ -51,7 +51,7 @@ class AgentkeepStore(BaseStore):
         self._folder = folder.strip("/")
 
     def batch(self, ops: Iterable[Op]) -> list[Result]:
-        """Reads see the store as it was before the batch. Its writes are saved together or not at all."""
+        """Run the operations. Reads see the store as it was before, and writes are saved together or not at all."""
         asked = list(ops)
 
         def decide(files: Files) -> tuple[Changes, list[Result]]:
@@ -87,7 +87,7 @@ class AgentkeepStore(BaseStore):
 
 
 def _name(text: str) -> str:
-    """Plain text names its own file. Other text gets a hash, and is spelt out inside the file."""
+    """A safe file name for a key or a label. One that is not plain gets a hash, and is spelt out inside the file."""
     plain = _NOT_PLAIN.sub("_", text)[:_MAX_NAME_LENGTH]
     if text and plain == text:
         return plain
@@ -120,7 +120,7 @@ def _item(files: Files, path: str) -> Item | None:
 
 
 def _search(items: Sequence[Item], op: SearchOp) -> list[SearchItem]:
-    """Namespaces in the order that they began, and within each its items in the order that they were made."""
+    """One page of the items that pass the filter: the oldest namespace first, and within each the oldest item."""
     grouped: dict[Namespace, list[Item]] = {}
     for item in sorted(items, key=lambda item: item.created_at):
         grouped.setdefault(item.namespace, []).append(item)

@@ -7,9 +7,9 @@ from typing import Any, TypeVar, cast
 from agentkeep.client.client import Agent
 from agentkeep.client.sessions import Session
 from agentkeep.integrations import ids
-from agentkeep.integrations.extras import needing
+from agentkeep.integrations.extras import requires_extra
 
-with needing("openai-agents"):
+with requires_extra("openai-agents"):
     from agents import SessionSettings, TResponseInputItem
     from agents.memory.session import await_session_mutation
     from agents.memory.session_settings import resolve_session_limit
@@ -18,7 +18,7 @@ T = TypeVar("T")
 
 
 class AgentkeepSession:
-    """Pass it as `session=` to `Runner.run`. It is stored as the session `openai:{session_id}`.
+    """A conversation, for `session=` of `Runner.run`. It is stored as the session `openai:{session_id}`.
 
     Without `context_limit`, a run resumes with every item, as with the SDK's own sessions. With one, it resumes with a
     summary and the recent items, which fit that many tokens. Popping and clearing never alter the stored log.
@@ -63,7 +63,7 @@ class AgentkeepSession:
         return items if last is None else items[-last:]
 
     async def _change(self, change: Callable[[Session], T]) -> T:
-        """A cancelled run waits for its write, so that whatever reads next sees it."""
+        """Run a write in a thread. A cancelled run waits for it, so that whatever reads next sees it."""
         return await await_session_mutation(asyncio.to_thread(lambda: change(self._session())))
 
     def _session(self) -> Session:

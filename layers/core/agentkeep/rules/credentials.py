@@ -34,7 +34,7 @@ def _always(match: re.Match[bytes]) -> bool:
 
 
 def _mixes_case(match: re.Match[bytes]) -> bool:
-    """Tells a random token from a long name or a hash that happens to follow the same prefix."""
+    """Whether it has both cases, as a random token does and a name or a hash after the same prefix does not."""
     body = match["secret"][4:]
     return body not in (body.lower(), body.upper())
 
@@ -51,7 +51,7 @@ def _is_password(match: re.Match[bytes]) -> bool:
 
 
 def _is_no_port(match: re.Match[bytes]) -> bool:
-    """Tells `postgres://app:12#Kq2@db` from a port and a fragment, as in `https://host:8080#a@b`."""
+    """Whether it is a password, as in `postgres://app:12#Kq2@db`, and no port, as in `https://host:8080#a@b`."""
     if not (port := _PORT.match(match["secret"])):
         return True
     is_web = match.string.endswith((b"http", b"https", b"ws", b"wss"), 0, match.start())
@@ -60,7 +60,7 @@ def _is_no_port(match: re.Match[bytes]) -> bool:
 
 
 def _is_no_path(match: re.Match[bytes]) -> bool:
-    """Tells a password in base64 from `host:3000/@scope` and `host:org/repo@main`."""
+    """Whether it is a password in base64, and no path, as in `host:3000/@scope` or `host:org/repo@main`."""
     text = match["secret"]
     return not _PORT.match(text) and all(re.search(each, text) for each in (rb"[a-z]", rb"[A-Z]", rb"[0-9]"))
 

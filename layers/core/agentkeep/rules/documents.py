@@ -1,7 +1,6 @@
-"""YAML that people wrote, read as text, lists and mappings that remember their lines.
+"""Parses YAML into scalars, sequences and mappings that keep their line numbers.
 
-Nothing is converted until a caller asks for it. So tags, dates, repeated keys and a bare `on:` in the parts of a file
-that belong to other tools do no harm.
+Values stay text, so tags, dates, repeated keys and a bare `on:` in the parts that other tools read do no harm.
 """
 
 import re
@@ -28,6 +27,8 @@ _TOP_LEVEL_KEY = re.compile(r"""["']?(\w[\w .-]*+)["']? *+:""")
 
 @dataclass(frozen=True)
 class Node:
+    """A YAML value: a `Scalar`, a sequence (`Items`) or a mapping (`Pairs`)."""
+
     line: int
     size: int  # values in it, with each alias written out
 
@@ -48,13 +49,13 @@ class Pairs(Node):
     pairs: tuple[tuple[Scalar, Node], ...]  # in order, repeats included, `<<` merged in
 
 
-class _SyntaxFault(BadConfig):
+class _InvalidYaml(BadConfig):
     """The text is not YAML."""
 
 
 @dataclass
 class Source:
-    """A file that is being read: it words errors, and gathers warnings."""
+    """A YAML file being read. It puts its name and a line in each error, and collects warnings."""
 
     filename: str
     warnings: list[str] = field(default_factory=list)
@@ -86,12 +87,12 @@ class Source:
         return found[0] if found else None
 
     def parse(self, text: str, ours: Collection[str]) -> Node:
-        """The first document. A syntax error under a top-level key that is not one of `ours` is only a warning."""
+        """Parse the first document. A syntax error under a top-level key that is not in `ours` is only a warning."""
         if len(text) > MAX_YAML_CHARACTERS:
             raise self.error(1, f"The YAML is longer than {MAX_YAML_CHARACTERS:,} characters. Move long text out.")
         try:
             return self._parse(text)
-        except _SyntaxFault as fault:
+        except _InvalidYaml as fault:
             root = self._parse(_only_blocks(text, ours))
             if not isinstance(root, Pairs):
                 raise
@@ -105,14 +106,14 @@ class Source:
                 if isinstance(event, events.NodeEvent):
                     return _Builder(self, stream).node(event, depth=0)
         except MarkedYAMLError as error:
-            raise self._syntax_fault(text, error) from None
+            raise self._syntax_error(text, error) from None
         except (YAMLError, ValueError, OverflowError, AssertionError) as error:  # ruamel lets the last three out
             line = text.count("\n", 0, getattr(error, "position", 0)) + 1
             message = "The YAML holds a control character, or an escape or directive that is not valid. Remove it."
-            raise _SyntaxFault(self.at(line, message), line=line) from None
+            raise _InvalidYaml(self.at(line, message), line=line) from None
         return Scalar(1, 1, "", is_null=True)
 
-    def _syntax_fault(self, text: str, error: MarkedYAMLError) -> _SyntaxFault:
+    def _syntax_error(self, text: str, error: MarkedYAMLError) -> _InvalidYaml:
         lines = text.rstrip().split("\n")
         is_unclosed = re.search("flow|quoted|simple key", error.context or "") and error.context_mark
         line = min((error.context_mark if is_unclosed else error.problem_mark).line + 1, len(lines))
@@ -122,27 +123,27 @@ class Source:
             fix = "Remove the lines of ``` around it."
         else:
             fix = "Check the indentation and brackets, and quote any value that holds * { [ or a colon."
-        return _SyntaxFault(self.at(line, f"This is not valid YAML ({error.problem}). {fix}"), line=line)
+        return _InvalidYaml(self.at(line, f"This is not valid YAML ({error.problem}). {fix}"), line=line)
 
 
 def nearest(word: str, known: Collection[str], cutoff: float = 0.6) -> str | None:
-    """The known word that `word` may be a slip for. Case does not count, and `_` is taken for `-`."""
+    """The known word that `word` may be a typo of. Case does not count, and `_` is taken for `-`."""
     close = get_close_matches(word[:64].lower().replace("_", "-"), known, n=1, cutoff=cutoff)
     return close[0] if close else None
 
 
-def words_in(node: Node, depth: int) -> Iterator[Scalar]:
-    """The keys and list items near the top, where a setting that is out of place would be."""
+def scalars_in(node: Node, depth: int) -> Iterator[Scalar]:
+    """The keys and list items of the top `depth` levels, where a misplaced setting would be."""
     if isinstance(node, Scalar):
         yield node
     elif depth and isinstance(node, Items):
         for item in node.items:
-            yield from words_in(item, depth - 1)
+            yield from scalars_in(item, depth - 1)
     elif depth and isinstance(node, Pairs):
         for key, value in node.pairs:
             yield key
             if not isinstance(value, Scalar):
-                yield from words_in(value, depth - 1)
+                yield from scalars_in(value, depth - 1)
 
 
 class _Builder:
@@ -173,7 +174,7 @@ class _Builder:
     def _aliased(self, anchor: str, line: int) -> Node:
         if anchor not in self._anchors:
             message = f"YAML takes {shown('*' + anchor)} for an alias, and there is none. If it is a pattern, quote it."
-            raise _SyntaxFault(self._source.at(line, message), line=line)
+            raise _InvalidYaml(self._source.at(line, message), line=line)
         return self._anchors[anchor]
 
     def _children(self, line: int, depth: int) -> tuple[list[Node], int]:
@@ -190,7 +191,7 @@ class _Builder:
 
 
 def _merged(children: list[Node]) -> tuple[tuple[Scalar, Node], ...]:
-    """A mapping's pairs, and after them those that `<<` brings and it does not set itself."""
+    """A mapping's own pairs, followed by those that it inherits through YAML's merge key, `<<`."""
     own, inherited = [], []
     for key, value in zip(children[::2], children[1::2], strict=True):
         name = key if isinstance(key, Scalar) else Scalar(key.line, 1, "{...}")

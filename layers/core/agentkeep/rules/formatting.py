@@ -1,4 +1,4 @@
-"""`format-json`: only white space changes, so no number is rounded and no repeated key is lost."""
+"""Pretty-prints JSON for `format-json`. Only white space changes, so no number is rounded and no key is lost."""
 
 import json
 import re

@@ -15,20 +15,19 @@ _BRACES = re.compile(r"\{([^{},]*+,[^{}]*+)\}")
 
 
 def glob_problem(glob: str) -> str | None:
-    """A sentence on what is wrong with this glob and how to write it, or None."""
+    """An error message that says what is wrong with this glob and how to write it, or None."""
     fault = _spelling_fault(glob) or _syntax_fault(glob)
     return fault and f"{shown(glob)} {fault}."
 
 
 def matches(globs: tuple[str, ...], path: str) -> bool:
-    """Whether any glob names this relative path. One without a slash matches at any depth."""
+    """Whether any glob matches this relative path. One without a slash matches at any depth."""
     return _compiled(globs).fullmatch(path.encode(errors="surrogatepass")) is not None
 
 
 def alternatives(glob: str) -> Iterator[str]:
-    """`a.md`, then `a.json`, for `a.{md,json}`."""
-    braces = _BRACES.search(glob)
-    if braces is None:
+    """The glob with its braces expanded: `a.md`, then `a.json`, for `a.{md,json}`."""
+    if (braces := _BRACES.search(glob)) is None:
         yield glob
         return
     for choice in braces[1].split(","):
@@ -75,7 +74,7 @@ def _compiled(globs: tuple[str, ...]) -> re.Pattern[bytes]:
 
 
 def from_the_root(glob: str) -> str:
-    """The glob in git's plain language, with each shorthand written out."""
+    """The glob as a git pattern that is anchored at the root: `*.md` becomes `**/*.md`."""
     if "/" not in glob:
         return f"**/{glob}"
     glob = re.sub(r"(?<![^/])\*\*(?=[^/*])", "**/*", glob.removeprefix("./"))  # people mean `a/**.md` to go deep

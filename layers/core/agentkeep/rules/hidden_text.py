@@ -1,7 +1,6 @@
-"""Text that a model reads and a person does not see.
+"""Finds invisible Unicode: text that a model reads and a person does not see.
 
-Single invisible characters are how emoji, Persian, Khmer and right-to-left text are written, so they pass. It takes a
-run of them to carry a message.
+Emoji, Persian, Khmer and right-to-left text need single invisible characters, so those pass. A message takes a run.
 """
 
 import re
@@ -37,7 +36,7 @@ def find_hidden_text(text: str, *, runs_only: bool = False) -> Iterator[Match]:
     for match in _SUSPECT.finditer(text):
         if runs_only and len(match[0]) < MIN_SELECTOR_RUN:
             continue
-        if kind := _smuggled(match):
+        if kind := _kind_of_message(match):
             yield Match(kind, match.start(), match[0].encode())
         elif not runs_only and _reorders(match):
             # What is hidden is the text that follows: with it, allowing one passage does not allow the next.
@@ -49,7 +48,8 @@ def without_invisibles(text: str) -> str:
     return re.sub(f"[{_INVISIBLE}]+", "\N{REPLACEMENT CHARACTER}", text)
 
 
-def _smuggled(match: re.Match[str]) -> str | None:
+def _kind_of_message(match: re.Match[str]) -> str | None:
+    """The kind of message that a run of invisible characters carries, in words, or None."""
     run = match.string[_end_of_flag(match) : match.end()]
     if _TAG.search(run):
         return "hidden text in Unicode tag characters"
@@ -61,7 +61,7 @@ def _smuggled(match: re.Match[str]) -> str | None:
 
 
 def _end_of_flag(match: re.Match[str]) -> int:
-    """Where the run goes on after the tags that spell a flag such as Scotland's; its start if there are none."""
+    """The position after the tags that spell a flag such as Scotland's, or the run's start if there are none."""
     flag = _FLAG.match(match.string, match.start())
     if flag and _FLAG_REGION.fullmatch("".join(chr(ord(tag) - 0xE0000) for tag in flag[1])):
         return flag.end()
@@ -69,6 +69,7 @@ def _end_of_flag(match: re.Match[str]) -> int:
 
 
 def _reorders(match: re.Match[str]) -> bool:
+    """Whether a run holds a bidirectional control that shows text in another order than it is stored."""
     text, run = match.string, match[0]
     if "\u202e" in run:
         return True

@@ -1,4 +1,4 @@
-"""Git hosts, named in the one way by which a credential is matched to a repository."""
+"""A git host's credential, and the host name by which it is matched to a repository."""
 
 from dataclasses import dataclass, field
 from urllib.parse import urlsplit
@@ -14,6 +14,6 @@ class Credential:
 
 
 def host_of(url: str) -> str:
-    """`host`, or `host:port` unless the port is the scheme's usual one."""
+    """The URL's `host`, or `host:port` unless the port is the scheme's default."""
     parts = urlsplit(url)
     return parts.netloc.lower().removesuffix(":443" if parts.scheme == "https" else ":80")

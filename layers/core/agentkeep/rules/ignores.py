@@ -16,7 +16,7 @@ _WITHOUT_FINAL_SPACES = re.compile(rb"(?: *+(?:\\.?|[^ \\]))*+", re.DOTALL)
 
 
 class RuleList:
-    """The lines of one ignore file, about paths relative to its folder."""
+    """The compiled patterns of one ignore file, which match paths relative to its folder."""
 
     def __init__(self, lines: Iterable[bytes]) -> None:
         rules = [rule for line in lines if (rule := _rule(line))][::-1]  # the last rule that matches decides
@@ -25,7 +25,7 @@ class RuleList:
         self._expression = re.compile(b"|".join(expression + rb"\Z()" for _, expression in rules) or b"(?!)")
 
     def verdict(self, path: str, is_dir: bool) -> bool | None:
-        """True to ignore this very entry, False to keep it, None if no rule names it. Its folders play no part."""
+        """Whether the last matching rule ignores this path, or None if none matches. Its folders are not checked."""
         match = self._expression.match((b"d" if is_dir else b"f") + path.encode(errors="surrogateescape"))
         return self._verdicts[match.lastindex - 1] if match and match.lastindex else None
 
@@ -59,11 +59,12 @@ class IgnoreRules:
             chain: _Chain | None = ()
             for step in ("", *folders_of(folder), folder):
                 if step not in self._chains:
-                    self._chains[step] = self._entered(chain, step)
+                    self._chains[step] = self._chain_inside(chain, step)
                 chain = self._chains[step]
         return self._chains[folder]
 
-    def _entered(self, outer: _Chain | None, folder: str) -> _Chain | None:
+    def _chain_inside(self, outer: _Chain | None, folder: str) -> _Chain | None:
+        """The rule lists that apply inside `folder`, given its parent's. None if the folder is ignored."""
         if outer is None or _is_ignored(outer, folder, is_dir=True):
             return None
         content = self._read(folder)
@@ -82,14 +83,13 @@ class IgnoreRules:
 
 def _is_ignored(chain: _Chain, path: str, is_dir: bool) -> bool:
     for start, rules in chain:
-        verdict = rules.verdict(path[start:], is_dir)
-        if verdict is not None:
+        if (verdict := rules.verdict(path[start:], is_dir)) is not None:
             return verdict
     return False
 
 
 def _rule(line: bytes) -> tuple[bool, bytes] | None:
-    """Whether the line ignores or keeps, and an expression for `d` or `f` followed by the path."""
+    """Parse one line: whether it ignores or keeps, and a regular expression for `d` or `f` and then the path."""
     trimmed = _WITHOUT_FINAL_SPACES.match(line.removesuffix(b"\r"))
     rule = trimmed[0] if trimmed else b""
     pattern = rule.removeprefix(b"!").removesuffix(b"/")

@@ -1,11 +1,11 @@
-"""Measuring JSON, which once parsed can take a hundred times the memory of its text."""
+"""Measures the size and depth of JSON, which once parsed can take a hundred times the memory of its text."""
 
 _BEFORE_A_VALUE = (b",", b"[", b"{")
 _PIECE_BYTES = 2**20
 
 
 def has_more_values(text: bytes, limit: int) -> bool:
-    """Whether it holds more than `limit` values, at any depth. An empty list or object counts twice."""
+    """Whether unparsed JSON holds more than `limit` values, at any depth. An empty list or object counts twice."""
     if _marks(text) <= limit:
         return False
     if b"\0" in text:
@@ -22,7 +22,7 @@ def has_more_values(text: bytes, limit: int) -> bool:
 
 
 def nesting(value: object) -> int:
-    """How many lists and objects lie one inside another. It does not recurse, so no depth overflows the stack."""
+    """The depth of nested lists and objects. It does not recurse, so no depth overflows the stack."""
     depth, level = 0, [value]
     while containers := [each for each in level if isinstance(each, dict | list)]:
         depth += 1

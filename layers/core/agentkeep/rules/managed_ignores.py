@@ -1,4 +1,4 @@
-"""The block that agentkeep keeps at the top of an agent's `.gitignore`, and the part of it that nothing overrides."""
+"""The block that agentkeep maintains at the top of an agent's `.gitignore`, and the files that are never committed."""
 
 import codecs
 import re
@@ -66,7 +66,7 @@ def with_managed_block(gitignore: bytes | None, data_paths: Sequence[str]) -> by
 
 
 def never_committed(path: str, data_paths: Sequence[str]) -> str | None:
-    """A sentence on why the agent may not commit this file whatever any ignore file says, or None."""
+    """The reason why this file is never committed, whatever any ignore file says, or None."""
     if _rule_list(_CREDENTIALS).ignores(path.lower()):
         return f"{path} is a place for credentials, which are never committed."
     if _rule_list(_CONTENT).ignores(path):
@@ -87,7 +87,7 @@ def _declared(data_paths: tuple[str, ...]) -> RuleList:
 
 
 def _data_section(pattern: str) -> Iterator[str]:
-    """The heading repeats the pattern, so that its rules are known as ours after the template has dropped it."""
+    """The lines for one `data_paths` pattern. Its heading identifies them after the template has dropped it."""
     yield _DATA_HEADING + pattern
     for choice in alternatives(pattern):
         is_plain_name = not re.search(r"[/*?\[]", choice)  # `data` means the one at the top, not src/data too
@@ -98,11 +98,7 @@ def _data_section(pattern: str) -> Iterator[str]:
 
 
 def _lines_of_old_blocks(lines: list[str]) -> set[int]:
-    """The numbers of the lines that agentkeep wrote.
-
-    People type rules inside the block, move it and delete its markers. So the markers only say where to look, and a
-    line is ours if it is also one that we write.
-    """
+    """The numbers of the lines that agentkeep wrote. People edit the block, so its markers only say where to look."""
     markers = [number for number, line in enumerate(lines) if line in (BEGIN, END)]
     ours = set(markers)
     for above, below in zip([-1, *markers], [*markers, len(lines)], strict=True):
@@ -115,7 +111,7 @@ def _lines_of_old_blocks(lines: list[str]) -> set[int]:
 
 
 def _written_by_us(lines: list[str], numbers: Sequence[int], *, is_whole: bool) -> Iterator[int]:
-    """Each of our lines, once. With one marker gone, the block ends at the first line that is not ours."""
+    """Those of `numbers` whose line agentkeep writes, each once. With a marker gone, any other line ends the block."""
     expected = Counter(_FIXED_LINES)
     headings = (lines[number] for number in numbers if lines[number].startswith(_DATA_HEADING))
     for heading in islice(headings, MAX_GLOBS):

@@ -1,4 +1,4 @@
-"""Names that are safe both in a git tree (`git fsck --strict`) and on the disk of whoever checks it out."""
+"""Checks that paths and branch names are safe in git (`git fsck --strict`) and on the disk of any checkout."""
 
 import re
 from collections.abc import Iterator
@@ -16,7 +16,7 @@ _HFS_IGNORES = re.compile(r"[\u200c-\u200f\u202a-\u202e\u206a-\u206f\ufeff]")
 
 
 def _aliases(name: str, hashed: str) -> re.Pattern[str]:
-    """`.name`, and the 8-character short names that NTFS may give it: plain ones, then ones from a hash."""
+    """A pattern for `.name` and the 8.3 short names that NTFS may give it: plain ones, then ones from a hash."""
     from_hash = "|".join(f"{hashed[:kept]}~[1-9][0-9]{{{6 - kept}}}" for kept in range(7))
     return re.compile(rf"\.{name}|{name[:6]}~[1-4]|{from_hash}")
 
@@ -37,18 +37,18 @@ _BRANCH_FAULTS = (
 
 
 def shown(text: str) -> str:
-    """`text` for a message: quoted, short, and with whatever a terminal would act on escaped."""
+    """`text` quoted for a message: shortened, and with control characters escaped."""
     return repr(text if len(text) <= _SHOWN else f"{text[:_SHOWN]}...")
 
 
 def path_problem(path: str) -> str | None:
-    """A sentence on why a file cannot be stored at this relative path, or None if it can."""
+    """An error message that says why a file cannot be stored at this relative path, or None."""
     fault = _spelling_fault(path) or _size_fault(path) or _reserved_fault(path)
     return fault and f"The path {shown(path)} {fault}."
 
 
 def content_problem(path: str, content: bytes) -> str | None:
-    """A sentence on why git hosts would refuse this content at this path, or None."""
+    """An error message that says why git hosts would refuse this content at this path, or None."""
     is_attributes = _GITATTRIBUTES.fullmatch(_as_resolved(path.rpartition("/")[2]))
     if is_attributes and any(len(line) > MAX_ATTRIBUTES_LINE for line in content.split(b"\n")):
         return f"{path} has a line of more than {MAX_ATTRIBUTES_LINE:,} bytes, which git refuses. Break the line up."
@@ -61,7 +61,7 @@ def names_git_folder(name: str) -> bool:
 
 
 def folders_of(path: str) -> Iterator[str]:
-    """`a`, then `a/b`, for `a/b/c`."""
+    """A path's parent folders, outermost first: `a`, then `a/b`, for `a/b/c`."""
     end = path.find("/")
     while end != -1:
         yield path[:end]
@@ -69,12 +69,12 @@ def folders_of(path: str) -> Iterator[str]:
 
 
 def tidied(typed: str | None) -> str:
-    """A path as people and tools write it: `./notes/` is `notes`, while `/` and `.` are the top folder, ""."""
+    """A typed path, normalised: `./notes/` is `notes`, while `/` and `.` are the top folder, ""."""
     return "/".join(name for name in (typed or "").split("/") if name not in ("", "."))
 
 
 def branch_problem(name: str) -> str | None:
-    """A sentence on why this cannot name a branch, or None if it can."""
+    """An error message that says why this cannot name a branch, or None."""
     for pattern, fault in _BRANCH_FAULTS:
         if re.search(pattern, name):
             return f"The branch name {shown(name)} {fault}."

@@ -1,4 +1,4 @@
-"""The rule sets that a memory can follow. Whatever differs between them is a field here."""
+"""Profiles: the sets of defaults and limits that a memory can follow."""
 
 from dataclasses import dataclass
 from typing import Literal
@@ -8,7 +8,7 @@ from agentkeep.errors import BadConfig
 
 @dataclass(frozen=True)
 class Profile:
-    """One rule set. Templates are filled with `str.format`."""
+    """Everything that differs between profiles. Templates are filled with `str.format`."""
 
     name: str
     mount_folder: str  # below the mount root; takes {id}

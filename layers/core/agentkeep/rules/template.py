@@ -1,9 +1,9 @@
-"""`data_paths` in an agent's own `template.yaml`: the files that are runtime data, and so stay out of git."""
+"""Reads `data_paths` in an agent's `template.yaml`: the files that are runtime data, and so stay out of git."""
 
 import re
 from dataclasses import dataclass
 
-from agentkeep.rules.documents import Items, Node, Pairs, Scalar, Source, nearest, words_in
+from agentkeep.rules.documents import Items, Node, Pairs, Scalar, Source, nearest, scalars_in
 from agentkeep.rules.globs import MAX_GLOBS, alternatives, glob_problem
 from agentkeep.rules.paths import shown
 
@@ -36,7 +36,7 @@ def read_data_paths(source: bytes) -> DataPaths:
 def _entries(file: Source, root: Node) -> tuple[Node, ...]:
     declared = file.entry(root, _KEY) if isinstance(root, Pairs) else None
     if declared is None:
-        for word in words_in(root, depth=3):
+        for word in scalars_in(root, depth=3):
             if nearest(word.text, ["data-paths"], cutoff=0.9):
                 file.warn(word.line, f"{shown(word.text)} has no effect here. Did you mean {_KEY}, at the top level?")
         return ()

@@ -1,4 +1,4 @@
-"""What must not reach a commit: credentials, private keys and hidden instructions."""
+"""Scans a file for what must not reach a commit: credentials, private keys and hidden instructions."""
 
 import codecs
 import hashlib
@@ -27,7 +27,7 @@ _Hit = tuple[str, int, bytes]  # kind, line, matched text
 
 @dataclass(frozen=True)
 class Finding:
-    """One threat. It holds no part of the secret, so it is safe to show, log and store."""
+    """A threat found in a file. It holds no part of the secret, so it is safe to show, log and store."""
 
     id: str  # of the path and the matched text, so an owner's allowance outlives edits around it
     path: str  # masked where the path is itself the threat
@@ -93,7 +93,7 @@ def _in_text(path: str, text: bytes) -> list[_Hit]:
 
 
 def _unescaped(escapes: re.Match[bytes]) -> bytes:
-    """What a JSON reader sees. Control characters stay escaped, so that line numbers hold."""
+    """Decode JSON escapes. Control characters stay escaped, so that line numbers hold."""
     if escapes[0] == b"\\\\":
         return escapes[0]
     decoded: str = json.loads(b'"%b"' % escapes[0])
@@ -113,6 +113,7 @@ def _hidden(content: bytes) -> Iterator[_Hit]:
 
 
 def _with_lines(matches: Iterable[Match], breaks_between: Callable[[int, int], int]) -> Iterator[_Hit]:
+    """The matches in order, each with its line number: at most one more than `MAX_FINDINGS`."""
     line, position = 1, 0
     for match in sorted(islice(matches, MAX_FINDINGS + 1), key=lambda match: match.start):
         line += breaks_between(position, match.start)

@@ -1,8 +1,7 @@
-"""Git's wildcard language, as regular expressions that cannot blow up.
+"""Translates git's wildcard patterns into regular expressions with no catastrophic backtracking.
 
-The usual translation lets every star retry every other, so twelve of them take seconds on one name. But the earliest
-place where the text between two stars fits is always as good as any later one. So each star but the last commits to it
-(an atomic group), and a match costs at most the pattern's length times the path's.
+The earliest place where the text between two stars fits is as good as any later one. So each star but the last is an
+atomic group, and a match costs at most the pattern's length times the path's.
 """
 
 import re
@@ -14,7 +13,7 @@ _NOTHING = b"(?!)"
 
 
 def translate(pattern: bytes) -> bytes:
-    """An expression, for `fullmatch`, of the paths that `pattern` names. A malformed one names none, as in git."""
+    """A regular expression, for `fullmatch`, of the paths that `pattern` matches. If malformed, none, as in git."""
     try:
         names = _names(pattern)
     except MalformedPattern:
@@ -35,7 +34,7 @@ def is_malformed(pattern: bytes) -> bool:
 
 
 def _names(pattern: bytes) -> list[list[bytes]]:
-    """For each name between slashes, its tokens: a star, or an expression for exactly one byte."""
+    """Split a pattern at its slashes, and each part into tokens: a star, or an expression for exactly one byte."""
     names: list[list[bytes]] = [[]]
     position = 0
     while position < len(pattern):
@@ -73,7 +72,7 @@ def _name(tokens: list[bytes]) -> bytes:
 
 
 def _with_gaps(runs: list[bytes], filler: bytes) -> bytes:
-    """The `runs` in order, with any number of `filler` between neighbours."""
+    """An expression for the `runs` in order, with any number of `filler` between neighbours."""
     if len(runs) == 1:
         return runs[0]
     first, *middle, last = runs

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from pathlib import PureWindowsPath
 
 from agentkeep.rules.config import DEFAULT_BRANCH_PREFIX, Compiled, MemoryConfig, memory_from
-from agentkeep.rules.documents import Items, Node, Pairs, Scalar, Source, nearest, words_in
+from agentkeep.rules.documents import Items, Node, Pairs, Scalar, Source, nearest, scalars_in
 from agentkeep.rules.globs import alternatives
 from agentkeep.rules.memory_settings import KEYS, SettingsReader
 from agentkeep.rules.paths import branch_problem, path_problem, shown
@@ -36,7 +36,7 @@ def compile_workflow(
 
 
 def _yaml_of(file: Source, text: str) -> str:
-    """The YAML in the file, on the lines where it stands."""
+    """The file's YAML or frontmatter, padded with blank lines so that line numbers hold."""
     suffix = _path(file).suffix.lower()
     if suffix in (".yaml", ".yml", ".json"):
         return text
@@ -44,9 +44,7 @@ def _yaml_of(file: Source, text: str) -> str:
         above = text.count("\n", 0, opening.end())
         closing = _CLOSING.search(text, opening.end())
         if closing is None:
-            raise file.error(
-                max(above, 1), "The frontmatter that starts here is not closed. End it with a line of ---."
-            )
+            raise file.error(above or 1, "The frontmatter that starts here is not closed. End it with a line of ---.")
         return "\n" * above + text[opening.end() : closing.start()]
     if mention := _MENTION.search(text):
         message = f"{_TOOL} is not in frontmatter. Start the file with the YAML between lines of ---, or name it .yaml."
@@ -55,7 +53,7 @@ def _yaml_of(file: Source, text: str) -> str:
 
 
 def _path(file: Source) -> PureWindowsPath:
-    """The file's name may come from any system, and this class splits at both kinds of slash."""
+    """The file's name as a path. It may come from any system, and this class splits at both kinds of slash."""
     return PureWindowsPath(file.filename)
 
 
@@ -79,7 +77,7 @@ def _tool_setting(file: Source, root: Node) -> Node | None:
 
 
 def _explain_absence(file: Source, root: Node) -> None:
-    for word in words_in(root, depth=4):
+    for word in scalars_in(root, depth=4):
         if _resembles_tool(word.text):
             fix = f"Did you mean `{_TOOL}:`, indented directly under `tools:`?"
             file.warn(word.line, f"{shown(word.text)} has no effect here, so there is no memory. {fix}")
@@ -125,13 +123,13 @@ def _memory(reader: SettingsReader, entry: Pairs) -> MemoryConfig:
         raise file.error(entry.line, f"{problem} Set branch-name to a name such as memory/notes.")
     if globs := file.entry(entry, "file-glob"):
         for glob in memory.file_glob:
-            if doubt := _doubt_about(glob, memory):
-                file.warn(globs[0].line, f"file-glob {shown(glob)} {doubt}")
+            if warning := _glob_warning(glob, memory):
+                file.warn(globs[0].line, f"file-glob {shown(glob)} {warning}")
     return memory
 
 
-def _doubt_about(glob: str, memory: MemoryConfig) -> str | None:
-    """Why this glob probably does not match what its author expects."""
+def _glob_warning(glob: str, memory: MemoryConfig) -> str | None:
+    """A warning that this glob probably does not match what its author expects, or None."""
     folders = glob.split("/")[:-1]
     own = memory.branch.split("/")
     names_a_branch = len(folders) > 1 and folders[0] in (DEFAULT_BRANCH_PREFIX, own[0]) and len(own) > 1
