@@ -5,7 +5,7 @@ from contextlib import closing, suppress
 
 from agentkeep.agents import credentials, storage
 from agentkeep.errors import NotFound
-from agentkeep.schedules.dispatch import stamp
+from agentkeep.schedules.dispatch import iso_time
 from agentkeep.sessions.log import INLINE_BYTES
 from tests.faults.scenarios import sync
 from tests.faults.trials import Scenario
@@ -52,7 +52,7 @@ class Dispatch(Scenario):
         self.world.tick()
 
     def check(self, agent):
-        due = [stamp(START + 600), stamp(START + 1200)]
+        due = [iso_time(START + 600), iso_time(START + 1200)]
         runs = list(agent.schedules.runs())[::-1]
         assert [(run["due_at"], run["status"]) for run in runs] == [(at, "dispatched") for at in due]
         events = dict.fromkeys(

@@ -5,9 +5,8 @@ from collections.abc import Callable, Mapping
 from typing import Any, Literal
 
 from agentkeep.agents import registry
-from agentkeep.agents.receipts import Receipt
+from agentkeep.agents.receipts import Receipt, StoredResult
 from agentkeep.agents.registry import Agent
-from agentkeep.agents.results import StoredResult
 from agentkeep.agents.tokens import Role
 from agentkeep.errors import AgentkeepError, Conflict, HostUnreachable, Unavailable
 from agentkeep.stores.backend import Backend

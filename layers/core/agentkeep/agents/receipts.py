@@ -1,13 +1,14 @@
 """Idempotency: a request takes effect once, because its receipt is written in the transaction of its effect."""
 
 import hashlib
+import secrets
 from collections.abc import Callable
 from contextlib import suppress
 from typing import TypeVar
 
-from agentkeep.agents.results import StoredResult
 from agentkeep.errors import Conflict, Invalid, Refused, Unavailable
 from agentkeep.stores.backend import Backend
+from agentkeep.stores.objects import SCRATCH, Objects
 from agentkeep.stores.records import Record, Value
 from agentkeep.stores.table import ConditionFailed, Key, Put, Write
 
@@ -15,9 +16,29 @@ V = TypeVar("V", bound=Value)
 
 KEEP_SECONDS = 24 * 3600
 MAX_KEY_LENGTH = 255
+INLINE_BYTES = 16_000
 # A retry may take over a claim that is this old. That is safe even if the first request is alive: only the holder of
 # the newest claim can commit.
 CLAIM_SECONDS = 10
+
+
+class StoredResult(Value):
+    """A request's result as JSON: here if it is small, and otherwise in a scratch object, which lasts two days."""
+
+    text: str | None = None
+    object_key: str | None = None
+
+    @classmethod
+    def of(cls, objects: Objects, result: Value) -> "StoredResult":
+        text = result.model_dump_json(by_alias=True)
+        if len(encoded := text.encode()) <= INLINE_BYTES:
+            return cls(text=text)
+        key = f"{SCRATCH}results/{secrets.token_hex(16)}"
+        objects.put(key, encoded)
+        return cls(object_key=key)
+
+    def read(self, objects: Objects) -> str:
+        return objects.get(self.object_key).decode() if self.object_key else self.text or ""
 
 
 class Receipt:

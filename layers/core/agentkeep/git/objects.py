@@ -6,7 +6,7 @@ Bytes of a name that are not UTF-8 travel as lone surrogates, as in `os.fsdecode
 import hashlib
 import re
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from dataclasses import dataclass
 from enum import IntEnum
 from typing import NamedTuple
@@ -191,10 +191,6 @@ def row_order(row: bytes) -> bytes:
     """A row's sort key. Git sorts a folder as if its name ended in a slash."""
     name = row[row.index(b" ") + 1 : -21]
     return name + b"/" if row.startswith((b"4", b"04")) else name
-
-
-def folder_rows(rows: list[bytes]) -> Iterator[bytes]:
-    return (row for row in rows if row[0] != 0x31)  # Every other mode starts with "1".
 
 
 def _parse_commit(oid: str, data: bytes) -> Commit:

@@ -5,16 +5,7 @@ from collections.abc import Collection, Iterable, Iterator
 from typing import NamedTuple
 
 from agentkeep.errors import Refused, TooLarge
-from agentkeep.git.objects import (
-    EMPTY_TREE,
-    SUBMODULE,
-    ObjectStore,
-    TreeEntry,
-    folder_rows,
-    parse_row,
-    row_order,
-    to_bytes,
-)
+from agentkeep.git.objects import EMPTY_TREE, SUBMODULE, ObjectStore, TreeEntry, parse_row, row_order, to_bytes
 
 MAX_DEPTH = 128
 MAX_PATHS = 300_000
@@ -62,7 +53,7 @@ def count_files(store: ObjectStore, tree: str) -> int:
         check_depth(prefix)
         if oid not in counted:
             rows = store.rows(oid)
-            folders = map(parse_row, folder_rows(rows))
+            folders = (parse_row(row) for row in rows if row[0] != 0x31)  # every other mode starts with "1"
             counted[oid] = len(rows) + sum(count(entry.oid, f"{prefix}{name}/") - 1 for name, entry in folders)
         return counted[oid]
 

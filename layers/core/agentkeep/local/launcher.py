@@ -14,7 +14,7 @@ from dataclasses import dataclass
 from agentkeep.agents import registry, tokens
 from agentkeep.agents.receipts import Receipt
 from agentkeep.errors import NotFound
-from agentkeep.schedules.dispatch import stamp
+from agentkeep.schedules.dispatch import iso_time
 from agentkeep.schedules.records import LAUNCHES, CommandOutcome, Launch, Run, Schedule, schedule_key
 from agentkeep.stores.backend import Backend
 from agentkeep.stores.table import ANY, PRESENT, ConditionFailed
@@ -101,7 +101,7 @@ class Launcher:
             "AGENTKEEP_AGENT": agent.name,
             "AGENTKEEP_SCHEDULE": schedule.name,
             "AGENTKEEP_RUN_ID": run.id,
-            "AGENTKEEP_DUE_AT": stamp(run.due_at),
+            "AGENTKEEP_DUE_AT": iso_time(run.due_at),
             "AGENTKEEP_INPUT": json.dumps(schedule.input, ensure_ascii=False),
         }
         try:

@@ -43,7 +43,7 @@ class SlowFetch(HostUnreachable):
 def refresh(
     backend: Backend, key: MirrorKey, credential: Credential | None, *, asked_by: str | None = None
 ) -> Refreshed:
-    """For a checkout: `fetch_branch`, but if the host is down and there is a mirror, serve that and say so.
+    """Fetch for a checkout. If the host is down and there is a mirror, serve that and say so.
 
     A download that is too long for a request is handed to the worker, which uses the credential of `asked_by`.
     """

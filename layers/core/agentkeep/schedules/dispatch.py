@@ -32,7 +32,7 @@ def run_job(backend: Backend, subject: str) -> float | None:
     return outbox.schedule.next_at
 
 
-def stamp(seconds: int) -> str:
+def iso_time(seconds: int) -> str:
     return f"{moment(seconds):%Y-%m-%dT%H:%M:%SZ}"
 
 
@@ -73,8 +73,8 @@ def _run(backend: Backend, schedule: Schedule, due_at: int, skipped: str | None)
 
 def _missed(backend: Backend, schedule: Schedule, missed: Missed) -> Run:
     reason = (
-        f"An outage let the due times from {stamp(missed.first)} to {stamp(missed.last)} pass, {missed.count:,} in "
-        f"all. Only the latest {MAX_CATCH_UP} are caught up."
+        f"An outage let the due times from {iso_time(missed.first)} to {iso_time(missed.last)} pass, "
+        f"{missed.count:,} in all. Only the latest {MAX_CATCH_UP} are caught up."
     )
     return _run(backend, schedule, missed.last, reason).changed(missed=missed.count)
 
@@ -86,7 +86,7 @@ def _event(agent: Agent, schedule: Schedule, run: Run) -> Event:
         "agent_id": agent.id,
         "owner": agent.owner,
         "schedule": schedule.name,
-        "due_at": stamp(run.due_at),
+        "due_at": iso_time(run.due_at),
         "late_seconds": int(run.recorded_at - run.due_at),
         "input": schedule.input,
     }

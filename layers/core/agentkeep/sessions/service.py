@@ -53,6 +53,8 @@ def find(backend: Backend, agent_id: str, session_id: str) -> Session | None:
 
 
 class Sessions:
+    """The operations on one agent's sessions."""
+
     def __init__(self, backend: Backend, agent: Agent) -> None:
         self._backend = backend
         self._agent = agent

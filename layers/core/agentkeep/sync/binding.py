@@ -64,7 +64,7 @@ class Gap(Value):
     behind_since: float | None = None
 
 
-class SyncFailure(Value):
+class Failure(Value):
     """Why the last sync failed. An `outage` is retried with backoff, which a new snapshot must not cut short."""
 
     reason: str
@@ -124,7 +124,7 @@ class Binding(Record):
     freeze_schedules: bool = False
 
     agreed: Agreement = Agreement()
-    failure: SyncFailure | None = None
+    failure: Failure | None = None
     conflict: OpenConflict | None = Field(default=None, alias="standoff")
 
     local: LocalSummary | None = None

@@ -10,6 +10,8 @@ from agentkeep.workspace.records import MovedPack, key_of
 
 
 class PackStore:
+    """Finds, reads and writes a workspace's packs, following those that clean-up has moved."""
+
     def __init__(self, backend: Backend, agent_id: str) -> None:
         self._backend = backend
         self._agent_id = agent_id

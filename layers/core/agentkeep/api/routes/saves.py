@@ -53,7 +53,7 @@ class WantedPacks(Input):
 
 
 class Located(Value):
-    """For each pack, the object that holds it and the extents that it has of it; for each such object, a download."""
+    """Where packs are: for each, its holder and the extents kept there; and for each holder, a download."""
 
     placements: dict[str, tuple[str, list[Extent] | None]]
     downloads: dict[str, Transfer]

@@ -23,6 +23,8 @@ _FRESH_SECONDS = 1800
 
 
 class Lease:
+    """A lease, as the client holds it: a snapshot's `tree` to read, and a place to upload packs."""
+
     def __init__(self, transport: Transport, path: str, answer: dict[str, Any]) -> None:
         self.id: str = answer["id"]
         self.snapshot: str | None = answer["snapshot"]

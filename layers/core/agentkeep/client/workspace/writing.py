@@ -23,6 +23,8 @@ class InTheWay(Exception):
 
 
 class Writer:
+    """Writes, moves and removes paths for one restore. Unless `force`, one that changed since the scan is left."""
+
     def __init__(self, folder: Folder, scanned: FolderScan, *, force: bool) -> None:
         self._folder = folder
         self._found = dict(scanned.found)

@@ -129,7 +129,7 @@ def outages(service: str) -> Iterator[None]:
 
 
 def batches(entries: Iterable[T], size: Callable[[T], int]) -> Iterator[list[T]]:
-    """`entries` in order, in lists that fit one request to SQS or EventBridge."""
+    """Split `entries`, in order, into lists that fit one request to SQS or EventBridge."""
     batch: list[T] = []
     for entry in entries:
         if batch and (len(batch) == _BATCH_ENTRIES or sum(map(size, batch)) + size(entry) > _BATCH_BYTES):

@@ -10,16 +10,7 @@ from agentkeep.snapshots.entries import Entry, parents, quote
 from agentkeep.stores.records import Value, retrying
 from agentkeep.stores.table import ConditionFailed
 from agentkeep.stores.work import wake
-from agentkeep.sync.binding import (
-    AGREED_PIN,
-    HEALTH_CHECK,
-    RESOLVED_PIN,
-    Agreement,
-    Binding,
-    Colour,
-    SyncFailure,
-    listed,
-)
+from agentkeep.sync.binding import AGREED_PIN, HEALTH_CHECK, RESOLVED_PIN, Agreement, Binding, Colour, Failure, listed
 from agentkeep.sync.differences import LeftOut, PathDifference, left_out, masked
 from agentkeep.sync.engine.incoming import store_content, write_entries
 from agentkeep.sync.engine.plan import SyncPlan
@@ -61,7 +52,7 @@ class Applier:
         self._draft, self._binding, self._mirror, self._clone, self._plan = draft, binding, mirror, clone, plan
         self._workspace, self._backend = draft.workspace, draft.workspace.backend
 
-    def apply(self, receipt: Receipt, failure: SyncFailure | None) -> Synced:
+    def apply(self, receipt: Receipt, failure: Failure | None) -> Synced:
         """Write the plan. `failure` is recorded with it, when the agent's work is committed despite a host's fault."""
         entries = store_content(self._draft, self._clone, self._plan.incoming.writes)
         transition = self._mirror_transition()
@@ -77,7 +68,7 @@ class Applier:
         return advance(self._backend, mirror, self._clone, head, saved_by=saver, accept_remote=mirror.halted)
 
     def _attempt(
-        self, entries: Mapping[str, Entry], transition: Transition, receipt: Receipt, failure: SyncFailure | None
+        self, entries: Mapping[str, Entry], transition: Transition, receipt: Receipt, failure: Failure | None
     ) -> Synced:
         plan, binding, edit = self._plan, self._binding, self._draft.edit()
         differences = plan.differences | self._saved_meanwhile(edit)

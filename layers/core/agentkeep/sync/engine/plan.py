@@ -85,8 +85,9 @@ class Planner:
         policy, builder = merge_policy(options.side_for, scope.data_paths), self._builder(options, scope.data_paths)
 
         if options.commit:
-            staged = stage(self._workspace.backend, self._workspace.agent, self.clone, self._agreed, self.tree, found)
-            ours, differences = staged.tree, found.left_out | staged.refused
+            backend, agent = self._workspace.backend, self._workspace.agent
+            ours, refused = stage(backend, agent, self.clone, self._agreed, self.tree, found)
+            differences = found.left_out | refused
             committed = self._commit_and_merge(builder, ours, options, scope, found)
         else:
             self._merge(builder)

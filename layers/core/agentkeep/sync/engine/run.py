@@ -11,7 +11,7 @@ from agentkeep.snapshots.entries import quote
 from agentkeep.stores.backend import Backend
 from agentkeep.stores.records import retrying
 from agentkeep.stores.work import wake
-from agentkeep.sync.binding import HEALTH_CHECK, Binding, OpenConflict, SyncFailure, find_binding, require_binding
+from agentkeep.sync.binding import HEALTH_CHECK, Binding, Failure, OpenConflict, find_binding, require_binding
 from agentkeep.sync.differences import masked
 from agentkeep.sync.engine.apply import Applier, StalePlan, Synced
 from agentkeep.sync.engine.plan import Choice, Planner, SyncOptions, SyncPlan
@@ -106,7 +106,7 @@ class SyncRun:
         obstacle.extra["sync"] = synced.changed(state="red", reason=obstacle.detail).model_dump(mode="json")
         raise obstacle
 
-    def _apply(self, receipt: Receipt, failure: SyncFailure | None) -> Synced:
+    def _apply(self, receipt: Receipt, failure: Failure | None) -> Synced:
         for _ in range(_PLANS):
             try:
                 synced = self._plan_and_apply(receipt, failure)
@@ -118,7 +118,7 @@ class SyncRun:
             "The files that this would write keep changing. Nothing was changed; try again.", retry_after=5
         )
 
-    def _plan_and_apply(self, receipt: Receipt, failure: SyncFailure | None) -> Synced:
+    def _plan_and_apply(self, receipt: Receipt, failure: Failure | None) -> Synced:
         binding = require_binding(self._backend, self._workspace.agent)
         if (binding.id, binding.source_branch) != (self._binding.id, self._binding.source_branch):
             raise Conflict("The agent was connected anew while this ran. Try again.", code="not_connected")
@@ -132,11 +132,11 @@ class SyncRun:
                 raise SyncConflict(conflict, conflict.stop.reason, "sync_conflict")
             return Applier(draft, binding, mirror, planner.clone, plan).apply(receipt, failure)
 
-    def _failure(self, error: AgentkeepError) -> SyncFailure:
+    def _failure(self, error: AgentkeepError) -> Failure:
         earlier = self._binding.failure
         reason = f"The last {'sync' if self._options.commit else 'pull'} failed. {masked(error.detail)}"
         attempts, outage = earlier.attempts + 1 if earlier else 1, isinstance(error, HostUnreachable)
-        return SyncFailure(reason=reason[:_MAX_REASON_CHARACTERS], attempts=attempts, outage=outage)
+        return Failure(reason=reason[:_MAX_REASON_CHARACTERS], attempts=attempts, outage=outage)
 
     def _record_error(self, error: AgentkeepError, answering: bool) -> None:
         """Store a conflict or failure. Unless `answering` a caller, the owner knows only the earlier conflict."""

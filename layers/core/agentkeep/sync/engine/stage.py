@@ -2,7 +2,6 @@
 
 from collections import Counter
 from collections.abc import Mapping
-from dataclasses import dataclass
 
 from agentkeep.agents.registry import Agent
 from agentkeep.errors import RulesBroken, TooLarge
@@ -22,14 +21,10 @@ MAX_COMMIT_BYTES = 400 * 2**20
 _FINDINGS_NAMED = 5
 
 
-@dataclass(frozen=True)
-class Staged:
-    tree: str
-    refused: dict[str, PathDifference]
-
-
-def stage(backend: Backend, agent: Agent, clone: Clone, committed: str, workspace: Tree, found: LocalChanges) -> Staged:
-    """The tree `committed` with the local changes made. A refused file keeps its committed version."""
+def stage(
+    backend: Backend, agent: Agent, clone: Clone, committed: str, workspace: Tree, found: LocalChanges
+) -> tuple[str, dict[str, PathDifference]]:
+    """The tree `committed` with the local changes made, and the refused files, which keep their committed version."""
     written = {path: entry for path, entry in found.edits.items() if entry}
     refused = {path: _too_large(path, entry) for path, entry in written.items() if entry.size > MAX_OBJECT_BYTES}
     _check_total({path: entry for path, entry in written.items() if path not in refused})
@@ -43,7 +38,7 @@ def stage(backend: Backend, agent: Agent, clone: Clone, committed: str, workspac
             edits[path] = TreeEntry(git_mode(written[path]), clone.add_blob(content))
     while True:
         try:
-            return Staged(edit_tree(clone, committed, edits), refused)
+            return edit_tree(clone, committed, edits), refused
         except RulesBroken as error:
             faulty = _faulty(edits, error)
             refused |= faulty

@@ -1,7 +1,5 @@
 """Choosing an agent's branches, and checking with the host that it may use them."""
 
-from typing import NamedTuple
-
 from agentkeep.agents.registry import Agent
 from agentkeep.errors import BadConfig
 from agentkeep.hosts.opening import open_remote
@@ -15,18 +13,14 @@ _USUAL = ("main", "master")
 _ID_CHARACTERS = 8
 
 
-class Branches(NamedTuple):
-    own: str
-    source: str
-
-
 def working_branch(backend: Backend, agent: Agent) -> str:
     return f"{_prefix(backend)}{agent.name}/{agent.id[:_ID_CHARACTERS]}"
 
 
 def for_working(
     backend: Backend, agent: Agent, repository: Repository, own: str | None, source: str | None
-) -> Branches:
+) -> tuple[str, str]:
+    """The agent's own branch and its source, in working-branch mode."""
     own = _checked(own or working_branch(backend, agent))
     remote = remote_for(backend, agent, repository, own)
     refs = _list_branches(remote, repository, source)
@@ -40,16 +34,18 @@ def for_working(
             code="default_branch",
         )
     remote.check_writable()
-    return Branches(own, source)
+    return own, source
 
 
-def for_source(backend: Backend, agent: Agent, repository: Repository, own: str | None, source: str | None) -> Branches:
-    """The branch to follow in source mode. This never asks for write access."""
+def for_source(
+    backend: Backend, agent: Agent, repository: Repository, own: str | None, source: str | None
+) -> tuple[str, str]:
+    """The same for source mode, where they are one branch. This never asks for write access."""
     if own and own != source:
         raise BadConfig("In source mode an agent has no branch of its own. Name the one to pull as the source branch.")
     refs = _list_branches(remote_for(backend, agent, repository, source or ""), repository, source)
     source = source or _default(refs, refs.default_branch)
-    return Branches(source, source)
+    return source, source
 
 
 def remote_for(backend: Backend, agent: Agent, repository: Repository, branch: str) -> Remote:
