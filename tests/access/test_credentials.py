@@ -11,12 +11,12 @@ import pytest
 from agentkeep.hosts.pktline import FLUSH, packets
 from tests.support.api import Api
 from tests.support.backends import published
-from tests.support.furnished import furnish
 from tests.support.githost import GitHost, token_in
 from tests.support.github import push_webhook
 from tests.support.loopback import Answer
 from tests.support.mcp import rpc
 from tests.support.memories import wire
+from tests.support.populated import populate
 from tests.support.synced import every_object
 from tests.support.work import settle
 
@@ -95,7 +95,7 @@ def test_a_host_cannot_get_the_credential_into_anything(api, backend, host, hub,
     hub.add_user("acme", pat)
     repo = hub.create(files={"README.md": "Notes.\n"})
     owner.put("/api/github-pat", {"pat": pat}, key="one").ok()
-    scout = furnish(owner, repo)
+    scout = populate(owner, repo)
     agent, asked = scout.api, len(host.requests)
 
     host.echo = echo
@@ -124,7 +124,7 @@ def test_a_credential_in_the_wrong_place_is_not_repeated(api, backend, host, hub
     api.put("/api/platform", {"pat": pat, "webhook_secret": signing}, key="one").ok()
     api.put("/api/platform", {"grants": [{"owner": "ada", "repo": repo.url, "branch_prefix": ""}]}).ok()
     owner = api.as_role("user", "ada")
-    scout = furnish(owner, repo)
+    scout = populate(owner, repo)
     own = owner.post("/api/tokens", {"role": "agent", "name": "scout", "agent": "scout"}, key="two").ok()["token"]
     with_login = repo.url.replace("//", f"//x-access-token:{pat}@")
     body, headers = push_webhook(signing, repo, "memory/default")
@@ -160,5 +160,5 @@ def test_a_credential_goes_only_to_the_host_that_it_was_stored_for(api, host, tm
     pat = secrets.token_hex(20)
     api.put("/api/github-pat", {"pat": pat, "host": urlsplit(host.url).netloc}).ok()
     with GitHost(tmp_path / "other") as other:
-        furnish(api, other.create())
+        populate(api, other.create())
         assert {request.authorization for request in other.requests} == {None}

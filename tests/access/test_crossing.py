@@ -7,8 +7,8 @@ import pytest
 
 from agentkeep.api.app import all_routes
 from tests.support.api import Api
-from tests.support.furnished import furnish
 from tests.support.memories import wire
+from tests.support.populated import populate
 
 OWNED_IDS = ("held_id", "snapshot_id", "lease_id", "export_id", "operation_id", "schedule", "session_id", "token_id")
 BODIES = {
@@ -36,14 +36,14 @@ def bob(api):
 @pytest.fixture
 def scout(ada, host):
     """Each agent numbers its own snapshots, so this one gets a number that its rival has not reached."""
-    scout = furnish(ada, host.create("ada/notes"))
+    scout = populate(ada, host.create("ada/notes"))
     scout.ids["snapshot_id"] = scout.api.put("/files", b"More.", path="data/more.txt").ok()["snapshot"]
     return scout
 
 
 @pytest.fixture
 def rival(bob, host):
-    return furnish(bob, host.create("bob/notes"), "rival")
+    return populate(bob, host.create("bob/notes"), "rival")
 
 
 def put(api, target, content):
@@ -144,7 +144,7 @@ def test_another_owners_copy_of_a_private_repository_is_out_of_reach(ada, bob, h
     repo, pat = host.create(), "only-" + "for-ada"
     host.require_token(pat)
     ada.put("/api/github-pat", {"pat": pat, "host": host.url.removeprefix("http://")}).ok()
-    commit = furnish(ada, repo).commit
+    commit = populate(ada, repo).commit
     rival = bob.agent("rival", repo=repo.url)
     rival.get("/memories/default").refused(424)
     host.fail(503)

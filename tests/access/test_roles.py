@@ -10,8 +10,8 @@ from agentkeep.api.app import all_routes
 from agentkeep.api.mcp.protocol import TOOLS
 from tests.support.api import Api
 from tests.support.archives import tar_of
-from tests.support.furnished import furnish
 from tests.support.mcp import rpc
+from tests.support.populated import populate
 
 pytestmark = pytest.mark.local_only
 
@@ -118,7 +118,7 @@ def owner(api):
 
 @pytest.fixture
 def scout(owner, host):
-    return furnish(owner, host.create())
+    return populate(owner, host.create())
 
 
 @pytest.fixture

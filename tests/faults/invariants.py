@@ -23,7 +23,7 @@ def check_at_rest(world):
     """Nothing is left for a person: no alarm would ring, and no work is stuck or half done."""
     backend = world.backend
     assert not world.logged, "\n".join(world.logged)
-    assert not world.post.dead_letters
+    assert not world.queues.dead_letters
     assert not oldest_unpushed_seconds(backend), "A save is still not pushed."
     for due in jobs_of(backend):
         assert not due.failures, f"{due.job} keeps failing: {due.last_failure}"

@@ -22,7 +22,7 @@ from tests.support.backends import aws_backend
 WRITES = ("PutItem", "UpdateItem", "DeleteItem", "TransactWriteItems")
 
 
-class Weather:
+class FaultyDynamo:
     """Decides each request's fate just before boto3 sends it. As DynamoDB does and moto does not, it answers a
     transaction whose token it has seen succeed without applying it again.
     """
@@ -69,7 +69,7 @@ def no_backoff(clock, monkeypatch):
     monkeypatch.setattr(clock, "sleep", lambda seconds: None)
 
 
-def bad_luck(world, call):
+def random_fault(world, call):
     """For as long as the scenario is being played."""
     if not world.injector.plan or world.random.random() > (0.5 if call in WRITES else 0.1):
         return None
@@ -84,11 +84,11 @@ def test_throttling_clashes_and_lost_answers_lose_and_double_nothing(lab, clock)
     fates = set()
     for scenario in lab.choose([each for each in SCENARIOS if each is not records.Purge], 3):  # that one reads SQLite
         with aws_backend(Settings(), clock) as aws, lab.world(**scenario.settings) as world:
-            weather = Weather(aws, world.clock)
-            weather.fate = partial(bad_luck, world)
-            world.backend = replace(world.backend, table=weather.table)
+            dynamo = FaultyDynamo(aws, world.clock)
+            dynamo.fate = partial(random_fault, world)
+            world.backend = replace(world.backend, table=dynamo.table)
             play(arrange(scenario, world), lambda *_: None, excuses=(AgentkeepError,))
-            fates.update(weather.met)
+            fates.update(dynamo.met)
     assert fates > {None}
 
 
@@ -96,7 +96,7 @@ def test_throttling_clashes_and_lost_answers_lose_and_double_nothing(lab, clock)
 @pytest.mark.usefixtures("no_backoff")
 def test_a_write_that_landed_unheard_and_then_clashed_is_neither_doubled_nor_called_lost(clock, write):
     with aws_backend(Settings(), clock) as aws:
-        weather, fates = Weather(aws, clock), ["answer lost", "clash"]
-        weather.fate = lambda call: fates.pop(0) if fates else None
-        weather.table.transact(write)
-        assert weather.table.get(write.key).data == {"value": 1}
+        dynamo, fates = FaultyDynamo(aws, clock), ["answer lost", "clash"]
+        dynamo.fate = lambda call: fates.pop(0) if fates else None
+        dynamo.table.transact(write)
+        assert dynamo.table.get(write.key).data == {"value": 1}

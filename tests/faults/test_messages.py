@@ -14,7 +14,7 @@ FATES = {"lost": [], "doubled": [0, 0], "late": [10 * MINUTE], "repeated hours l
 def test_every_message_and_event_may_be_lost_doubled_or_late(lab, scenario):
     for fate in lab.choose(list(FATES), 2):
         with lab.arranged(scenario) as arranged:
-            arranged.world.post.fate = FATES[fate].copy
+            arranged.world.queues.fate = FATES[fate].copy
             play(arranged, None)
 
 
@@ -26,7 +26,7 @@ def test_several_faults_in_one_run_lose_and_double_nothing(lab, scenario):
         with lab.arranged(scenario) as arranged:
             world = arranged.world
             world.random.seed(f"{lab.seed} {number}")
-            world.post.fate = lambda world=world: world.random.choice([[0], *FATES.values()])
+            world.queues.fate = lambda world=world: world.random.choice([[0], *FATES.values()])
             play(arranged, storm(world.random), excuses=(AgentkeepError, OSError))
 
 

@@ -19,7 +19,7 @@ from tests.faults.invariants import check_at_rest, check_host
 from tests.faults.scenarios import sync
 from tests.faults.scenarios.memory import BRANCH, FOLDER, LOG, append, append_as_person, rows, writers_in
 from tests.faults.scenarios.workspace import noise
-from tests.faults.trials import insist
+from tests.faults.trials import run_until_done
 from tests.faults.world import HOUR, MINUTE
 from tests.support.archives import workspace_of
 from tests.support.folders import texts, write
@@ -55,7 +55,9 @@ class Fleet(RuleBasedStateMachine):
         writer, (base, log) = next(self.names), self.mounts[name]
         change = {LOG: log + rows(writer).encode(), f"{name}.md": writer}
         self._arm(luck)
-        saved = insist(self.world, lambda agent: agent.memory().save(change, base=base, key=writer), EXCUSES, name)
+        saved = run_until_done(
+            self.world, lambda agent: agent.memory().save(change, base=base, key=writer), EXCUSES, name
+        )
         self.mounts[name] = saved["commit"], (change | saved["files"])[LOG]
         self.writers.append(writer)
         self.memory[f"{name}.md"] = writer.encode()
@@ -92,14 +94,14 @@ class Fleet(RuleBasedStateMachine):
         folder, path = self.world.folder / f"{machine}-folder", f"{machine}-{file}.md"
         if text is None:  # A folder whose base has expired deletes nothing.
             self._arm(None)
-            insist(self.world, lambda agent: agent.workspace.restore(folder), machine=machine)
+            run_until_done(self.world, lambda agent: agent.workspace.restore(folder), machine=machine)
         write(folder, {f"{machine}.md": machine, path: noise(text, 600)})
         self.workspace |= {f"{machine}.md": machine, path: noise(text, 600)}
         if text is None:
             write(folder, {path: None})
             del self.workspace[path]
         self._arm(luck)
-        insist(self.world, lambda agent: agent.workspace.save(folder), EXCUSES, machine=machine)
+        run_until_done(self.world, lambda agent: agent.workspace.save(folder), EXCUSES, machine=machine)
 
     @rule(luck=luck)
     def agent_syncs(self, luck):
@@ -113,7 +115,7 @@ class Fleet(RuleBasedStateMachine):
                     raise
 
         self._arm(luck)
-        insist(self.world, act, EXCUSES)
+        run_until_done(self.world, act, EXCUSES)
 
     @rule(down=st.booleans())
     def host_goes_down_or_returns(self, down):
@@ -121,7 +123,7 @@ class Fleet(RuleBasedStateMachine):
 
     @rule(fate=st.sampled_from([[0], [], [0, 0], [10 * MINUTE]]))
     def messages_are_lost_doubled_or_late(self, fate):
-        self.world.post.fate = fate.copy
+        self.world.queues.fate = fate.copy
 
     @rule(seconds=st.sampled_from([0, MINUTE, HOUR + MINUTE]), luck=luck)
     def time_passes_with_its_pushes_syncs_compaction_and_sweeps(self, seconds, luck):

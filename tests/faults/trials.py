@@ -156,13 +156,13 @@ def arrange(kind, world):
 def play(scenario, plan, excuses=()):
     world = scenario.world
     world.injector.plan = plan
-    insist(world, scenario.act, excuses)
+    run_until_done(world, scenario.act, excuses)
     world.deliver()
     world.injector.plan = None
     judge(scenario)
 
 
-def insist(world, act, excuses=(), agent="scout", machine="machine"):
+def run_until_done(world, act, excuses=(), agent="scout", machine="machine"):
     """Do as a job that is restarted does: run again if the client died, or met an error that it is told to retry."""
     for _ in range(_MOST_RUNS):
         try:

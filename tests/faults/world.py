@@ -37,7 +37,7 @@ from agentkeep.stores.queue import QueueMessage
 from agentkeep.stores.settings import Settings
 from tests.faults import wire
 from tests.faults.injection import Crash, Injector, Process, Watched
-from tests.faults.post import Post
+from tests.faults.queues import FaultyQueues
 from tests.support.backends import local_backend
 
 MINUTE, HOUR = 60, 3600
@@ -73,14 +73,14 @@ class World(ExitStack):
         super().__init__()
         self.folder, self.host, self.random = folder, host, random.Random(seed)
         self.clock, self.injector = StillClock(self.wait), Injector()
-        self.post = Post(self.clock)
+        self.queues = FaultyQueues(self.clock)
         self.repo = host.create(files={"README.md": "code\n"})
         self.repo_name = self.repo.url if over_http else str(self.repo.path)
         self.seen_on_host = set()
         self.logged = []
         self._token = os.urandom(16).hex()
         given = {"one_machine": True, "home": str(folder), "admin_token": self._token, "github_api_url": wire.URL}
-        self.backend = replace(local_backend(folder, Settings(**given | settings), self.clock), queue=self.post)
+        self.backend = replace(local_backend(folder, Settings(**given | settings), self.clock), queue=self.queues)
         self._tamper = tamper or (lambda backend: backend)
         self._running = []
         self._ticked_at = START
@@ -107,18 +107,18 @@ class World(ExitStack):
     def tick(self):
         """Its messages are delivered as they are sent: to lose one is no more than to miss a tick."""
         self._ticked_at = self.clock.at
-        with suppress(Crash, Unavailable), self.post.reliable(), self._function("tick") as backend:
+        with suppress(Crash, Unavailable), self.queues.reliable(), self._function("tick") as backend:
             handlers.handle_tick(backend, {})
 
     def deliver(self):
         for _ in range(_MOST_DELIVERIES):
-            if (letter := self.post.take()) is None:
+            if (delivery := self.queues.take()) is None:
                 return
             succeeded = False
             with suppress(Crash):
-                succeeded = self._receive(letter.message)
-            self.post.finish(letter, succeeded)
-        raise AssertionError(f"The queues never empty: {letter.message}")
+                succeeded = self._receive(delivery.message)
+            self.queues.finish(delivery, succeeded)
+        raise AssertionError(f"The queues never empty: {delivery.message}")
 
     def recover(self):
         """All the help that a deployment gets: time passes, and the tick runs."""
@@ -151,7 +151,7 @@ class World(ExitStack):
         """API Gateway and S3. If the request was sent again meanwhile, nobody hears the first one's answer."""
         if request[1].path.startswith(URL_PREFIX):
             endpoint = PresignedEndpoint(
-                self.backend.objects, lambda key: self.post.send([QueueMessage("uploads", key, key)])
+                self.backend.objects, lambda key: self.queues.send([QueueMessage("uploads", key, key)])
             )
             return wire.answer_of(endpoint, request)
         answers = []

@@ -21,7 +21,7 @@ FIXTURES = Path(__file__).parent / "fixtures"
 ADMIN_TOKEN = "the-admin"
 PAT = "the-git-password"
 GIT_URL = "http://127.0.0.1:9418"
-"""Records hold their git host's address, so it has to be the same on every run. `standing_in` makes it work."""
+"""Records hold their git host's address, so it has to be the same on every run. `redirected_to` makes it work."""
 FOLDER_MARK = "{folder}"
 """Stands for the path or the identity of a folder, in the client's state."""
 
@@ -31,7 +31,7 @@ LONG_MESSAGE = {"role": "tool", "tool_call_id": "one", "content": "Past what one
 
 
 @contextmanager
-def standing_in(host):
+def redirected_to(host):
     """Lead this process's connections for `GIT_URL` to `host`."""
     connect, fixed, real = connection.create_connection, urlsplit(GIT_URL), urlsplit(host.url)
 

@@ -42,7 +42,7 @@ def main(target):
         samples = stack.enter_context(Samples())
         host = stack.enter_context(GitHost(work / "host"))
         github = stack.enter_context(FakeGitHub(host))
-        stack.enter_context(common.standing_in(host))
+        stack.enter_context(common.redirected_to(host))
         github.add_user("acme", PAT)
         repo = github.create(files={"README.md": "Notes.\n"})
         fields = github.settings | {"github_url": GIT_URL, "admin_token": ADMIN_TOKEN, "tick_seconds": 3600}

@@ -41,7 +41,7 @@ def repo(kept, host):
     repo = host.create()
     repo.git("fetch", "--quiet", kept / "host.bundle", "refs/heads/*:refs/heads/*")
     host.require_token(PAT)
-    with common.standing_in(host):
+    with common.redirected_to(host):
         yield repo
 
 

@@ -19,8 +19,8 @@ from agentkeep.stores.clock import Clock
 from agentkeep.stores.settings import Settings
 from tests.support.api import Api
 from tests.support.backends import local_backend
-from tests.support.furnished import furnish
 from tests.support.mcp import rpc
+from tests.support.populated import populate
 
 EXAMPLES = int(os.environ.get("AGENTKEEP_TEST_EXAMPLES", "10"))
 SEED = int(os.environ.get("AGENTKEEP_TEST_SEED", "0"))
@@ -53,7 +53,7 @@ def test_generated_requests_are_fenced_in(admin, tmp_path):
 @pytest.mark.parametrize("tag", TAGS)
 def test_no_request_meets_a_fault_and_every_answer_is_as_documented(admin, host, tag):
     repo = host.create()
-    scout = furnish(admin, repo)
+    scout = populate(admin, repo)
     known = {"base": scout.commit, "commit": scout.commit, "snapshot": scout.ids["snapshot_id"], "repo": repo.url}
     known |= {"agent": "scout", "memory": "default", "path": "scout.md" if "memory" in tag else "data/work.txt"}
     schema = schemathesis.openapi.from_dict(admin.get("/api/openapi.json").ok()).include(tag=tag)
@@ -77,7 +77,7 @@ def test_no_request_meets_a_fault_and_every_answer_is_as_documented(admin, host,
 @pytest.mark.timeout(30 * EXAMPLES)
 def test_no_call_of_a_tool_meets_a_fault(admin, host):
     """The document cannot describe a tool's arguments, so each tool's own schema is dressed as an operation."""
-    furnish(admin, host.create())
+    populate(admin, host.create())
     paths = {
         f"/{tool['name']}": {
             "post": {"requestBody": {"required": True, "content": {JSON: {"schema": tool["inputSchema"]}}}}

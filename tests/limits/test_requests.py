@@ -7,9 +7,9 @@ import pytest
 from agentkeep.api.app import all_routes
 from agentkeep.api.bodies import MAX_BODY_BYTES
 from agentkeep.sessions.messages import MAX_APPEND_BYTES
-from tests.support.furnished import furnish
 from tests.support.mcp import rpc
 from tests.support.memories import wire
+from tests.support.populated import populate
 
 WITH_JSON = [route for route in all_routes() if route.hints.get("body", bytes) is not bytes]
 COMMITS = "/api/agents/{name}/memories/{memory_id}/commits"
@@ -23,7 +23,7 @@ def repeated(item, size):
 
 @pytest.fixture
 def scout(admin, repo, name):
-    return furnish(admin, repo, name)
+    return populate(admin, repo, name)
 
 
 def is_clear_refusal(reply):

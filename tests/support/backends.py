@@ -79,7 +79,7 @@ def aws_backend(settings, clock):
 
 
 @contextmanager
-def overhearing(listener):
+def listening_to_moto(listener):
     """Call `listener(WSGI environ, request body, answer body)` for each request that moto gets, from any process."""
     _LISTENERS.append(listener)
     try:

@@ -21,7 +21,7 @@ class Call:
 
 
 class Meter:
-    """A listener for `backends.overhearing`. It must hear every write, since an item's size decides its price."""
+    """A listener for `backends.listening_to_moto`. It must hear every write, since an item's size decides its price."""
 
     def __init__(self):
         self.calls = []

@@ -10,7 +10,7 @@ from agentkeep.local.api_gateway import ApiGateway
 from agentkeep.local.server import Server
 from agentkeep.stores.clock import Clock
 from agentkeep.stores.settings import Settings
-from tests.support.backends import aws_backend, overhearing
+from tests.support.backends import aws_backend, listening_to_moto
 from tests.support.command import Command
 from tests.support.githost import GitHost
 from tests.support.meter import Meter
@@ -43,7 +43,7 @@ class Metered(ExitStack, Clock):
         token = os.urandom(16).hex()
         self.host = self.enter_context(GitHost(self.folder / "host"))
         self.backend = self.enter_context(aws_backend(Settings(one_machine=True, admin_token=token), self)).backend
-        self.enter_context(overhearing(self.meter))
+        self.enter_context(listening_to_moto(self.meter))
         self.url = self.enter_context(closing(Server(self._answer, "127.0.0.1", 0, 4))).url
         self.admin = self._connect(token)
         self.repo = self.host.create(files={"README.md": ""})

@@ -77,7 +77,9 @@ class Recording:
     def __init__(self, backend):
         self.calls = []
         names = ("table", "objects", "queue", "secrets", "events")
-        self.backend = replace(backend, **{name: _Noting(name, getattr(backend, name), self.calls) for name in names})
+        self.backend = replace(
+            backend, **{name: _RecordingStore(name, getattr(backend, name), self.calls) for name in names}
+        )
 
     @property
     def writes(self):
@@ -85,7 +87,7 @@ class Recording:
         return [call for call in self.calls if call.partition(".")[2] in verbs]
 
 
-class _Noting:
+class _RecordingStore:
     def __init__(self, name, store, calls):
         self._name, self._store, self._calls = name, store, calls
 

@@ -8,7 +8,7 @@ from tests.support.memories import wire
 
 
 @dataclass
-class Furnished:
+class PopulatedAgent:
     """`ids` has a real value for each parameter that a route's path can hold."""
 
     api: Api
@@ -19,7 +19,7 @@ class Furnished:
         return re.sub(r"\{(\w+)\}", lambda found: (self.ids | others)[found[1]], template)
 
 
-def furnish(owner, repo, name="scout"):
+def populate(owner, repo, name="scout"):
     agent = owner.agent(name, repo=repo.url)
     base = agent.get("/memories/default").ok()["commit"]
     change = {"base": base, "files": wire({f"{name}.md": f"What {name} knows.\n"})}
@@ -50,4 +50,4 @@ def furnish(owner, repo, name="scout"):
         "folder": folder,
         "file": file,
     }
-    return Furnished(agent, ids, commit)
+    return PopulatedAgent(agent, ids, commit)
