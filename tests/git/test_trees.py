@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 from agentkeep.errors import RulesBroken
 from agentkeep.git import history, trees
 from agentkeep.git.editing import add_commit, edit_tree
-from agentkeep.git.merge.tree import choosing, merge_trees
+from agentkeep.git.merge.tree import choosing, merge_trees, saver_wins
 from agentkeep.git.objects import EMPTY_TREE, EXECUTABLE, SUBMODULE, SYMLINK, Author, TreeEntry
 from agentkeep.mirror.clone import Clone
 from tests.support.mirrors import AUTHOR, encoded, files_in
@@ -90,7 +90,7 @@ def test_a_diff_applied_to_one_tree_gives_the_other(old, new):
 def test_a_merge_keeps_all_our_changes_and_names_each_of_theirs_that_it_drops(base, ours, theirs):
     store = scratch()
 
-    merge = merge_trees(store, *(tree_of(store, files) for files in (base, ours, theirs)))
+    merge = merge_trees(store, *(tree_of(store, files) for files in (base, ours, theirs)), saver_wins("ours"))
 
     merged, named = files_in(store, merge.tree), merge.overridden(store)
     assert merge.tree == tree_of(store, merged)
@@ -105,7 +105,7 @@ def test_a_mode_from_one_side_and_content_from_the_other_are_both_kept():
     base, ours = tree_of(store, {"run": "old"}), tree_of(store, {"run": "new"})
     theirs = tree_of(store, {"run": TreeEntry(EXECUTABLE, store.add_blob(b"old"))})
 
-    merge = merge_trees(store, base, ours, theirs)
+    merge = merge_trees(store, base, ours, theirs, saver_wins("ours"))
 
     assert (trees.lookup(store, merge.tree, "run"), merge.conflicts) == ((EXECUTABLE, store.add_blob(b"new")), [])
 

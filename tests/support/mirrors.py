@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from agentkeep.git import trees
 from agentkeep.git.editing import add_commit, edit_tree
-from agentkeep.git.merge.tree import merge_trees
+from agentkeep.git.merge.tree import merge_trees, saver_wins
 from agentkeep.git.objects import SUBMODULE, Author
 from agentkeep.hosts.repository import Repository
 from agentkeep.mirror.lock import exclusively
@@ -57,7 +57,7 @@ class Branch:
     def prepare(self, mirror, files, base=HEAD):
         clone, base = open_clone(self.backend, mirror), mirror.head if base is HEAD else base
         ours = edit_tree(clone, clone.tree_of(base), encoded(files))
-        tree = merge_trees(clone, clone.tree_of(base), ours, clone.tree_of(mirror.head)).tree
+        tree = merge_trees(clone, clone.tree_of(base), ours, clone.tree_of(mirror.head), saver_wins("keep-both")).tree
         head = add_commit(clone, tree, [mirror.head], author=AUTHOR, message="Save", at=self.backend.clock.now())
         return advance(self.backend, mirror, clone, head, saved_by="scout", concurrent=base != mirror.head)
 

@@ -1,4 +1,4 @@
-"""Merging text and whole files, against `git merge-file`."""
+"""Merging text and whole files, against `git merge-file`: any file under `merge: ours`, and code under either."""
 
 import random
 
@@ -22,12 +22,18 @@ def git_merge(tmp_path):
     return git_merge
 
 
+@pytest.fixture(params=[("a.md", "ours"), ("a.py", "keep-both")], ids=" ".join)
+def merge(request):
+    path, strategy = request.param
+    return lambda *versions: merge_file(path, *versions, strategy)
+
+
 def lines(letters):
     return "".join(f"{letter}\n" for letter in letters).encode()
 
 
 @pytest.mark.parametrize("seed", range(4))
-def test_text_merges_as_in_git(git_merge, seed):
+def test_text_merges_as_in_git(merge, git_merge, seed):
     rng = random.Random(seed)
     conflicts = 0
     for _ in range(75):
@@ -35,7 +41,7 @@ def test_text_merges_as_in_git(git_merge, seed):
         ours = edited(rng, base)
         theirs = edited(rng, rng.choice([base, base, base, ours]))
         clean, favoured = git_merge(base, ours, theirs), git_merge(base, ours, theirs, "--ours")
-        merged = merge_file("a.md", base, ours, theirs)
+        merged = merge(base, ours, theirs)
         assert merged.content == favoured
         assert merge_cleanly(base, ours, theirs) == (None if clean is None else Merged(clean))
         if clean is not None:
@@ -65,9 +71,9 @@ def test_a_note_that_quotes_conflict_markers_is_no_conflict():
         pytest.param("abc", "aYX", "aYc", False, id="we made their edit too"),
     ],
 )
-def test_a_conflict_is_overridden_only_when_their_change_is_missing(base, ours, theirs, overridden):
+def test_a_conflict_is_overridden_only_when_their_change_is_missing(merge, base, ours, theirs, overridden):
     assert merge_lines(lines(base), lines(ours), lines(theirs)) is None
-    assert merge_file("a.md", lines(base), lines(ours), lines(theirs)) == Merged(lines(ours), overridden)
+    assert merge(lines(base), lines(ours), lines(theirs)) == Merged(lines(ours), overridden)
 
 
 @pytest.mark.parametrize(
@@ -83,8 +89,8 @@ def test_a_conflict_is_overridden_only_when_their_change_is_missing(base, ours, 
         (b"a\n", b"", b"a\n", b""),
     ],
 )
-def test_changes_that_agree_merge_under_either_policy(base, ours, theirs, content):
-    assert merge_file("a.md", base, ours, theirs) == merge_cleanly(base, ours, theirs) == Merged(content)
+def test_changes_that_agree_merge_under_either_policy(merge, base, ours, theirs, content):
+    assert merge(base, ours, theirs) == merge_cleanly(base, ours, theirs) == Merged(content)
 
 
 @pytest.mark.parametrize(
@@ -98,6 +104,6 @@ def test_changes_that_agree_merge_under_either_policy(base, ours, theirs, conten
         pytest.param(lines("abcd"), lines("Xbcd"), lines("abc\0"), id="binary on one side"),
     ],
 )
-def test_a_whole_file_conflict_goes_to_the_saver_or_stops(base, ours, theirs):
-    assert merge_file("a.md", base, ours, theirs) == Merged(ours, overridden=True)
+def test_a_whole_file_conflict_goes_to_the_saver_or_stops(merge, base, ours, theirs):
+    assert merge(base, ours, theirs) == Merged(ours, overridden=True)
     assert merge_cleanly(base, ours, theirs) is None

@@ -10,8 +10,8 @@ from agentkeep.git.merge.json import MAX_DEPTH
 from agentkeep.git.merge.lines import merge_lines
 
 
-def merge(*sides):
-    return merge_file("state.json", *(side.encode() if isinstance(side, str) else side for side in sides))
+def merge(*sides, strategy="keep-both"):
+    return merge_file("state.json", *(side.encode() if isinstance(side, str) else side for side in sides), strategy)
 
 
 @pytest.mark.parametrize(
@@ -33,8 +33,32 @@ def merge(*sides):
     ],
 )
 def test_a_conflict_is_merged_by_key(base, ours, theirs, merged, overridden):
-    sides = (None if side is None else json.dumps(side) for side in (base, ours, theirs))
-    assert merge(*sides) == Merged(json.dumps(merged).encode(), overridden)
+    sides = [None if side is None else json.dumps(side) for side in (base, ours, theirs)]
+    assert merge(*sides, strategy="ours") == Merged(json.dumps(merged).encode(), overridden)
+    if "[" not in sides[1]:
+        assert merge(*sides) == merge(*sides, strategy="ours")
+
+
+@pytest.mark.parametrize("indent", [None, 2])
+@pytest.mark.parametrize("within", [lambda items: items, lambda items: {"a": {"seen": items}}], ids=["top", "nested"])
+@pytest.mark.parametrize(
+    ("base", "ours", "theirs", "merged", "overridden"),
+    [
+        pytest.param([1], [1, 2], [1, 3], [1, 3, 2], False, id="both append"),
+        pytest.param([], [{"o": 1}], [{"t": [1]}], [{"t": [1]}, {"o": 1}], False, id="to an empty one"),
+        pytest.param([1], [2, 1], [3, 1], [3, 2, 1], False, id="both prepend"),
+        pytest.param([1], [1, 2, 3], [1, 2], [1, 2, 3], False, id="ours holds theirs"),
+        pytest.param([1], [1, 2, 3], [1, 3, 4], [1, 3, 4, 2], False, id="an item that both add"),
+        pytest.param([1], [1, True], [1, "1"], [1, "1", True], False, id="items that only look alike"),
+        pytest.param([1, 2, 3], [2, 3, 4], [2, 3, 5], [2, 3, 5, 4], False, id="both trim and append"),
+        pytest.param([1, 2], [], [1, 2, 3], [3], False, id="we empty it"),
+        pytest.param([1, 2], [3], [4], [3], True, id="each replaces it"),
+        pytest.param([1, 2], [1, 3], [1, 4], [1, 3], True, id="both change one item"),
+    ],
+)
+def test_an_array_keeps_what_both_added(base, ours, theirs, merged, overridden, within, indent):
+    *sides, expected = (json.dumps(within(items), indent=indent).encode() for items in (base, ours, theirs, merged))
+    assert merge(*sides) == Merged(expected, overridden)
 
 
 def test_a_clean_valid_line_merge_is_left_as_it_is():

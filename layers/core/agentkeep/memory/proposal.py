@@ -8,7 +8,7 @@ from agentkeep.errors import RulesBroken, Violation
 from agentkeep.git import trees
 from agentkeep.git.diff.patch import diff_size
 from agentkeep.git.editing import edit_tree
-from agentkeep.git.merge.tree import merge_trees
+from agentkeep.git.merge.tree import merge_trees, saver_wins
 from agentkeep.memory import contents, screening
 from agentkeep.memory.files import Contents
 from agentkeep.memory.memory import Memory
@@ -72,7 +72,7 @@ def propose(
     """Merge the change from its base onto `head`. If the result breaks any rule, raise `RulesBroken` with them all."""
     base, theirs = memory.folder(clone, admitted.base), memory.folder(clone, head)
     ours = edit_tree(clone, base, admitted.files)
-    merge = merge_trees(clone, base, ours, theirs)
+    merge = merge_trees(clone, base, ours, theirs, saver_wins("ours"))
     entries = list(trees.diff(clone, theirs, merge.tree))
     changes = contents.file_changes(clone, entries)
     size = limits.patch_size(memory.config, changes, partial(diff_size, prefix=memory.config.path_in_branch))

@@ -2,7 +2,7 @@
 
 from agentkeep.git.editing import SERVICE, add_commit
 from agentkeep.git.history import commits_between, is_ancestor, merge_base
-from agentkeep.git.merge.tree import merge_trees
+from agentkeep.git.merge.tree import merge_trees, saver_wins
 from agentkeep.git.objects import printable
 from agentkeep.mirror.clone import Clone
 from agentkeep.mirror.record import Mirror, Overridden, Trouble
@@ -54,7 +54,7 @@ def naming(message: str, overridden: list[str]) -> str:
 
 
 def _merged(mirror: Mirror, clone: Clone, base: str | None, head: str, tip: str, now: float) -> Mirror:
-    merge = merge_trees(clone, clone.tree_of(base), clone.tree_of(head), clone.tree_of(tip))
+    merge = merge_trees(clone, clone.tree_of(base), clone.tree_of(head), clone.tree_of(tip), saver_wins("ours"))
     overridden = merge.overridden(clone)
     message = naming(f"Merge remote changes to {mirror.identity.branch}", overridden)
     commit = add_commit(clone, merge.tree, [head, tip], author=SERVICE, message=message, at=now)

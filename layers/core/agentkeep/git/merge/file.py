@@ -1,50 +1,60 @@
-"""Three-way merges of one file. None is a file that does not exist; "ours" is the side that is saving."""
+"""The three-way merge of one file: which rule applies to which kind of file.
 
-from collections import Counter
+"Ours" is the side that is saving, and wins every true conflict. A caller that would rather stop, or keep both
+versions, looks at `overridden`. None is a file that does not exist.
+"""
+
 from dataclasses import dataclass
+from typing import Literal
 
 from agentkeep.git.diff.lines import is_binary
+from agentkeep.git.merge import endings, rows
 from agentkeep.git.merge.json import is_json, merge_by_key
-from agentkeep.git.merge.lines import Region, merge_lines, regions
-from agentkeep.git.merge.rows import merge_rows
+from agentkeep.git.merge.lines import merge_lines, merge_lines_favouring_ours
+from agentkeep.git.merge.notes.combine import merge_notes
+from agentkeep.rules.file_kinds import NOTES, ROWS, TABLES
+
+Strategy = Literal["keep-both", "ours", "undo"]
+"""`keep-both` and `ours` are a memory's choices. `undo` is `keep-both` where ours takes an earlier change back."""
 
 
 @dataclass(frozen=True)
 class Merged:
     content: bytes | None
-    overridden: bool = False  # some change of theirs is missing from `content`
+    overridden: bool = False  # the two sides truly conflict, and ours won
 
 
-def keeps_both_appends(path: str) -> bool:
+def keeps_both_appends(path: str, strategy: Strategy) -> bool:
     """Whether `merge_file` must see this file even when both sides made the very same change to it."""
-    return path.lower().endswith(".jsonl")
+    return strategy != "undo" and path.lower().endswith(".jsonl" if strategy == "ours" else ROWS)
 
 
-def merge_file(path: str, base: bytes | None, ours: bytes | None, theirs: bytes | None) -> Merged:
-    """Merge so that ours wins every conflict: by row for `.jsonl`, by line for text, and whole for binary files.
+def merge_file(path: str, base: bytes | None, ours: bytes | None, theirs: bytes | None, strategy: Strategy) -> Merged:
+    """Merge notes by paired lines, logs by row, JSON by key, other text as git does, and binary files not at all.
 
-    Two writers who append the same row to a `.jsonl` file have appended two rows, and both are kept. So a caller
-    that merges trees may skip a file or a folder that one side left alone, but NOT one that is equal on both sides
-    (see `keeps_both_appends`), and must never merge one change twice.
+    Two writers who append the same row to a log have appended two rows, and both are kept. So a caller that merges
+    trees may skip a file or a folder that one side left alone, but NOT one that is equal on both sides (see
+    `keeps_both_appends`), and must never merge one change twice.
     """
-    if ours == base:
-        return Merged(theirs)
-    if theirs == base:
+    if base in (ours, theirs):
+        return Merged(theirs if ours == base else ours)
+    name, binary = path.lower(), any(map(is_binary, (base, ours, theirs)))
+    if ours == theirs and (binary or not keeps_both_appends(path, strategy)):
         return Merged(ours)
-    binary = any(map(is_binary, (base, ours, theirs)))
-    if keeps_both_appends(path) and not binary:
-        # Deleting a log drops the rows that the deleter saw, and not those that were appended meanwhile.
-        rows, overridden = merge_rows(base or b"", ours or b"", theirs or b"")
-        return Merged(None if not rows and None in (ours, theirs) else rows, overridden)
-    if ours == theirs:
-        return Merged(ours)
-    if ours is None or theirs is None or binary:
+    if binary or (strategy != "ours" and name.endswith(".txt") and _are_two_values(base, ours, theirs)):
         return Merged(ours, overridden=True)
-    return _merge_text(path, base or b"", ours, theirs)
+    if name.endswith(".jsonl" if strategy == "ours" else ROWS + NOTES):
+        # Deleting such a file drops the lines that the deleter saw, and not those that were added meanwhile.
+        content, overridden = _merge_entries(name, base or b"", ours or b"", theirs or b"", strategy)
+        nothing_left = not (content if strategy == "ours" else content.strip())
+        return Merged(None if nothing_left and None in (ours, theirs) else content, overridden)
+    if ours is None or theirs is None:
+        return Merged(ours, overridden=True)
+    return _merge_text(name, base or b"", ours, theirs, strategy)
 
 
 def merge_cleanly(base: bytes | None, ours: bytes | None, theirs: bytes | None) -> Merged | None:
-    """Merge as plain `git merge` does, for callers that stop and ask. None is a conflict."""
+    """Merge as plain `git merge` does, whatever the kind of file. None is a conflict."""
     if ours == base:
         return Merged(theirs)
     if theirs in (base, ours):
@@ -55,28 +65,28 @@ def merge_cleanly(base: bytes | None, ours: bytes | None, theirs: bytes | None) 
     return None if content is None else Merged(content)
 
 
-def _merge_text(path: str, base: bytes, ours: bytes, theirs: bytes) -> Merged:
-    parts = list(regions(base, ours, theirs))
-    content = b"".join(line for region in parts for line in region.favouring_ours)
-    conflicts = [region for region in parts if region.conflicts]
-    if path.lower().endswith(".json") and (conflicts or not is_json(content)):
-        if by_key := merge_by_key(base, ours, theirs):
+def _are_two_values(base: bytes | None, ours: bytes | None, theirs: bytes | None) -> bool:
+    """Whether both created the file with one line, such as the last id that each has seen, and not the same one."""
+    values = {endings.plain(side) for side in (ours, theirs) if side}
+    return base is None and len(values) == 2 and all(value.count(b"\n") == 1 for value in values)
+
+
+def _merge_entries(name: str, base: bytes, ours: bytes, theirs: bytes, strategy: Strategy) -> tuple[bytes, bool]:
+    if strategy == "ours":
+        return rows.merge_jsonl(base, ours, theirs)
+    versions, undoing = map(endings.plain, (base, ours, theirs)), strategy == "undo"
+    if name.endswith(NOTES):
+        content, overridden = merge_notes(*versions, undoing=undoing)
+    else:
+        content, overridden = rows.merge_log(*versions, table=name.endswith(TABLES), undoing=undoing)
+    return endings.restored(content, base, ours, theirs), overridden
+
+
+def _merge_text(name: str, base: bytes, ours: bytes, theirs: bytes, strategy: Strategy) -> Merged:
+    content, overridden = merge_lines_favouring_ours(base, ours, theirs)
+    if name.endswith(".json") and (merge_lines(base, ours, theirs) is None or not is_json(content)):
+        if by_key := merge_by_key(base, ours, theirs, arrays=strategy != "ours", undoing=strategy == "undo"):
             return Merged(*by_key)
         if is_json(ours) and not is_json(content):
             return Merged(ours, overridden=True)
-    return Merged(content, overridden=not all(map(_ours_includes_theirs, conflicts)))
-
-
-def _ours_includes_theirs(region: Region) -> bool:
-    """Whether our side of a conflict made their change as well as its own. In doubt, no."""
-    base, ours, theirs = (
-        [line.removesuffix(b"\n") for line in lines] for lines in (region.base, region.ours, region.theirs)
-    )
-    in_base, in_ours, in_theirs = Counter(base), Counter(ours), Counter(theirs)
-    added, removed = in_theirs - in_base, in_base - in_theirs
-    if any(in_ours[line] > in_theirs[line] for line in removed):
-        return False
-    if len(theirs) < len(base) and in_ours - in_base - added:
-        return False  # we may have reworded a line that they deleted
-    in_order = iter(ours)
-    return all(line in in_order for line in theirs if line in added or line in in_ours)
+    return Merged(content, overridden)

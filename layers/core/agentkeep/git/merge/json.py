@@ -3,13 +3,16 @@
 import codecs
 import json
 import re
+from collections import Counter
 from dataclasses import dataclass, field
 from decimal import Decimal
 from typing import Any
 
+from agentkeep.git.merge.rows import merge_rows
 from agentkeep.rules.json_values import nesting
 
 MAX_DEPTH = 100  # a file that nests deeper is not treated as JSON
+MAX_ITEMS = 50_000  # in a longer array, only appends merge
 
 _ABSENT = object()
 _UNREADABLE = object()
@@ -40,15 +43,15 @@ def is_json(content: bytes) -> bool:
     return _parse(content) is not _UNREADABLE
 
 
-def merge_by_key(base: bytes, ours: bytes, theirs: bytes) -> tuple[bytes, bool] | None:
-    """The merged file, and whether a change of theirs lost to one of ours. None unless both sides are JSON objects.
+def merge_by_key(base: bytes, ours: bytes, theirs: bytes, *, arrays: bool, undoing: bool) -> tuple[bytes, bool] | None:
+    """The merged file, and whether a change of theirs lost to one of ours. None if the sides have nothing to merge by.
 
-    Objects merge at every depth. Anything else, an array included, is one value, and ours wins.
+    Objects merge at every depth, and so do `arrays` if that is set. Anything else is one value, and ours wins.
     """
     our_value, their_value = _parse(ours), _parse(theirs)
-    if not isinstance(our_value, dict) or not isinstance(their_value, dict):
+    if type(our_value) is not type(their_value) or not isinstance(our_value, dict | list if arrays else dict):
         return None
-    merged, overridden = _merge(_parse(base), our_value, their_value)
+    merged, overridden = _Merger(arrays, undoing).value(_parse(base), our_value, their_value)
     if merged == our_value:
         return ours, overridden
     style = _style_of(ours.decode() if our_value else theirs.decode())
@@ -56,20 +59,51 @@ def merge_by_key(base: bytes, ours: bytes, theirs: bytes) -> tuple[bytes, bool] 
     return (style.before + _write(merged, style, 0) + style.after).encode(errors="backslashreplace"), overridden
 
 
-def _merge(base: Any, ours: Any, theirs: Any) -> tuple[Any, bool]:
-    if isinstance(ours, dict) and isinstance(theirs, dict):
-        before = base if isinstance(base, dict) else {}
-        members = {
-            key: _merge(before.get(key, _ABSENT), ours.get(key, _ABSENT), theirs.get(key, _ABSENT))
-            for key in ours | theirs
-        }
-        merged = {key: value for key, (value, _) in members.items() if value is not _ABSENT}
-        return merged, any(overridden for _, overridden in members.values())
-    if theirs in (base, ours):
-        return ours, False
-    if ours == base:
-        return theirs, False
-    return ours, not (_extends(ours, theirs) and (base is _ABSENT or _extends(theirs, base)))
+@dataclass(frozen=True)
+class _Merger:
+    arrays: bool
+    undoing: bool
+
+    def value(self, base: Any, ours: Any, theirs: Any) -> tuple[Any, bool]:
+        if isinstance(ours, dict) and isinstance(theirs, dict):
+            before = base if isinstance(base, dict) else {}
+            members = {
+                key: self.value(before.get(key, _ABSENT), ours.get(key, _ABSENT), theirs.get(key, _ABSENT))
+                for key in ours | theirs
+            }
+            merged = {key: value for key, (value, _) in members.items() if value is not _ABSENT}
+            return merged, any(overridden for _, overridden in members.values())
+        if theirs in (base, ours):
+            return ours, False
+        if ours == base:
+            return theirs, False
+        if self.arrays and (items := self._items(base, ours, theirs)) is not None:
+            return items, False
+        return ours, not (_extends(ours, theirs) and (base is _ABSENT or _extends(theirs, base)))
+
+    def _items(self, base: Any, ours: Any, theirs: Any) -> list[Any] | None:
+        """Two arrays merge as rows do, except that an item which both added stays once. None is a conflict."""
+        if not (isinstance(ours, list) and isinstance(theirs, list)):
+            return None
+        if isinstance(base, list) and len(base) > MAX_ITEMS and not (_extends(ours, base) and _extends(theirs, base)):
+            return None
+        versions = [list(map(_spelt, each)) for each in (base if isinstance(base, list) else [], ours, theirs)]
+        before, our, their = map(Counter, versions)
+        if before and all(side and before.keys().isdisjoint(side) for side in (our, their)):
+            return None  # each put another list in its place
+        merged, overridden = merge_rows(*versions, undoing=self.undoing)
+        items = dict(zip(versions[2] + versions[1], theirs + ours, strict=True))
+        room, kept = our | their, []
+        for item in merged:
+            if room[item]:
+                room[item] -= 1
+                kept.append(items[item])
+        return None if overridden else kept
+
+
+def _spelt(item: Any) -> bytes:
+    """A text that equal items share, whatever the order of their keys."""
+    return json.dumps(item, sort_keys=True, default=lambda number: {"": number.spelling}).encode()
 
 
 def _extends(longer: Any, shorter: Any) -> bool:
@@ -102,7 +136,7 @@ def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
 
 
 def _style_of(text: str) -> _Style:
-    start, end = text.index("{"), text.rindex("}") + 1
+    start, end = len(text) - len(text.lstrip("\ufeff \t\r\n")), len(text.rstrip())
     layout = _STRING.sub('""', text[start:end])
     indent, colon, comma = (re.search(pattern, layout) for pattern in (r"\n([ \t]*)\S", r" ?: ?", r", ?"))
     return _Style(

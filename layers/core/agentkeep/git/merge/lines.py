@@ -1,5 +1,6 @@
 """Git's three-way merge of lines, in which edits that overlap or merely touch are a conflict."""
 
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
@@ -45,6 +46,30 @@ def merge_lines(base: bytes, ours: bytes, theirs: bytes) -> bytes | None:
             return None
         merged += region.favouring_ours
     return b"".join(merged)
+
+
+def merge_lines_favouring_ours(base: bytes, ours: bytes, theirs: bytes) -> tuple[bytes, bool]:
+    """What `git merge -X ours` gives, and whether some change of theirs is missing from it."""
+    if base == theirs:
+        return ours, False
+    parts = list(regions(base, ours, theirs))
+    content = b"".join(line for region in parts for line in region.favouring_ours)
+    return content, not all(_ours_includes_theirs(region) for region in parts if region.conflicts)
+
+
+def _ours_includes_theirs(region: Region) -> bool:
+    """Whether our side of a conflict made their change as well as its own. In doubt, no."""
+    base, ours, theirs = (
+        [line.removesuffix(b"\n") for line in lines] for lines in (region.base, region.ours, region.theirs)
+    )
+    in_base, in_ours, in_theirs = Counter(base), Counter(ours), Counter(theirs)
+    added, removed = in_theirs - in_base, in_base - in_theirs
+    if any(in_ours[line] > in_theirs[line] for line in removed):
+        return False
+    if len(theirs) < len(base) and in_ours - in_base - added:
+        return False  # we may have reworded a line that they deleted
+    in_order = iter(ours)
+    return all(line in in_order for line in theirs if line in added or line in in_ours)
 
 
 def _joined_spans(edits: Sequence[Hunk]) -> list[tuple[int, int]]:

@@ -1,14 +1,17 @@
-"""The merge of a `.jsonl` file.
+"""The merge of logs and tables, row by row.
 
 Rows stand alone, so unlike lines of prose they conflict only when both sides change the same one. Git's own choices
 do not fit: "ours" drops the rows that others appended, and "union" folds two equal appended rows into one.
 """
 
+import re
 from dataclasses import dataclass, field
 
 from agentkeep.git.diff.lines import hunks, split_lines
 
 _DELETED = b""
+# A field is quoted only if its closing quote ends it. So a stray quote, as in 5" disk, joins no two rows.
+_TABLE_ROW = re.compile(rb'(?:(?<![^,;\t\n])"(?:[^"]++|"")*+"(?=[,;\t\n])|[^\n])*+\n')
 
 
 @dataclass
@@ -19,27 +22,54 @@ class _RowChanges:
     inserted: dict[int, list[bytes]] = field(default_factory=dict)
 
 
-def merge_rows(base: bytes, ours: bytes, theirs: bytes) -> tuple[bytes, bool]:
-    """The merged file, with their appended rows before ours, and whether a change of theirs lost to one of ours."""
-    usual_ending = _ending(ours) or _ending(theirs) or _ending(base) or b"\n"
-    base_rows, our_rows, their_rows = (_rows(content, usual_ending) for content in (base, ours, theirs))
-    our, their = _changes(base_rows, our_rows), _changes(base_rows, their_rows)
+def merge_rows(
+    base: list[bytes], ours: list[bytes], theirs: list[bytes], *, undoing: bool = False
+) -> tuple[list[bytes], bool]:
+    """The merged rows, and whether a change of theirs lost to one of ours.
+
+    Their new rows go before ours, unless ours is `undoing` a change, and so brings older rows back.
+    """
+    our, their = _changes(base, ours), _changes(base, theirs)
+    first, second = (our.inserted, their.inserted) if undoing else (their.inserted, our.inserted)
     # A log that keeps its last N rows can turn over completely, and its new rows are no edits of those we trimmed.
-    turned_over = len(their.replaced) == len(base_rows) > len(our.replaced)
+    turned_over = len(their.replaced) == len(base) > len(our.replaced) and not undoing
 
     merged: list[bytes] = []
-    overridden = False
-    for index, row in enumerate(base_rows):
-        our_insert, their_insert = our.inserted.get(index, []), their.inserted.get(index, [])
-        merged += our_insert if our_insert == their_insert else their_insert + our_insert
+    overridden, done = False, 0
+    for index in sorted({*our.replaced, *their.replaced, *first, *second} - {len(base)}):
+        early, late = first.get(index, []), second.get(index, [])
+        merged += base[done:index] + (early if early == late else early + late)
+        row, done = base[index], index + 1
         our_row, their_row = our.replaced.get(index, row), their.replaced.get(index, row)
         if our_row == row or (our_row == _DELETED and turned_over):
             merged.append(their_row)
         else:
             merged.append(our_row)
             overridden |= their_row not in (row, our_row)
-    merged += their.inserted.get(len(base_rows), []) + our.inserted.get(len(base_rows), [])
+    merged += base[done:] + first.get(len(base), []) + second.get(len(base), [])
+    return [row for row in merged if row != _DELETED], overridden
 
+
+def merge_log(base: bytes, ours: bytes, theirs: bytes, *, table: bool, undoing: bool) -> tuple[bytes, bool]:
+    """Merge texts whose lines all end in LF. A `table` has a header, and quoted fields that may hold line breaks."""
+    before, our_rows, their_rows = (rows_of(text, table=table) for text in (base, ours, theirs))
+    header = []
+    if table and not before and our_rows[:1] == their_rows[:1]:
+        before = our_rows[:1]
+    elif table and not (our_rows and their_rows) and before[:1] == (our_rows or their_rows)[:1]:
+        header = before[:1]  # one side removed the whole table, and the other's new rows still need it
+    merged, overridden = merge_rows(before, our_rows, their_rows, undoing=undoing)
+    return b"".join(header + merged if merged else []), overridden
+
+
+def rows_of(text: bytes, *, table: bool) -> list[bytes]:
+    return _TABLE_ROW.findall(text) if table and b'"' in text else split_lines(text)
+
+
+def merge_jsonl(base: bytes, ours: bytes, theirs: bytes) -> tuple[bytes, bool]:
+    """The rule of `merge: ours`, in which a row with another line ending is another row."""
+    usual_ending = _ending(ours) or _ending(theirs) or _ending(base) or b"\n"
+    merged, overridden = merge_rows(*(_rows(content, usual_ending) for content in (base, ours, theirs)))
     content = b"".join(merged)
     if all(side and not side.endswith(b"\n") for side in (ours, theirs)):
         content = content.removesuffix(_ending(content))  # these writers put the line break before each row

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
 from agentkeep.git.editing import folder_entry, replace_entries
-from agentkeep.git.merge.file import keeps_both_appends, merge_cleanly, merge_file
+from agentkeep.git.merge.file import Strategy, keeps_both_appends, merge_cleanly, merge_file
 from agentkeep.git.objects import EMPTY_TREE, TreeEntry, WritableStore, parse_row
 from agentkeep.git.trees import check_depth, diff, differing, entry_named, tree_id
 
@@ -50,17 +50,21 @@ class TreeMerge:
         return sorted(set(paths))
 
 
-def saver_wins(store: WritableStore, clash: Clash) -> Settled:
+def saver_wins(strategy: Strategy) -> Policy:
     """Merge a file's content as far as it goes, and give what conflicts to our side.
 
     Equal rows that both sides appended to a log are two rows, so one change must never be merged twice.
     """
-    if clash.ours == clash.theirs and not keeps_both_appends(clash.path):
-        return Settled(clash.ours, False)
-    if (contents := _contents(store, clash)) is None:
-        return Settled(clash.ours, clash.ours != clash.theirs)
-    merged = merge_file(clash.path, *contents)
-    return Settled(_with_content(store, clash, merged.content), merged.overridden)
+
+    def policy(store: WritableStore, clash: Clash) -> Settled:
+        if clash.ours == clash.theirs and not keeps_both_appends(clash.path, strategy):
+            return Settled(clash.ours, False)
+        if (contents := _contents(store, clash)) is None:
+            return Settled(clash.ours, clash.ours != clash.theirs)
+        merged = merge_file(clash.path, contents[0], contents[1], contents[2], strategy)
+        return Settled(_with_content(store, clash, merged.content), merged.overridden)
+
+    return policy
 
 
 def choosing(side_for: Callable[[str], Side]) -> Policy:
@@ -80,7 +84,7 @@ def choosing(side_for: Callable[[str], Side]) -> Policy:
     return policy
 
 
-def merge_trees(store: WritableStore, base: str, ours: str, theirs: str, policy: Policy = saver_wins) -> TreeMerge:
+def merge_trees(store: WritableStore, base: str, ours: str, theirs: str, policy: Policy) -> TreeMerge:
     """Apply what changed from `base` to `ours` onto `theirs`. Only folders that both sides changed are read."""
     merger = _Merger(store, policy)
     return TreeMerge(merger.folder(base, ours, theirs, ""), merger.conflicts)

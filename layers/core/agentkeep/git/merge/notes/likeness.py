@@ -1,0 +1,78 @@
+"""Pairing old lines with the new lines that reword them."""
+
+import re
+from collections.abc import Mapping
+from typing import NamedTuple
+
+from agentkeep.git.merge.notes import syntax
+
+_ALIKE = 0.5
+_UNMISTAKABLE = 0.8
+_BYTES_COMPARED = 400
+_WORD = re.compile(r"[\u2e80-\u9fff]|[^\W\u2e80-\u9fff]+")  # in scripts without spaces, each character is a word
+
+
+class _Traits(NamedTuple):
+    opening: bytes
+    words: frozenset[str]
+    key: bytes | None
+    stamp: syntax.Stamp | None
+
+
+def words(line: bytes) -> frozenset[str]:
+    return frozenset(_WORD.findall(line[:_BYTES_COMPARED].decode(errors="replace").casefold()))
+
+
+def pair(old: Mapping[int, bytes], new: Mapping[int, bytes]) -> list[tuple[int, int]]:
+    """The best pairs of an old and a new index that keep both in order. The cost is the product of the two counts."""
+    olds, news = ([_traits(line) for line in side.values()] for side in (old, new))
+    scores = [[_likeness(before, after) for after in news] for before in olds]
+    pairs = _best_in_order(scores)
+    unpaired = set(range(len(olds))) - {row for row, _ in pairs}
+    old_at, new_at = list(old), list(new)
+
+    def sums_up(row: int, column: int) -> bool:
+        """A line that is nearly as like one that vanished beside it may be a summary of both."""
+        score = scores[row][column]
+        rivals = (_shared(olds[beside], news[column]) for beside in unpaired & {row - 1, row + 1})
+        return score < _UNMISTAKABLE and any(rival * 2 > score for rival in rivals)
+
+    return [(old_at[row], new_at[column]) for row, column in pairs if not sums_up(row, column)]
+
+
+def _traits(line: bytes) -> _Traits:
+    return _Traits(line[:_BYTES_COMPARED].rstrip(b". \n"), words(line), syntax.row_key(line), syntax.stamp(line))
+
+
+def _shared(old: _Traits, new: _Traits) -> float:
+    return 2 * len(old.words & new.words) / (len(old.words) + len(new.words) or 1)
+
+
+def _likeness(old: _Traits, new: _Traits) -> float:
+    """0 for lines that do not pair. Otherwise mostly the share of their words that they have in common."""
+    shared = _shared(old, new)
+    if old.key and new.key:
+        return _UNMISTAKABLE + shared if old.key == new.key else 0
+    same_entry = old.stamp and new.stamp and old.stamp[:2] == new.stamp[:2]
+    if (same_entry and shared >= _ALIKE) or new.opening.startswith(old.opening) or old.opening.startswith(new.opening):
+        return _UNMISTAKABLE + shared
+    return shared if shared >= _ALIKE else 0
+
+
+def _best_in_order(scores: list[list[float]]) -> list[tuple[int, int]]:
+    rows, columns = len(scores), len(scores[0]) if scores else 0
+    best = [[0.0] * (columns + 1) for _ in range(rows + 1)]
+    for row in reversed(range(rows)):
+        here, below = best[row], best[row + 1]
+        for column in reversed(range(columns)):
+            here[column] = max(below[column + 1] + scores[row][column], below[column], here[column + 1])
+    pairs, row, column = [], 0, 0
+    while row < rows and column < columns:
+        if scores[row][column] and best[row][column] == best[row + 1][column + 1] + scores[row][column]:
+            pairs.append((row, column))
+            row, column = row + 1, column + 1
+        elif best[row][column] == best[row + 1][column]:
+            row += 1
+        else:
+            column += 1
+    return pairs

@@ -1,0 +1,135 @@
+"""As much Markdown as a merge needs: what kind of line this is, and what identifies it when its text changes."""
+
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import chain, pairwise
+from typing import Literal, NamedTuple
+
+from agentkeep.git.diff.lines import split_lines
+
+Kind = Literal["filler", "heading", "row", "item", "prose"]
+
+_LONG_LINE_BYTES = 40
+_FRONTMATTER = re.compile(rb"---[ \t]*\n(?=[\w-]+:|#)(?:.*\n)*?---[ \t]*\n")
+_FENCE = re.compile(rb"[ \t]*+(?:(`{3,}+)[^`]*$|(~{3,}+)(?=\w|\s*$))")
+_HEADING = re.compile(rb"(#{1,6})[ \t]")
+_ITEM = re.compile(rb"[ \t]*+(?:[-*+]|\d++[.)])[ \t]")
+_UNDERLINE = re.compile(rb"([=~^-])\1\1++\s*$")
+_FIRST_CELL = re.compile(rb"[ \t]*+\|((?:\\\||[^|])*+)")
+_TASK = re.compile(rb"[ \t]*+[-*+] \[[ xX]\]( .*)")
+_LABEL = re.compile(rb"[-*+_>#\s]{0,12}+(\w[^:|\n]{0,40}+):[\s*_]")
+_STAMP = re.compile(rb"([-*+_>#|\[(\s]{0,12}+)((?:[A-Za-z]{1,20}+ ){0,3}#?)(\d{1,20}(?:[-/:.T ]\d{1,20}){0,6})")
+_DATE = re.compile(rb"\d{4}[-/]\d\d[-/]\d\d")
+
+
+class Stamp(NamedTuple):
+    """The date or number that opens an entry of a log, as in "## 2026-03-01" or "- Run 12: passed".
+
+    The entries of one log share a `series`, which is the text before the numbers. `rest` is the text after them.
+    """
+
+    series: tuple[bytes, bool]
+    numbers: tuple[int, ...]
+    rest: bytes
+
+    @property
+    def is_date(self) -> bool:
+        return self.series[1]
+
+
+def split_frontmatter(text: bytes) -> tuple[bytes, bytes]:
+    found = _FRONTMATTER.match(text)
+    return (found[0], text[found.end() :]) if found else (b"", text)
+
+
+def lines_of(text: bytes) -> list[bytes]:
+    """The lines of a note. A fenced block of code counts as one, so that no rule for prose reaches into it."""
+    lines = split_lines(text)
+    if b"```" not in text and b"~~~" not in text:
+        return lines
+    joined, start, fence = [], 0, b""
+    for end, line in enumerate(lines, 1):
+        if not fence and (opening := _FENCE.match(line)):
+            fence = opening[1] or opening[2]
+        elif not fence or (line.strip().startswith(fence) and not line.strip().strip(fence[:1])):
+            joined.append(b"".join(lines[start:end]))
+            start, fence = end, b""
+    return joined + lines[start:]
+
+
+def is_code(line: bytes) -> bool:
+    return line.count(b"\n") > 1
+
+
+def kind(line: bytes) -> Kind:
+    if is_filler(line):
+        return "filler"
+    return "heading" if heading_level(line) else "row" if in_table(line) else "item" if _ITEM.match(line) else "prose"
+
+
+def is_filler(line: bytes) -> bool:
+    """Whether the line says nothing: it is blank, a rule, or the divider under a table's header."""
+    return not line.strip(b"-=_*~^|:+ \t\r\n")
+
+
+def is_divider(line: bytes) -> bool:
+    return b"|" in line and is_filler(line)
+
+
+def in_table(line: bytes) -> bool:
+    return line.lstrip().startswith(b"|")
+
+
+def is_long(line: bytes) -> bool:
+    """Whether two writers are unlikely to write this line by chance."""
+    return len(line.strip()) >= _LONG_LINE_BYTES and not is_filler(line)
+
+
+def heading_level(line: bytes) -> int:
+    return len(found[1]) if (found := _HEADING.match(line)) else 0
+
+
+def row_key(line: bytes) -> bytes | None:
+    """The first cell of a table's row."""
+    found = _FIRST_CELL.match(line)
+    return (found[1].strip(b" \t\n*_`") or None) if found and not is_filler(line) else None
+
+
+def identity(line: bytes) -> bytes:
+    """What a line is known by wherever it stands: a row by its key, a task whether ticked or not, others by text."""
+    if key := row_key(line):
+        return b"|" + key
+    return task[1] if (task := _TASK.match(line)) else line
+
+
+def label(line: bytes) -> bytes:
+    """What a line is known by in its place: its identity, or the name in "Name: value"."""
+    return b":" + found[1] if (found := _LABEL.match(line)) and not _TASK.match(line) else identity(line)
+
+
+def stamp(line: bytes) -> Stamp | None:
+    if not (found := _STAMP.match(line)):
+        return None
+    marks, words, digits = found.groups()
+    dated = _DATE.match(digits) is not None
+    if not (words or dated):
+        return None
+    return Stamp((marks + words, dated), tuple(map(int, re.findall(rb"\d+", digits))), line[found.end() :])
+
+
+def is_dated(line: bytes) -> bool:
+    return (found := stamp(line)) is not None and found.is_date
+
+
+def under_headings(lines: Sequence[bytes]) -> Iterator[tuple[bytes, bytes]]:
+    """Each line after the heading of its section, which is the line itself if it is one. Underlined titles count."""
+    heading, underlines = b"", set(filter(_UNDERLINE.match, set(lines)))
+    for line, following in pairwise(chain(lines, [b""])):
+        underlined = following in underlines and len(following) == len(line) and not is_filler(line)
+        if underlined or (line[:1] == b"#" and heading_level(line)):
+            heading = line
+        yield heading, line
+
+
+def without_filler(lines: Iterable[bytes]) -> list[bytes]:
+    return [line for line in lines if not is_filler(line)]
