@@ -46,6 +46,7 @@ class GitHub:
             raise BadConfig(f"The GitHub token holds a space or an odd character. Store it again {_STORE_TOKEN}")
         self._api_url = api_url.rstrip("/")
         self._token = token
+        self._headers = _HEADERS | ({"Authorization": f"Bearer {token}"} if token else {})
         self._timeout = timeout
 
     def repository(self, full_name: str) -> RepositoryInfo | None:
@@ -93,10 +94,14 @@ class GitHub:
 
     def _request(self, method: str, path: str, body: Mapping[str, Any] | None = None) -> _ApiResponse:
         """Make one request. Failures that mean the same on every route raise; the caller judges the rest."""
-        status, headers, content = self._send(method, path, body)
-        document = _json_object(content)
+        url, content = self._api_url + path, json.dumps(body).encode() if body else None
+        headers = self._headers | ({"Content-Type": "application/json"} if content else {})
+        with shared_pool(url).request(
+            method, url, headers, content, timeout=self._timeout, seconds=self._timeout, failure=self._no_answer
+        ) as response:
+            status, document = response.status, _json_object(response.read(MAX_ANSWER_BYTES))
         reason = self._reason(document or {}) or f"HTTP {status}"
-        wait = requested_wait(headers)
+        wait = requested_wait(response.headers)
         if status == HTTPStatus.TOO_MANY_REQUESTS or (
             status == HTTPStatus.FORBIDDEN and (wait is not None or "rate limit" in reason.lower())
         ):
@@ -111,15 +116,6 @@ class GitHub:
         if status == HTTPStatus.UNAUTHORIZED:
             raise HostDenied(f"GitHub did not accept the token ({reason}). Store a valid one {_STORE_TOKEN}")
         return _ApiResponse(status, document, reason)
-
-    def _send(self, method: str, path: str, body: Mapping[str, Any] | None) -> tuple[int, Mapping[str, str], bytes]:
-        headers = _HEADERS | ({"Authorization": f"Bearer {self._token}"} if self._token else {})
-        url, content = self._api_url + path, None if body is None else json.dumps(body).encode()
-        headers |= {"Content-Type": "application/json"} if content else {}
-        with shared_pool(url).request(
-            method, url, headers, content, timeout=self._timeout, seconds=self._timeout, failure=self._no_answer
-        ) as response:
-            return response.status, response.headers, response.read(MAX_ANSWER_BYTES)
 
     def _no_answer(self, error: Exception) -> HostUnreachable:
         return HostUnreachable(f"GitHub at {self._api_url} did not answer ({type(error).__name__}). Try again later.")

@@ -5,7 +5,7 @@ import gzip
 import io
 import zlib
 from collections.abc import Iterator
-from typing import IO, Any
+from typing import IO, cast
 
 from agentkeep.workspace.data.limits import corrupt, past_limit, refusal
 
@@ -85,24 +85,8 @@ def not_a_tar(start: bytes) -> Exception:
 
 
 def _decompressed(source: IO[bytes]) -> io.BufferedIOBase:
-    start = source.read(BLOCK)
-    whole = io.BufferedReader(_PrefixedStream(start, source), PIECE_BYTES)
+    whole = io.BufferedReader(cast(io.RawIOBase, source), PIECE_BYTES)
+    start = whole.peek()[:BLOCK]
     if start.startswith(b"\x1f\x8b"):
         return gzip.GzipFile(fileobj=whole)
     return bz2.BZ2File(whole) if start.startswith(b"BZh") and not is_ustar(start) else whole
-
-
-class _PrefixedStream(io.RawIOBase):
-    """A stream that cannot seek, with the start that was read from it put back."""
-
-    def __init__(self, start: bytes, rest: IO[bytes]) -> None:
-        self._start = io.BytesIO(start)
-        self._rest = rest
-
-    def readable(self) -> bool:
-        return True
-
-    def readinto(self, buffer: Any) -> int:
-        data = self._start.read(len(buffer)) or self._rest.read(len(buffer))
-        buffer[: len(data)] = data
-        return len(data)
