@@ -204,6 +204,7 @@ def _record(backend: Backend, seen: _Advertisement, fetched: Clone) -> Mirror | 
 
 
 def _reconcile(seen: _Advertisement, mirror: Mirror, clone: Clone, now: float) -> Mirror | None:
+    """The mirror once it follows the host's tip, or halts because commits were lost. None means: ask again."""
     if mirror.replaced != seen.before.replaced:
         return None
     if continues(clone, mirror.remote_head, seen.tip):

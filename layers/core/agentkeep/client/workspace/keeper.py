@@ -73,7 +73,7 @@ class Keeper:
         return saved
 
     def keep(self, stop: threading.Event, interval: float = INTERVAL_SECONDS) -> None:
-        """Step until `stop` is set. Trouble that may pass is reported and waited out; any other is raised."""
+        """Step until `stop` is set. A failure that may pass is reported and waited out; any other is raised."""
         rest = interval
         while not stop.wait(rest):
             began = time.monotonic()

@@ -225,7 +225,7 @@ class Restore:
 
     @contextmanager
     def _attempt(self, path: str) -> Iterator[None]:
-        """Trouble with one path is named, and stops only what lies below it. A full disk stops everything."""
+        """A failure at one path is named, and stops only what lies below it. A full disk stops everything."""
         try:
             yield
             return

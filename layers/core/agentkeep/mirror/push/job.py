@@ -149,6 +149,7 @@ class _Round:
                 yield _BranchPush(mirror, RefUpdate(mirror.identity.branch, old, head), clone, oids)
 
     def _send(self, remote: Remote, pushes: Sequence[_BranchPush]) -> None:
+        """Push in one request, and record each branch's outcome. Halve a refused batch to find the branch at fault."""
         if not pushes:
             return
         self._save_pace(self._pace.after_push(pushes[0].mirror.identity.repository, self._now()))

@@ -21,7 +21,7 @@ _PASSING = re.compile(
 def after_success(sent: Mirror, current: Mirror, read_at: float, now: float) -> Mirror:
     """The mirror once the host has taken `sent.head`. Saves made since `read_at` are still unpushed."""
     if (current.remote_head, current.replaced) != (sent.remote_head, sent.replaced):
-        return current  # A look at the host, or the owner's choice, is newer than this news.
+        return current  # A fetch, or the owner's choice, is newer than this push.
     left = 0 if current.head == sent.head else max(current.unpushed - sent.unpushed, 1)
     created = current.created_branch or sent.remote_head is None
     after = current.changed(remote_head=sent.head, created_branch=created, contacted_at=now, trouble=None)

@@ -1,6 +1,6 @@
 """Applying a sync's plan. The binding, the mirror, the workspace and the receipt change in one transaction."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Mapping
 
 from agentkeep.agents.receipts import Receipt
 from agentkeep.mirror.clone import Clone
@@ -133,7 +133,9 @@ class Applier:
         )
 
 
-def _overlap(some: Iterable[str], others: Iterable[str]) -> bool:
+def _overlap(some: Collection[str], others: Collection[str]) -> bool:
     """Whether a path of one set is, or lies below, a path of the other."""
-    one, other = set(some), set(others)
-    return any(not b.isdisjoint([path, *parents(path)]) for a, b in ((one, other), (other, one)) for path in a)
+    for paths, tops in ((some, set(others)), (others, set(some))):
+        if any(not tops.isdisjoint([path, *parents(path)]) for path in paths):
+            return True
+    return False

@@ -71,6 +71,7 @@ class SyncRun:
         return mirror
 
     def _has_news(self, mirror: Mirror) -> bool:
+        """Whether a sync could do anything that the last one did not."""
         binding, agreed, latest = self._binding, self._binding.agreed, self._workspace.latest()
         if binding.failure:
             return True

@@ -54,7 +54,7 @@ def _sync_and_push(backend: Backend, agent: Agent, binding: Binding, options: Sy
             synced = _once_more(backend, agent, options, synced)
         synced, trouble = _await_push(backend, binding, synced)
         for _ in range(_ROUNDS):
-            if trouble and (trouble.kind == "behind" or trouble.needs_choice):  # someone pushed since our look
+            if trouble and (trouble.kind == "behind" or trouble.needs_choice):  # someone pushed since our fetch
                 synced, trouble = _await_push(backend, binding, _once_more(backend, agent, options, synced))
     except HostUnreachable as error:
         _retry_soon(backend, binding, error)

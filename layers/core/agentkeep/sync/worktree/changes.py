@@ -88,6 +88,7 @@ class ChangeFinder:
         return found
 
     def _classify(self, path: str, local: Entry | None, tracked: TreeEntry | None) -> None:
+        """Decide whether one path is an edit to commit, becomes untracked, or is left out."""
         ignored, known = self._scope.ignores(path), self._known.get(path)
         if tracked is None and (local is None or ignored):
             return
