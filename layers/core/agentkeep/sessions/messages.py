@@ -47,7 +47,7 @@ def read_body(body: bytes) -> dict[str, Any]:
     """The members of a JSON object, with a `Message` for each item of its `messages`."""
     _check_limit(len(body), MAX_APPEND_BYTES, "bytes")
     try:
-        return _Reader(body.decode()).members()
+        return _BodyParser(body.decode()).members()
     except RecursionError:
         raise _too_deep("The request") from None
     except UnicodeDecodeError as error:
@@ -56,8 +56,8 @@ def read_body(body: bytes) -> dict[str, Any]:
         raise Invalid(f'The body is not JSON like {{"messages": [...]}}: {error}. Nothing was stored.') from None
 
 
-class _Reader:
-    """Walks the two outer levels, to learn where each message starts and ends. `json` reads all that is inside."""
+class _BodyParser:
+    """Finds where each message starts and ends, by walking the two outer levels. `json` reads all that is inside."""
 
     def __init__(self, text: str) -> None:
         self._text = text
