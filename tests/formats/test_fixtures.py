@@ -183,11 +183,12 @@ def test_snapshots_open_and_survive_a_clean_up(scout, backend, workspace, tmp_pa
     assert scout.get("/workspace/usage").ok()["usage"]
 
 
-def test_a_stopped_sync_opens_and_can_be_resolved(scout, repo):
+def test_a_stopped_sync_opens_and_can_be_resolved(scout, repo, clock):
     assert scout.get("/git/status").ok()["state"] == "red"
     [file] = scout.get("/git/conflict").ok()["files"]
     assert [file[side]["text"] for side in ("base", "ours", "theirs")] == ["Base.\n", "Ours.\n", "Theirs.\n"]
-    scout.post("/git/resolve", {"choice": "theirs"}).ok()
+    clock.advance(1000)  # past the pause that the host had asked for
+    assert scout.post("/git/resolve", {"choice": "theirs"}).ok()["pushed"]
     assert scout.get("/files", path="plan.md").body == repo.files("work")["plan.md"] == b"Theirs.\n"
 
 
