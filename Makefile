@@ -1,17 +1,22 @@
 PYTHON ?= python3
 BIN := .venv/bin
+# worksteal keeps a file's tests together, so that its browser or server starts once.
+PYTEST := $(BIN)/pytest -n auto --dist worksteal
 
 export AWS_EC2_METADATA_DISABLED := true
 export SAM_CLI_TELEMETRY := 0
 export PIP_DISABLE_PIP_VERSION_CHECK := 1
 
-.PHONY: run test lint format docs test-install test-stack bench bytecode
+.PHONY: run test test-all lint format docs test-install test-stack bench bytecode
 
 run: .venv/run.installed bytecode ## Run the example agent with its memory
 	@PATH="$(CURDIR)/$(BIN):$$PATH" examples/demo.sh
 
-test: .venv/dev.installed bytecode ## Run the tests; PYTEST_ARGS narrows them
-	$(BIN)/pytest -n auto $(PYTEST_ARGS)
+test: .venv/dev.installed bytecode ## Test every feature on one backend; PYTEST_ARGS narrows that
+	$(PYTEST) -m "not slow" $(PYTEST_ARGS)
+
+test-all: .venv/dev.installed bytecode ## Run the tests that `test` leaves out
+	$(PYTEST) -m slow $(PYTEST_ARGS)
 
 lint: .venv/dev.installed ## Check style, types and layers
 	$(BIN)/ruff check .

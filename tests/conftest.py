@@ -1,6 +1,8 @@
 """Fixtures that every test may use. A test that takes `backend`, or anything built on it, runs on both backends."""
 
+import gc
 import os
+import signal
 from contextlib import ExitStack, closing
 from dataclasses import replace
 
@@ -40,6 +42,11 @@ def pytest_report_header(config):
 def pytest_configure(config):
     config.addinivalue_line("markers", "settings(**fields): the service's settings for this test")
     config.addinivalue_line("markers", "local_only: skip the aws backend, where it would show nothing more")
+    config.addinivalue_line("markers", "slow: run by `make test-all`, and not by `make test`")
+    config.addinivalue_line("markers", "contract: what every backend must do; `make test` runs it on both")
+    # A shell's background job ignores Ctrl-C, and so would the commands to which tests send it.
+    if signal.getsignal(signal.SIGINT) == signal.SIG_IGN:
+        signal.signal(signal.SIGINT, signal.default_int_handler)
     for name in [name for name in os.environ if name.startswith(("AGENTKEEP_", "GITHUB_", "AWS_PROFILE"))]:
         if not name.startswith("AGENTKEEP_TEST_"):
             del os.environ[name]
@@ -56,8 +63,27 @@ def pytest_configure(config):
 
 def pytest_generate_tests(metafunc):
     if "backend_kind" in metafunc.fixturenames:
-        local_only = metafunc.definition.get_closest_marker("local_only")
-        metafunc.parametrize("backend_kind", ["local"] if local_only else ["local", "aws"])
+        marked = metafunc.definition.get_closest_marker
+        aws = pytest.param("aws", marks=[] if marked("contract") else [pytest.mark.slow])
+        metafunc.parametrize("backend_kind", ["local"] if marked("local_only") else ["local", aws])
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_collection():
+    """Collecting imports many large packages, whose objects are never garbage. Searching them takes seconds."""
+    gc.disable()
+    try:
+        return (yield)
+    finally:
+        gc.freeze()
+        gc.enable()
+
+
+@pytest.hookimpl(optionalhook=True)
+def pytest_xdist_auto_num_workers():
+    """One more than there are cores, since a test often waits for a timer or the disk."""
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+    return cores + 1
 
 
 @pytest.fixture

@@ -30,6 +30,7 @@ def test_a_session_is_read_and_its_working_memory_cleared(tab, api):
     assert agent.get("/sessions/triage/context").ok()["messages"] == []
 
 
+@pytest.mark.slow
 def test_a_thread_marks_its_window_of_twenty_and_pages_back(tab, api):
     api.agent().post("/chat/messages", said(70), thread="support/#7").ok()
     page = tab.open("agents/scout/conversations")
@@ -44,6 +45,7 @@ def test_a_thread_marks_its_window_of_twenty_and_pages_back(tab, api):
     expect(window).to_have_count(0)
 
 
+@pytest.mark.slow
 def test_a_long_session_shows_its_summary_and_what_that_stands_for(tab, api):
     agent = api.agent()
     agent.post("/sessions", {"id": "long", "context_limit": 2000}).ok()

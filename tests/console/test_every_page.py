@@ -58,6 +58,7 @@ def test_markup_in_names_files_and_messages_stays_text(tab):
     expect(page.get_by_role("list", name="Commits")).to_contain_text(MARKUP)
 
 
+@pytest.mark.slow
 def test_nothing_is_wider_than_a_phone(tab):
     tab.page.set_viewport_size({"width": 360, "height": 740})
     page = tab.open()
@@ -71,6 +72,7 @@ def test_nothing_is_wider_than_a_phone(tab):
         assert page.evaluate(sticking_out) == []
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("role", "tabs", "offered"),
     [
@@ -88,6 +90,7 @@ def test_a_role_is_offered_only_what_it_may_do(tab, api, role, tabs, offered):
     assert buttons & (OWNERS_BUTTONS | AGENTS_BUTTONS) == offered
 
 
+@pytest.mark.slow
 def test_the_keyboard_reaches_an_agent_its_tabs_and_a_dialog(tab):
     page = tab.open()
     page.get_by_role("link", name="scout").press("Enter")

@@ -44,6 +44,7 @@ def test_the_fleet_is_worst_first_and_can_be_filtered_and_searched(tab, api, hos
     expect(names(tab)).to_have_text(["birch"])
 
 
+@pytest.mark.slow
 def test_the_worst_agent_comes_first_from_the_last_page_of_a_large_fleet(tab, api, host, backend):
     for number in range(1010):  # the service lists a thousand at a time
         registry.create(backend, Receipt(backend), owner="admin", name=f"agent-{number:04}")
@@ -58,6 +59,7 @@ def test_the_worst_agent_comes_first_from_the_last_page_of_a_large_fleet(tab, ap
     expect(names(tab)).to_have_text(["agent-1009"])
 
 
+@pytest.mark.slow
 def test_it_refreshes_itself_and_leaves_focus_and_scrolling_alone(tab, api, host):
     for number in range(30):
         api.agent(f"agent-{number:02}")
@@ -73,6 +75,7 @@ def test_it_refreshes_itself_and_leaves_focus_and_scrolling_alone(tab, api, host
     assert page.get_by_role("link", name="agent-20").bounding_box()["y"] == pytest.approx(top, abs=80)
 
 
+@pytest.mark.slow
 def test_a_refresh_leaves_a_half_filled_form_alone(tab, api):
     agent = api.agent()
     page = tab.open("agents/scout")
@@ -87,6 +90,7 @@ def test_a_refresh_leaves_a_half_filled_form_alone(tab, api):
     expect(field).to_have_value("acme/notes")
 
 
+@pytest.mark.slow
 def test_an_outage_is_said_and_never_looks_like_an_empty_fleet(tab, api):
     api.agent()
     page = tab.open()
@@ -100,6 +104,7 @@ def test_an_outage_is_said_and_never_looks_like_an_empty_fleet(tab, api):
     expect(page.get_by_role("alert")).to_be_hidden()
 
 
+@pytest.mark.slow
 def test_an_agent_is_created_once_though_the_first_answer_is_lost(tab, api):
     page = tab.open()
     tab.expects(400, "net::")

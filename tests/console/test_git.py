@@ -65,6 +65,7 @@ def test_a_repository_is_connected_synced_and_pulled(tab, api, repo):
     assert repo.files(agent.get("/git").ok()["branch"])["report.md"] == b"Mine\n"
 
 
+@pytest.mark.slow
 def test_source_mode_offers_only_pull(tab, api, repo):
     api.agent()
     page = tab.open("agents/scout")
@@ -78,6 +79,7 @@ def test_source_mode_offers_only_pull(tab, api, repo):
     assert repo.branches() == ["main"]
 
 
+@pytest.mark.slow
 def test_a_lost_credential_is_replaced_and_the_repository_disconnected(tab, agent, host):
     host.require_token(pat := "pat-of-today")
     tab.tokens.add(pat)
@@ -96,6 +98,7 @@ def test_a_lost_credential_is_replaced_and_the_repository_disconnected(tab, agen
     expect(tab.card("Connect a repository")).to_be_visible()
 
 
+@pytest.mark.slow
 def test_a_private_repository_is_created(tab, api, hub):
     hub.add_user("acme", pat := "pat-of-acme")
     tab.tokens.add(pat)
@@ -130,6 +133,7 @@ def test_a_conflict_shows_both_sides_and_takes_a_choice_per_file(tab, agent, rep
     assert texts(agent) == [b"Our plan\n", b"Their style\n"]
 
 
+@pytest.mark.slow
 def test_a_choice_about_commits_that_have_moved_is_asked_again(tab, agent, repo):
     clash(agent, repo)
     agent.post("/git/sync", {}).refused(409)
@@ -149,6 +153,7 @@ def test_a_choice_about_commits_that_have_moved_is_asked_again(tab, agent, repo)
     assert texts(agent) == [b"Their newer plan\n", b"Their style\n"]
 
 
+@pytest.mark.slow
 def test_unrelated_histories_explain_each_choice(tab, agent, repo):
     repo.commit("main", {"plan.md": "From scratch\n", "new.md": "New\n"}, orphan=True)
     agent.post("/git/sync", {}).refused(409)
@@ -186,6 +191,7 @@ def test_the_freeze_skips_runs_while_sync_is_red(tab, agent, repo, backend, cloc
     expect(tab.rows("Schedules")).to_contain_text("0 * * * *")
 
 
+@pytest.mark.slow
 def test_a_switch_goes_back_when_the_service_cannot_be_reached(tab, agent):
     page = tab.open("agents/scout")
     tab.expects("net::")
@@ -196,6 +202,7 @@ def test_a_switch_goes_back_when_the_service_cannot_be_reached(tab, agent):
     expect(page.get_by_role("switch", name=FREEZE)).not_to_be_checked()
 
 
+@pytest.mark.slow
 def test_a_file_left_out_for_a_finding_is_named_and_allowed(tab, agent, repo):
     agent.put("/files", "Plain\u202etext\n".encode(), path="odd.md").ok()
     agent.post("/git/sync", {}).ok()

@@ -36,6 +36,7 @@ def test_a_commit_is_shown_as_a_coloured_diff_and_reverted(tab, memory):
     assert memory.texts() == {"notes.md": "Tea is at four.\n", "plan.md": "Ship it today.\n"}
 
 
+@pytest.mark.slow
 def test_a_new_commit_does_not_take_the_place_of_the_one_being_read(tab, memory):
     memory.save({"née.md": "One\rdiff --git a/fake b/fake\n++ b/fake\n"}, message="Odd lines").ok()
     tab.open("agents/scout/memory")
@@ -47,6 +48,7 @@ def test_a_new_commit_does_not_take_the_place_of_the_one_being_read(tab, memory)
     expect(files).to_have_text(["née.md"])
 
 
+@pytest.mark.slow
 def test_search_finds_a_line_and_opens_its_file(tab, memory):
     page = tab.open("agents/scout/memory")
 
@@ -57,6 +59,7 @@ def test_search_finds_a_line_and_opens_its_file(tab, memory):
     expect(page.get_by_text("Nothing matches")).to_be_visible()
 
 
+@pytest.mark.slow
 def test_the_limits_follow_what_is_saved(tab, memory):
     tab.open("agents/scout/memory")
     expect(tab.card("Limits")).to_contain_text("2 of 4 (50%)")
@@ -67,6 +70,7 @@ def test_the_limits_follow_what_is_saved(tab, memory):
     expect(tab.page.get_by_role("progressbar", name="File count")).to_have_js_property("position", 0.75)
 
 
+@pytest.mark.slow
 def test_a_rejected_push_is_explained_and_pushed_again(tab, memory, repo):
     repo.reject("Not on Fridays")
     memory.save({"notes.md": "Tea is off.\n"}).ok()
@@ -81,6 +85,7 @@ def test_a_rejected_push_is_explained_and_pushed_again(tab, memory, repo):
     assert repo.head(memory.status()["branch"]) == memory.head()
 
 
+@pytest.mark.slow
 def test_a_deleted_branch_is_replayed_from_the_saved_files(tab, memory, repo):
     repo.delete_branch(branch := memory.status()["branch"])
     memory.save({"notes.md": "Still here.\n"}).ok()
@@ -108,6 +113,7 @@ def test_a_held_change_says_why_it_fails_and_is_saved_once_it_fits(tab, memory):
     assert memory.texts()["c.md"] == "c"
 
 
+@pytest.mark.slow
 def test_each_of_several_memories_has_its_own_files(tab, api, repo):
     agent = api.agent(repo=repo.url)
     agent.put("/workflow", workflow([{"id": "facts"}, {"id": "diary"}])).ok()

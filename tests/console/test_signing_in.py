@@ -9,6 +9,7 @@ from tests.support.memories import Memory
 pytestmark = pytest.mark.local_only
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("given", ["", os.urandom(16).hex()], ids=["made", "given"])
 def test_the_link_that_serve_prints_signs_in(blank_tab, embedded, given):
     page = blank_tab.page
@@ -44,6 +45,7 @@ def test_the_form_signs_in_until_signing_out(tab, api):
     assert page.evaluate("sessionStorage.length + localStorage.length + document.cookie.length") == 0
 
 
+@pytest.mark.slow
 def test_a_revoked_token_leads_back_to_the_form(tab, api):
     page = tab.open(api=api.as_role("user", "ada"))
     tab.expects(401)
@@ -53,6 +55,7 @@ def test_a_revoked_token_leads_back_to_the_form(tab, api):
     expect(page.get_by_label("Token")).to_be_visible()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("address", ["/Prod", "/Prod/"])
 def test_it_works_under_a_stage_prefix(tab, api, backend, host, address):
     Memory(api, host.create().url).save({"notes.md": "Under a stage\n"}).ok()

@@ -46,6 +46,7 @@ def test_data_is_exported_from_one_agent_and_imported_into_another(tab, api, bac
     assert download.value.path().read_bytes() == content
 
 
+@pytest.mark.slow
 @pytest.mark.local_only
 def test_an_import_names_what_it_refused_skipped_and_removed(tab, api, backend):
     api.agent().put("/files", b"old", path="data/old.txt").ok()
@@ -85,6 +86,7 @@ def test_files_are_read_and_downloaded_from_any_snapshot(tab, api):
     assert download.value.path().read_bytes() == b"First draft"
 
 
+@pytest.mark.slow
 @pytest.mark.local_only
 def test_an_agent_is_suspended_and_resumed(tab, api):
     agent = api.agent()

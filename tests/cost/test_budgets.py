@@ -20,6 +20,7 @@ def budget(operation):
     return stated | {meter: math.ceil(stated[meter] * ROUNDING) for meter in UNITS}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("feature", FEATURES, ids=lambda feature: f"aws-{feature.__name__}")
 def test_no_operation_makes_more_calls_than_the_manual_says(feature, tmp_path):
     for operation, usage, calls in count_calls(tmp_path, feature):

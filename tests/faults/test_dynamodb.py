@@ -78,6 +78,7 @@ def random_fault(world, call):
     )
 
 
+@pytest.mark.slow
 @pytest.mark.timeout(1800)
 @pytest.mark.usefixtures("no_backoff")
 def test_throttling_clashes_and_lost_answers_lose_and_double_nothing(lab, clock):

@@ -174,6 +174,7 @@ class Fleet(RuleBasedStateMachine):
         self.world.injector.plan = plan
 
 
+@pytest.mark.slow
 @pytest.mark.timeout(3600)
 def test_any_order_of_saves_pushes_syncs_faults_and_clean_up_ends_as_the_model_says(lab):
     examples, steps = (200, 60) if lab.long else (10, 40)

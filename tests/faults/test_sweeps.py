@@ -5,7 +5,7 @@ import pytest
 from tests.faults.scenarios import SCENARIOS
 from tests.faults.trials import FAULTS
 
-pytestmark = [pytest.mark.timeout(1800), pytest.mark.parametrize("scenario", SCENARIOS)]
+pytestmark = [pytest.mark.slow, pytest.mark.timeout(1800), pytest.mark.parametrize("scenario", SCENARIOS)]
 
 SAMPLED = 1
 

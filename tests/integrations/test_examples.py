@@ -53,6 +53,7 @@ def run(models, tmp_path_factory):
     return run
 
 
+@pytest.mark.slow
 def test_claude_reads_in_a_new_conversation_what_it_saved_in_the_last(run, models):
     models.memory_calls = [{"command": "create", "path": "/memories/team.md", "file_text": FACT}]
     run("anthropic_memory", "Remember our release day.")
@@ -60,12 +61,14 @@ def test_claude_reads_in_a_new_conversation_what_it_saved_in_the_last(run, model
     assert run("anthropic_memory", QUESTION) == f"I recall {FACT}."
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("example", ["claude_agent_sessions", "openai_agents_session"])
 def test_a_conversation_continues_on_a_new_machine(run, example):
     run(example, FACT)
     assert run(example, QUESTION) == f"I recall {FACT}."
 
 
+@pytest.mark.slow
 def test_a_graph_knows_what_an_earlier_run_stored(run):
     assert run("langgraph_store", FACT) == FACT
     assert run("langgraph_store", "Never on Fridays").splitlines() == [FACT, "Never on Fridays"]

@@ -93,6 +93,7 @@ def push_tree(repo, branch, tree):
     repo.git("update-ref", f"refs/heads/{branch}", repo.git(*person, "commit-tree", tree, *parent, "-m", "Grow"))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("route", ["", "/files", "/diff", "/search?q=a"])
 def test_a_memory_whose_trees_multiply_is_refused(agent, repo, route):
     repo.commit("main", {"README.md": "Notes.\n"})
@@ -100,6 +101,7 @@ def test_a_memory_whose_trees_multiply_is_refused(agent, repo, route):
     agent.get(f"/memories/default{route}").refused(413, "tree_too_large")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("leaf", "folder"), [("file", "f"), ("nothing", "f"), ("file", "f" * 4000)], ids=["files", "folders", "names"]
 )
@@ -179,6 +181,7 @@ def test_a_pack_that_unpacks_to_gigabytes_is_refused(admin, name, pack, code):
     assert reply.json["code"] == code, reply.body
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("band", [b"\x01", b"\x02"], ids=["data", "progress"])
 def test_an_answer_of_many_gigabytes_is_cut_off(admin, name, band):
     piece = gzip.compress((b"fff0" + band + bytes(0xFFF0 - 5)) * 256)

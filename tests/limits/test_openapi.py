@@ -49,6 +49,7 @@ def test_generated_requests_are_fenced_in(admin, tmp_path):
     admin.agent().post("/schedules", schedule).refused(400, "commands_are_local")
 
 
+@pytest.mark.slow
 @pytest.mark.timeout(30 * EXAMPLES)
 @pytest.mark.parametrize("tag", TAGS)
 def test_no_request_meets_a_fault_and_every_answer_is_as_documented(admin, host, tag):
@@ -74,6 +75,7 @@ def test_no_request_meets_a_fault_and_every_answer_is_as_documented(admin, host,
     assert min(statuses) < 300 or tag == "endpoint", "no request got as far as a success"
 
 
+@pytest.mark.slow
 @pytest.mark.timeout(30 * EXAMPLES)
 def test_no_call_of_a_tool_meets_a_fault(admin, host):
     """The document cannot describe a tool's arguments, so each tool's own schema is dressed as an operation."""

@@ -30,6 +30,7 @@ def is_clear_refusal(reply):
     return 400 <= reply.status < 500 and len(reply.body) < MAX_ERROR_BYTES
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "value",
     [b"[" * 300 + b"]" * 300, b'{"a":' * 20_000, b"9" * 100_000, b"[" + b"[]," * 5000 + b"0]"],
@@ -51,6 +52,7 @@ def test_every_body_refuses_more_values_than_it_can_need(admin, scout):
         admin.request(route.method, scout.path(route.path), body).refused(413)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("item", [b"[],", b'"ab",'])
 @pytest.mark.parametrize(
     ("path", "around", "size"),
@@ -66,6 +68,7 @@ def test_the_widest_json_that_fits_a_request_is_refused(admin, agent, name, path
     assert is_clear_refusal(admin.post(path, around % repeated(item, size)))
 
 
+@pytest.mark.slow
 def test_millions_of_unknown_fields_are_refused(admin, agent):
     body = b"{" + b",".join(b'"%x":0' % number for number in range(1_900_000)) + b"}"
     for reply in (admin.post("/api/agents", body), agent.post("/chat/messages", body), admin.post("/mcp", body)):
@@ -95,6 +98,7 @@ def test_deep_json_in_a_message_a_schedule_or_a_tool_call_is_refused(admin, agen
         assert "error" in answer or answer["result"]["isError"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("long", ["x" * 5000, "a/" * 2500], ids=["long", "deep"])
 def test_a_long_value_in_any_parameter_gets_a_short_answer(admin, scout, long):
     unclear = []

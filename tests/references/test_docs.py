@@ -2,6 +2,8 @@ import re
 import subprocess
 import sys
 
+import pytest
+
 from tests.references.generate import DOCS, PAGES, pages
 
 
@@ -34,6 +36,7 @@ def test_the_readme_lists_every_page():
     assert [page.name for page in PAGES[1:] if f"docs/{page.name}" not in readme] == []
 
 
+@pytest.mark.slow
 def test_getting_started_works_as_it_is_written(embedded, tmp_path):
     blocks = re.findall(r"```sh\n(.*?)```", (DOCS / "getting-started.md").read_text(), re.DOTALL)
     environ = embedded.environ | {"AGENTKEEP_MOUNT_ROOT": str(tmp_path / "mounts")}

@@ -27,6 +27,7 @@ def take(tour, command, host):
     return printed
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "tour", [tours.memory, tours.workspace, tours.git_sync, tours.conversations, tours.administration]
 )

@@ -89,6 +89,7 @@ def test_on_a_terminal_the_command_reads_it_and_gets_one_interrupt(runs):
             os.close(terminal)
 
 
+@pytest.mark.slow
 def test_work_outlives_a_service_that_is_killed_during_the_run(embedded, repo, tmp_path):
     def against(printed):
         environ = {"AGENTKEEP_URL": printed["url"], "AGENTKEEP_TOKEN": printed["token"]}

@@ -46,6 +46,7 @@ def test_a_cut_that_would_fall_inside_an_exchange_moves_past_it(agent, exchange)
     assert session.context()["messages"] == pair
 
 
+@pytest.mark.slow
 @each_shape
 @pytest.mark.local_only
 @pytest.mark.parametrize("limit", [20, 400, 2500])

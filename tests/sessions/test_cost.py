@@ -41,6 +41,7 @@ def messages(start, stop):
     return read_body(json.dumps({"messages": numbered(start, stop)}).encode())["messages"]
 
 
+@pytest.mark.slow
 def test_appending_and_resuming_cost_the_same_at_a_hundred_thousand_messages_as_at_a_hundred(backend):
     calls, costs = Counter(), []
     sessions, receipt = watched(backend, lambda name: calls.update([name]))

@@ -11,6 +11,8 @@ import urllib3
 from agentkeep.errors import Invalid, TooLarge
 from agentkeep.stores.objects import MissingObject
 
+pytestmark = pytest.mark.contract
+
 LARGE = random.Random(1).randbytes(9 * 2**20)
 
 

@@ -9,6 +9,8 @@ from agentkeep.errors import TooLarge
 from agentkeep.stores.queue import QueueMessage
 from tests.support.work import eventually
 
+pytestmark = pytest.mark.contract
+
 
 @pytest.fixture
 def queue(backend):

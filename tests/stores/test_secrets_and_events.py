@@ -7,6 +7,8 @@ from agentkeep.stores.checks import MAX_SECRET_BYTES
 from agentkeep.stores.events import Event
 from tests.support.backends import published
 
+pytestmark = pytest.mark.contract
+
 
 def test_a_secret_can_hold_any_text_and_be_replaced_and_deleted(backend):
     for value in ["plain", "", " {{ braces }}\n", "é\ud800", "x" * MAX_SECRET_BYTES]:

@@ -27,6 +27,8 @@ from agentkeep.stores.table import (
 )
 from agentkeep.stores.work import Due, Job
 
+pytestmark = pytest.mark.contract
+
 A, B, C = (Key("things", name) for name in "abc")
 
 

@@ -161,6 +161,7 @@ def test_a_change_that_keeps_size_and_time_is_still_saved(workspace, here):
         assert workspace.read("a") == b"%d" % number
 
 
+@pytest.mark.slow
 @local_only
 def test_a_small_change_to_a_large_home_stores_little(workspace, here, stored):
     write(here, {f"notes/{number}.md": f"note {number}" for number in range(10_000)})
