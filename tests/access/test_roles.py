@@ -47,7 +47,7 @@ ROUTES = {
         GET ~/snapshots/{snapshot_id}   GET ~/snapshots/{snapshot_id}/diff
         POST ~/workspace/leases         DELETE ~/workspace/leases/{lease_id}
         POST ~/workspace/leases/{lease_id}/uploads                      POST ~/workspace/leases/{lease_id}/downloads
-        POST ~/workspace/leases/{lease_id}/commit
+        POST ~/workspace/leases/{lease_id}/commit                       POST ~/workspace/leases/{lease_id}/outcome
         POST ~/git/sync                 POST ~/git/pull                 GET ~/git/conflict
         GET ~/sessions                  POST ~/sessions
         GET ~/sessions/{session_id}     PATCH ~/sessions/{session_id}   DELETE ~/sessions/{session_id}

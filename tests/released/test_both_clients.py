@@ -1,8 +1,10 @@
 """A fleet is upgraded one machine at a time, so a released client and today's work on the same agent."""
 
+import shutil
+
 import pytest
 
-from tests.support.folders import make_database, sound_rows, texts, write
+from tests.support.folders import append, make_database, sound_rows, texts, write
 from tests.support.memories import workflow
 
 pytestmark = pytest.mark.local_only
@@ -45,3 +47,16 @@ def test_each_restores_what_the_other_saved(old, new, client):
     for command in (old, new):
         command("workspace", "restore", "home", *SCOUT)
         assert [(command.folder / "home" / name).read_text() for name in ("a.md", "b.md")] == ["old\n", "new\n"]
+
+
+def test_a_change_that_the_released_client_sends_again_doubles_no_row(old, client):
+    home, state = write(old.folder / "home", {"a.jsonl": "0\n"}), old.folder / "state"
+    old("workspace", "save", home, *SCOUT)
+    shutil.copytree(state, old.folder / "before")
+    old("workspace", "save", append(home, "a.jsonl", "1\n"), *SCOUT)
+    shutil.copytree(old.folder / "before", state, dirs_exist_ok=True)  # as if it had never heard the answer
+    workspace = client.agent("scout").workspace
+    workspace.write("a.jsonl", b"0\n1\n2\n")
+
+    old("workspace", "save", home, *SCOUT)
+    assert sorted(workspace.read(entry["path"]) for entry in workspace.entries()) == [b"0\n1\n", b"0\n1\n2\n"]

@@ -18,6 +18,12 @@ def write(folder, files):
     return folder
 
 
+def append(folder, path, text):
+    with (folder / path).open("a") as file:
+        file.write(text)
+    return folder
+
+
 def texts(folder):
     """The content of every file."""
     return {path: found[3].decode() for path, found in everything(folder).items() if found[0] == stat.S_IFREG}

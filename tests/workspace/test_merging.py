@@ -4,7 +4,8 @@ import pytest
 
 from agentkeep.client.workspace.remote import Lease
 from agentkeep.errors import Unavailable
-from tests.support.folders import texts, write
+from agentkeep.workspace.texts import MAX_MERGED_BYTES
+from tests.support.folders import append, texts, write
 
 local_only = pytest.mark.local_only
 LINES = "one\ntwo\nthree\nfour\nfive\n"
@@ -87,20 +88,30 @@ def test_a_change_of_mode_merges_with_a_change_of_content(workspace, here):
     assert (texts(here)["b"], workspace.entries()[0]["mode"]) == ("theirs", "0700")
 
 
-@local_only
-@pytest.mark.parametrize("landed", [True, False])
-def test_the_save_after_one_that_got_no_answer_stores_what_the_folder_has(workspace, here, latest, monkeypatch, landed):
+@pytest.fixture
+def save_unanswered(workspace, monkeypatch):
     commit = Lease.commit
 
-    def unanswered(*arguments, **options):
-        if landed:
-            commit(*arguments, **options)
-        raise Unavailable("The line was cut.")
+    def save(folder, *, landed):
+        def unanswered(*arguments, **options):
+            if landed:
+                commit(*arguments, **options)
+            raise Unavailable("The line was cut.")
 
-    with monkeypatch.context() as patched:
-        patched.setattr(Lease, "commit", unanswered)
-        with pytest.raises(Unavailable):
-            workspace.save(write(here, {"notes.md": LINES + "six\n", "b": "changed", "c": None, "new": "1"}))
+        with monkeypatch.context() as patched:
+            patched.setattr(Lease, "commit", unanswered)
+            with pytest.raises(Unavailable):
+                workspace.save(folder)
+
+    return save
+
+
+@local_only
+@pytest.mark.parametrize("landed", [True, False])
+def test_the_save_after_one_that_got_no_answer_stores_what_the_folder_has(
+    workspace, here, latest, save_unanswered, landed
+):
+    save_unanswered(write(here, {"notes.md": LINES + "six\n", "b": "changed", "c": None, "new": "1"}), landed=landed)
     saved = workspace.save(write(here, {"notes.md": LINES + "six\nseven\n", "b": "b", "new": None}))
     assert (saved.notes(), latest()) == ([], texts(here))
     assert latest() == {"notes.md": LINES + "six\nseven\n", "b": "b", "d/a": "a"}
@@ -117,8 +128,85 @@ def test_a_folder_whose_base_has_expired_uploads_again_and_deletes_nothing(works
     workspace.policy(snapshots_kept=1, snapshot_days=0)
     workspace.save(write(there, {"notes.md": "rewritten", "d/a": None}))
     assert workspace.clean()["snapshots_removed"] == 1
-    saved = workspace.save(write(here, {"b": None, "notes.md": LINES + "six\n", "copy": "a"}))
+    saved = workspace.save(write(here, {"b": None, "notes.md": "zero\n" + LINES, "copy": "a"}))
     assert "has expired" in saved.not_deleted["b"]
-    assert (latest()["b"], latest()["copy"], latest()["notes.md"]) == ("b", "a", LINES + "six\n")
+    assert (latest()["b"], latest()["copy"], latest()["notes.md"]) == ("b", "a", "zero\n" + LINES)
     assert latest()[saved.conflicts["notes.md"]] == "rewritten"
     assert not workspace.verify().damaged
+
+
+def share(workspace, files, first, second):
+    workspace.save(write(first, files))
+    workspace.restore(second)
+
+
+@local_only
+@pytest.mark.parametrize(
+    ("path", "base", "theirs", "ours", "merged"),
+    [
+        ("a.md", "# A\n", "# A\n- theirs\n", "# A\n- ours\n", "# A\n- theirs\n- ours\n"),
+        ("a.md", None, "# A\n- theirs\n", "# A\n- ours\n", "# A\n- theirs\n- ours\n"),
+        ("a.jsonl", "0\n", "0\n1\n", "0\n1\n", "0\n1\n1\n"),
+        ("a.log", None, "started\n", "started\n", "started\nstarted\n"),
+        ("a.csv", None, "n\n1\n", "n\n2\n", "n\n1\n2\n"),
+    ],
+)
+def test_notes_and_logs_merge_as_in_a_memory(workspace, here, there, path, base, theirs, ours, merged):
+    share(workspace, {path: base} if base else {}, here, there)
+    workspace.save(write(there, {path: theirs}))
+    assert workspace.save(write(here, {path: ours})).merged == [path]
+    assert texts(here)[path] == workspace.read(path).decode() == merged
+
+
+@local_only
+@pytest.mark.parametrize("own", ["", "ours\n"])
+@pytest.mark.parametrize("restored", [False, True])
+def test_a_copy_of_a_log_in_a_folder_with_no_state_doubles_no_row(workspace, tmp_path, own, restored):
+    workspace.write("a.log", b"1\n2\ntheirs\n")
+    copy = write(tmp_path / "copy", {"a.log": f"1\n2\n{own}"})
+    if restored:
+        assert list(workspace.restore(copy).kept) == ["a.log"]
+    workspace.save(copy)
+    assert workspace.read("a.log").decode() == f"1\n2\ntheirs\n{own}"
+
+
+@pytest.mark.parametrize("landed", [True, False])
+@pytest.mark.parametrize("expired", [False, True])
+def test_rows_whose_save_got_no_answer_are_stored_once(workspace, here, there, save_unanswered, landed, expired):
+    share(workspace, {"a.log": "0\n"}, here, there)
+    workspace.save(append(there, "a.log", "row\n"))
+    save_unanswered(append(here, "a.log", "row\n"), landed=landed)
+    workspace.save(append(there, "a.log", "row\n"))
+    if expired:
+        workspace.policy(snapshots_kept=1, snapshot_days=0)
+        workspace.clean()
+    workspace.save(append(here, "a.log", "last\n"))
+    assert texts(here)["a.log"] == workspace.read("a.log").decode() == "0\nrow\nrow\nrow\nlast\n"
+
+
+@local_only
+def test_undoing_an_edit_that_was_merged_without_an_answer_is_saved(workspace, here, save_unanswered):
+    workspace.write("notes.md", LINES.replace("one", "ONE").encode())
+    save_unanswered(write(here, {"notes.md": LINES.replace("five", "FIVE")}), landed=True)
+    workspace.save(write(here, {"notes.md": LINES}))
+    assert texts(here)["notes.md"] == workspace.read("notes.md").decode() == LINES.replace("one", "ONE")
+
+
+@local_only
+def test_a_log_too_large_to_hold_in_memory_still_merges_its_appended_rows(workspace, here, there):
+    start = ("x" * 99 + "\n") * (MAX_MERGED_BYTES // 90)
+    share(workspace, {"a.log": start}, here, there)
+    workspace.save(append(here, "a.log", "half a"))
+    assert workspace.save(append(there, "a.log", "theirs\n")).merged == ["a.log"]
+    assert workspace.save(append(here, "a.log", " row\nours\n")).merged == ["a.log"]
+    assert texts(here)["a.log"].removeprefix(start) == "theirs\nhalf a row\nours\n"
+
+
+@local_only
+def test_a_writer_that_goes_on_from_its_conflict_copy_replaces_it(workspace, here, there, latest):
+    for turn in range(3):
+        for folder in (here, there):
+            workspace.save(write(folder, {"b": f"\0{folder.name} {turn}"}))
+    assert sorted(text for path, text in latest().items() if path.startswith("b")) == ["\0here 2", "\0there 2"]
+    assert workspace.restore(there).notes() == []
+    assert texts(there) == latest()

@@ -16,7 +16,7 @@ from agentkeep.snapshots.blobs import lease_of
 from agentkeep.stores.backend import Backend
 from agentkeep.stores.records import Value, retrying
 from agentkeep.stores.table import ConditionFailed
-from agentkeep.workspace import leases
+from agentkeep.workspace import leases, outcomes
 from agentkeep.workspace.compaction import compact
 from agentkeep.workspace.liveness import live_blobs
 from agentkeep.workspace.records import Head, Lease, Pin, Snapshot
@@ -81,16 +81,17 @@ def _clean(workspace: Workspace, head: Head, rules: Rules) -> Cleaned:
 def _expire_snapshots(workspace: Workspace, rules: Rules) -> int:
     """Delete expired snapshots. They are read before leases and pins, so one taken later fails the delete."""
     table = workspace.backend.table
-    unwanted = expired(list(workspace.snapshots()), rules, workspace.backend.clock.now())
+    snapshots = list(workspace.snapshots())
+    unwanted = expired(snapshots, rules, workspace.backend.clock.now())
     if not unwanted:
         return 0
     holds = {lease.snapshot for lease in _end_lapsed_leases(workspace)}
     holds |= {pin.snapshot for pin in Pin.query(table, workspace.partition, "pin#")}
-    removed = 0
+    removed, heard = 0, outcomes.heard(snapshots)
     for snapshot in unwanted:
         if snapshot.id not in holds:
             with suppress(ConditionFailed):
-                table.transact(snapshot.delete())
+                table.transact(snapshot.delete(), *outcomes.remember(snapshot, heard))
                 removed += 1
     return removed
 

@@ -29,7 +29,7 @@ from agentkeep.snapshots.packer import Packer
 from agentkeep.stores.table import ANY, PRESENT, Write
 from agentkeep.stores.work import Job, wake
 from agentkeep.workspace import leases
-from agentkeep.workspace.records import Head, Lease, Pin, Snapshot
+from agentkeep.workspace.records import Head, Lease, Outcome, Pin, Snapshot
 from agentkeep.workspace.service import Workspace
 
 MAX_MESSAGE_CHARACTERS = 500
@@ -127,6 +127,8 @@ class Edit(Editor):
         self._draft = draft
         self._head = head
         self._written: set[str] = set()
+        self.outcome: Outcome | None = None
+        """What the snapshot is to tell a client that asks after its save."""
 
     def put(self, path: str, entry: Entry) -> None:
         super().put(path, entry)
@@ -160,6 +162,7 @@ class Edit(Editor):
             source=source,
             message=message[:MAX_MESSAGE_CHARACTERS] if message else None,
             added_bytes=added_bytes,
+            outcome=self.outcome,
             created_at=workspace.backend.clock.now(),
         )
         followers = workspace.followers() if notify else []

@@ -19,7 +19,7 @@ CLEANUP_JOB = "workspace-cleanup"
 CLEANUP_AFTER_SECONDS = 3600
 DELETION_ALLOWANCE_BYTES = 1 << 20
 """What may be uploaded past the quota, since even a save that only deletes has a list of changes to send."""
-_LEASE_ID = re.compile(r"[0-9a-f]{16}")
+LEASE_ID = re.compile(r"[0-9a-f]{16}")
 
 
 def take(workspace: Workspace, snapshot_id: str | None = None) -> tuple[Lease, Snapshot | None]:
@@ -80,7 +80,7 @@ def _cleanup_soon(workspace: Workspace, due: Due | None) -> list[Write]:
 
 
 def find(workspace: Workspace, lease_id: str) -> Lease | None:
-    known = _LEASE_ID.fullmatch(lease_id)
+    known = LEASE_ID.fullmatch(lease_id)
     return Lease.get(workspace.backend.table, key_of(workspace.agent.id, "lease", lease_id)) if known else None
 
 

@@ -1,16 +1,15 @@
 """Applying a folder's changes to a head that others may have moved. No version of a file is dropped."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from itertools import count
 
-from agentkeep.errors import Corrupt
-from agentkeep.git.merge.file import merge_cleanly
+from agentkeep.git.merge.file import keeps_both_appends
 from agentkeep.snapshots.entries import Entry, conflict_path, same, same_content
-from agentkeep.snapshots.tree import PathChange
+from agentkeep.snapshots.tree import PathChange, Tree
 from agentkeep.workspace.draft import Draft, Edit
+from agentkeep.workspace.texts import Versions
 
-MAX_MERGED_BYTES = 4 << 20
 _FEW_FILES = 3
 
 
@@ -32,9 +31,14 @@ class Merge:
     edit: Edit
     repair: bool = False
     """Take the saver's copy of an equal file, in place of the stored one."""
+    once: bool = False
+    """The saver never sends a change twice. One that may do so is merged as git would, which doubles nothing."""
+    seen: Tree | None = None
+    """The snapshot that the saver was in step with. A file that it lacks is new, and no copy of the stored one."""
     merged: list[str] = field(default_factory=list)
     copies: dict[str, str] = field(default_factory=dict)
     kept: list[str] = field(default_factory=list)
+    superseded: list[str] = field(default_factory=list)
 
     def apply(self, changes: Sequence[PathChange]) -> None:
         """`changes` are in order of path, so a folder is emptied before it is removed, and made before it is filled."""
@@ -74,32 +78,47 @@ class Merge:
                 self._put(path, ours)
             else:
                 self._set_aside(path, ours)
-        elif same_content(theirs, before) or same_content(theirs, ours):
+        elif same_content(theirs, before) or (same_content(theirs, ours) and not self._adds_rows(path, before, ours)):
             if self.repair:
                 self.edit.remove(path)
             self._put(path, ours._replace(mode=_mode(before, ours, theirs)))
         elif same_content(ours, before):
             self._put(path, theirs._replace(mode=_mode(before, ours, theirs)) if ours.kind == theirs.kind else theirs)
             self.merged.append(path)
-        elif before and (text := self._merge_text(before, ours, theirs)) is not None:
-            merged = self.draft.file(path, [text], _mode(before, ours, theirs))
+        elif (text := self._merge_text(path, before, ours, theirs)) is not None:
+            merged = self.draft.file(path, text, _mode(before, ours, theirs))
             # A save that is sent again finds its change merged already, which is no reason for a snapshot.
             self._put(path, theirs._replace(mode=merged.mode) if same_content(merged, theirs) else merged)
             self.merged.append(path)
+        elif same_content(theirs, ours):
+            self._put(path, ours._replace(mode=_mode(before, ours, theirs)))
         else:
             # The saver keeps the name, because a program there may have the file open.
+            self._drop_copy_of(path, before)
             self._set_aside(path, theirs)
             self._put(path, ours)
 
-    def _merge_text(self, *versions: Entry) -> bytes | None:
-        if any(version.kind != "file" or version.size > MAX_MERGED_BYTES for version in versions):
+    def _adds_rows(self, path: str, before: Entry | None, ours: Entry) -> bool:
+        """Whether the change counts even if the other side made the very same: two equal rows are two rows."""
+        is_log = self.once and keeps_both_appends(path, "keep-both")
+        return is_log and (ours.size > before.size if before else ours.size > 0 and self._is_new(path))
+
+    def _is_new(self, path: str) -> bool:
+        return self.seen is not None and self.seen.lookup(path) is None
+
+    def _merge_text(self, path: str, before: Entry | None, ours: Entry, theirs: Entry) -> Iterable[bytes] | None:
+        if any(version and version.kind != "file" for version in (before, ours, theirs)):
             return None
-        try:
-            before = self.edit.tree.read(versions[0])
-        except Corrupt:  # no lease keeps what the folder last saw, so it may have been cleaned up
-            return None
-        merged = merge_cleanly(before, *map(self.edit.tree.read, versions[1:]))
-        return merged.content if merged else None
+        versions = Versions(self.edit.tree, path, before, ours, theirs)
+        if not self.once:
+            return versions.merged_as_git_does()
+        return versions.merged(may_be_copy=before is None and not self._is_new(path))
+
+    def _drop_copy_of(self, path: str, before: Entry | None) -> None:
+        """Remove the conflict copy of the version that the saver went on from, so that each writer has one at most."""
+        if before and before.kind == "file" and same_content(self.edit.lookup(conflict_path(path, before)), before):
+            self.edit.remove(copy := conflict_path(path, before))
+            self.superseded.append(copy)
 
     def _put(self, path: str, entry: Entry) -> None:
         if obstacle := self.edit.obstacle(path):

@@ -5,11 +5,12 @@ from typing import Any
 from agentkeep.agents.registry import partition_of
 from agentkeep.snapshots.entries import Entry
 from agentkeep.snapshots.placement import Extent
-from agentkeep.stores.records import Record
+from agentkeep.stores.records import Record, Value
 from agentkeep.stores.table import Key
 from agentkeep.stores.work import Job
 
 USAGE_DAYS = 90
+OUTCOME_DAYS = 365
 
 
 def key_of(agent_id: str, *sort: Any) -> Key:
@@ -18,6 +19,17 @@ def key_of(agent_id: str, *sort: Any) -> Key:
 
 def snapshot_key(agent_id: str, snapshot_id: str) -> Key:
     return key_of(agent_id, "snapshot", snapshot_id.zfill(12))
+
+
+class Outcome(Value):
+    """What became of a client's save, kept for a client that may not have heard the answer.
+
+    The save ran under `lease`. `follows` is the lease of the same folder's save before, whose answer it did hear.
+    """
+
+    lease: str
+    follows: str | None = None
+    deletions_held: bool = False
 
 
 class Snapshot(Record):
@@ -35,6 +47,7 @@ class Snapshot(Record):
     source: str
     message: str | None = None
     added_bytes: int
+    outcome: Outcome | None = None
 
     @property
     def key(self) -> Key:
@@ -57,6 +70,7 @@ class Lease(Record):
     """A temporary hold that keeps a snapshot, and the packs that are named after the lease, from clean-up.
 
     It has no `expiry`: clean-up deletes a lapsed lease, and a commit depends on the row, so no clock decides safety.
+    A lease with an `outcome` is spent. It holds nothing, and only remembers the save whose `snapshot` has expired.
     """
 
     agent_id: str
@@ -66,10 +80,14 @@ class Lease(Record):
     packs: int = 0
     uploaded_bytes: int = 0
     last_sha256: str | None = None
+    outcome: Outcome | None = None
 
     @property
     def key(self) -> Key:
-        return key_of(self.agent_id, "lease", self.id)
+        return key_of(self.agent_id, "spent" if self.outcome else "lease", self.id)
+
+    def expiry(self) -> float | None:
+        return self.until if self.outcome else None
 
 
 class Pin(Record):

@@ -20,7 +20,7 @@ from agentkeep.workspace import leases
 from agentkeep.workspace.draft import MAX_MESSAGE_CHARACTERS, Draft, drafting
 from agentkeep.workspace.liveness import Live, blobs_of, ranges_of
 from agentkeep.workspace.merging import Merge, deletes_most
-from agentkeep.workspace.records import Lease
+from agentkeep.workspace.records import Lease, Outcome, Snapshot
 from agentkeep.workspace.service import Workspace
 
 MAX_BLOBS = 2_000_000
@@ -32,6 +32,15 @@ class SaveOptions(Input):
     mass_delete: Literal["refuse", "hold", "allow"] = "refuse"
     repair: Annotated[bool, Field(description="Replace equal files too, since the stored ones may be damaged")] = False
     message: Annotated[str, Field(max_length=MAX_MESSAGE_CHARACTERS)] | None = None
+    once: Annotated[
+        bool, Field(description="No change here has landed before. Without that promise, text merges as git's does")
+    ] = False
+    saw_base: Annotated[
+        bool, Field(description="The folder was in step with `base`, or with the empty workspace if that is null")
+    ] = False
+    follows: Annotated[
+        str | None, Field(pattern=f"^{leases.LEASE_ID.pattern}$", description="The lease of the folder's last save")
+    ] = None
 
 
 class Copy(Value):
@@ -42,7 +51,8 @@ class Copy(Value):
 class Saved(Value):
     """The result of a save. It was applied to `previous`; `snapshot` is the same unless a new one was `created`.
 
-    `kept` names what was not deleted after all: others changed it, or the folder's base has expired.
+    `kept` names what was not deleted after all: others changed it, or the folder's base has expired. `superseded`
+    names conflict copies that were removed, since they held the version that this save went on from.
     """
 
     snapshot: str | None
@@ -55,6 +65,7 @@ class Saved(Value):
     base_expired: bool
     deletions_held: bool
     stale_removed: list[str]
+    superseded: list[str] = Field(default_factory=list)
 
 
 def issue_upload(workspace: Workspace, lease_id: str, number: int, size: int, sha256: str) -> Presigned:
@@ -81,15 +92,18 @@ def commit(workspace: Workspace, receipt: Receipt, lease_id: str, listed: Entry,
     """Make a snapshot from a client's uploads. `listed` is the uploaded file that lists the changes."""
     lease = leases.current(workspace, lease_id)
     changes = _checked_changes(workspace, lease, listed)
-    base_expired = options.base is not None and workspace.find(options.base) is None
+    base = None if options.base is None else workspace.find(options.base)
     with drafting(workspace) as draft:
         draft.adopted.append(lease)
-        return retrying(workspace.backend.clock, lambda: _attempt(draft, receipt, changes, base_expired, options))
+        return retrying(workspace.backend.clock, lambda: _attempt(draft, receipt, changes, base, options))
 
 
-def _attempt(draft: Draft, receipt: Receipt, changes: list[PathChange], expired: bool, options: SaveOptions) -> Saved:
-    edit = draft.edit()
-    merge = Merge(draft, edit, options.repair)
+def _attempt(
+    draft: Draft, receipt: Receipt, changes: list[PathChange], base: Snapshot | None, options: SaveOptions
+) -> Saved:
+    edit, expired = draft.edit(), options.base is not None and base is None
+    seen = draft.workspace.tree(base) if options.saw_base and not expired else None
+    merge = Merge(draft, edit, repair=options.repair, once=options.once, seen=seen)
     many = 0 if expired or options.mass_delete == "allow" else deletes_most(changes, edit.tree.root.files)
     if many and options.mass_delete == "refuse":
         raise Refused(
@@ -100,6 +114,7 @@ def _attempt(draft: Draft, receipt: Receipt, changes: list[PathChange], expired:
     if expired:
         merge.kept += [change.path for change in changes if change.after is None and edit.lookup(change.path)]
     merge.apply([change for change in changes if change.after] if expired or many else changes)
+    edit.outcome = Outcome(lease=draft.adopted[0].id, follows=options.follows, deletions_held=bool(many))
     prepared = edit.prepare("save", options.message)
     saved = Saved(
         snapshot=prepared.snapshot.id if prepared.snapshot else None,
@@ -112,6 +127,7 @@ def _attempt(draft: Draft, receipt: Receipt, changes: list[PathChange], expired:
         base_expired=expired,
         deletions_held=bool(many),
         stale_removed=[quote(path) for path in prepared.stale_removed],
+        superseded=[quote(path) for path in merge.superseded],
     )
     receipt.commit(saved, *prepared.writes)
     prepared.landed()

@@ -14,7 +14,8 @@ from agentkeep.snapshots.blobs import FORMAT, MAX_PACK_BYTES, PACK_ID, SHA256
 from agentkeep.snapshots.entries import parse_entry
 from agentkeep.snapshots.placement import Extent
 from agentkeep.stores.records import Input, Value
-from agentkeep.workspace import leases, saves
+from agentkeep.workspace import leases, outcomes, saves
+from agentkeep.workspace.outcomes import Landed
 from agentkeep.workspace.saves import Saved, SaveOptions
 from agentkeep.workspace.service import Workspace
 
@@ -63,6 +64,12 @@ class NewSave(SaveOptions):
     changes: Annotated[list[Any], Field(description="The entry of the uploaded file that lists the changes")]
 
 
+class UnansweredSave(Input):
+    since: Annotated[
+        str | None, Field(pattern="^[0-9]{1,12}$", description="A snapshot from before the save, to search from")
+    ] = None
+
+
 class Released(Value):
     id: str
 
@@ -103,6 +110,12 @@ def commit_save(call: Call, lease_id: str, body: NewSave) -> Saved:
     except ValueError:
         raise Invalid("`changes` must be the entry of a file, in the snapshot format.", code="bad_save") from None
     return saves.commit(Workspace(call.backend, call.agent), call.receipt, lease_id, listed, body)
+
+
+@router.route("POST", "/{lease_id}/outcome", AGENT, answers={200: Landed})
+def decide_save(call: Call, lease_id: Annotated[str, Field(max_length=64)], body: UnansweredSave) -> Response:
+    """End a lease whose commit got no answer, and say whether that commit made a snapshot."""
+    return Response.of(outcomes.decide(Workspace(call.backend, call.agent), lease_id, body.since))
 
 
 @router.route("DELETE", "/{lease_id}", AGENT, answers={200: Released})

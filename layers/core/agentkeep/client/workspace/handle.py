@@ -50,7 +50,7 @@ class Workspace:
         remote = self._remote()
         with self._context(remote, folder, exclude, progress) as opened:
             saved = Save(opened, SaveOptions("allow" if allow_mass_delete else "refuse", repair, message)).run()
-            if clashed := [*saved.merged, *saved.conflicts, *saved.conflicts.values()]:
+            if clashed := [*saved.merged, *saved.conflicts, *saved.conflicts.values(), *saved.superseded]:
                 with remote.lease() as lease:
                     Restore(opened, lease, "follow", clashed).run()
         return saved

@@ -29,18 +29,23 @@ def clear(state: FolderState) -> None:
 
 
 def recover(remote: RemoteWorkspace, state: FolderState) -> None:
-    """Update the state after a lost answer: wherever the workspace has what that save sent, the two agree."""
+    """Update the state after a lost answer: if the save landed, what it sent is the folder's base."""
     if not _path(state).exists():
         return
     header, _, rows = _path(state).read_bytes().partition(b"\n")
     with suppress(ValueError):  # damaged, which leaves the older base: that can keep too much, never too little
         (version, identity, lease_id), changes = json.loads(header), decode_changes([rows])
         if (version, identity) == (_FORMAT, state.identity):
-            remote.end_lease(lease_id)  # so that the commit cannot land after we have looked
+            outcome = remote.outcome(lease_id, state.snapshot)
+            if outcome["snapshot"]:
+                for path, _, after in changes:
+                    if after or not outcome["deletions_held"]:
+                        state.agree(path, StampedEntry(after) if after else None)
+                state.snapshot = outcome["snapshot"]
             with remote.lease() as lease:
                 latest = lease.entries(state.directory)
             for path, _, after in changes:
-                there = latest.get(path)
+                there = latest.get(path)  # a save that an earlier release stored has no outcome
                 if same(there, after):
                     state.agree(path, StampedEntry(there) if there else None)
                     state.snapshot = state.snapshot or lease.snapshot

@@ -2,6 +2,7 @@
 
 from typing import Literal
 
+from agentkeep.rules.file_kinds import ROWS
 from agentkeep.snapshots.entries import Entry, same, same_content
 
 RestorePolicy = Literal["follow", "restore", "set-aside", "force"]
@@ -16,17 +17,25 @@ Step = Literal["agree", "apply", "set-aside", "keep", "leave"]
 
 
 def step_for(
-    policy: RestorePolicy, *, wanted: Entry | None, here: Entry | None, base: Entry | None, stored: Entry | None
+    policy: RestorePolicy,
+    path: str,
+    *,
+    wanted: Entry | None,
+    here: Entry | None,
+    base: Entry | None,
+    stored: Entry | None,
 ) -> Step:
     """What to do at one path; `base` and `stored` are as in `FolderState`. `keep` is reported, and `leave` is not."""
     if same(here, wanted):
         return "agree"
+    # Rows that were appended here are new, even if the same ones were appended elsewhere.
+    alike = same_content(here, wanted) and not (path.lower().endswith(ROWS) and (base or policy == "follow"))
     if policy == "follow":
         if same(wanted, base):
             return "leave"
-        untouched = here is None or same_content(here, wanted) or same_content(here, base)
+        untouched = here is None or alike or same_content(here, base)
         return "apply" if untouched else "leave"
-    if here is None or policy == "force" or same_content(here, wanted) or same_content(here, stored):
+    if here is None or policy == "force" or alike or same_content(here, stored):
         return "apply"
     if stored and here.kind == "file" and (here.size, here.mtime_ns) == (0, stored.mtime_ns):
         return "apply"  # a power cut after a restore can leave a file's name and time, without its content

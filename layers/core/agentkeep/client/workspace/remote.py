@@ -108,6 +108,13 @@ class RemoteWorkspace:
                 with suppress(AgentkeepError):  # it lapses by itself
                     self.end_lease(lease.id)
 
+    def outcome(self, lease_id: str, since: str | None) -> dict[str, Any]:
+        """End a lease whose commit got no answer, and learn which `snapshot` it made, if any."""
+        answer: dict[str, Any] = self._transport.json(
+            "POST", f"{self._path}/leases/{lease_id}/outcome", {"since": since}
+        )
+        return answer
+
     def end_lease(self, lease_id: str) -> None:
         self._transport.json("DELETE", f"{self._path}/leases/{lease_id}")
 

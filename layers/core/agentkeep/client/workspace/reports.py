@@ -26,6 +26,8 @@ class Saved:
     merged: list[str] = field(default_factory=list)
     conflicts: dict[str, str] = field(default_factory=dict)
     """For each path that both sides changed, where the other version is."""
+    superseded: list[str] = field(default_factory=list)
+    """Conflict copies that are gone, since they held the version that this save went on from."""
     not_deleted: dict[str, str] = field(default_factory=dict)
     excluded: list[str] = field(default_factory=list)
     """agentkeep's own state and mounts, and what the caller excluded."""

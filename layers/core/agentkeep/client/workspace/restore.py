@@ -86,7 +86,9 @@ class Restore:
             with self._attempt(path):
                 found = self._observe(path)
                 entry = found.entry if found else None
-                step = step_for(self._policy, wanted=wanted, here=entry, base=base, stored=stored and stored.entry)
+                step = step_for(
+                    self._policy, path, wanted=wanted, here=entry, base=base, stored=stored and stored.entry
+                )
                 if step == "agree":
                     self._remember(path, StampedEntry(wanted, found.stamp) if wanted and found else None)
                 elif step == "keep":

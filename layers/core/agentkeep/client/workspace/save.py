@@ -177,7 +177,8 @@ class Save:
         listed = content.write_file(packer, rows, 0, 0)
         packer.flush()
         pending.note(self._state, lease.id, rows)
-        return lease.commit(listed, base=self._state.snapshot, **asdict(self._options))
+        base = self._state.snapshot
+        return lease.commit(listed, base=base, once=True, saw_base=base is not None, **asdict(self._options))
 
     def _record(self, changes: list[PathChange], answer: dict[str, Any]) -> None:
         report = self.report
@@ -186,6 +187,7 @@ class Save:
         report.merged = [unquote(path) for path in answer["merged"]]
         report.conflicts = {unquote(each["path"]): unquote(each["other"]) for each in answer["conflicts"]}
         report.stale_removed = [unquote(path) for path in answer["stale_removed"]]
+        report.superseded = [unquote(path) for path in answer["superseded"]]
         why = "the snapshot that this folder last saw has expired" if answer["base_expired"] else "changed elsewhere"
         report.not_deleted = {unquote(path): why for path in answer["kept"]}
         self.onto, self._state.snapshot = answer["previous"], answer["snapshot"]
