@@ -4,9 +4,9 @@ import os
 
 import pytest
 
-from agentkeep.client.mounts import commands, scanning, writing
+from agentkeep.client.mounts import locating, together
 from agentkeep.client.mounts.held import HeldWork
-from agentkeep.client.mounts.mount import Mount
+from agentkeep.client.mounts.mount import Mount, scanning, writing
 from agentkeep.client.run import steps
 from agentkeep.errors import Unavailable
 
@@ -26,14 +26,14 @@ class Desk:
 
     def check_out(self, **options):
         info = self.client.agent("scout").info()
-        self.mount.check_out(info, commands.one_memory(info, None), **options)
+        self.mount.check_out(info, locating.one_memory(info, None), **options)
 
     def append(self, name, text):
         with (self.folder / name).open("a") as file:
             file.write(text)
 
     def save(self):
-        return commands.save_mounts([self.mount])[0]
+        return together.save_mounts([self.mount])[0]
 
     def retry(self):
         work = HeldWork(self.client, "scout", self.notes.append)

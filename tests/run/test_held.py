@@ -4,8 +4,8 @@ from pathlib import Path
 
 import pytest
 
-from agentkeep.client.mounts.commands import await_push
 from agentkeep.client.mounts.outcome import Outcome
+from agentkeep.client.mounts.together import await_push
 
 local_only = pytest.mark.local_only
 

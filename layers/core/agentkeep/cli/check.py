@@ -7,7 +7,7 @@ import typer
 from agentkeep import connect
 from agentkeep.cli import options, saves
 from agentkeep.cli.output import note
-from agentkeep.client.mounts import commands
+from agentkeep.client.mounts import locating, together
 
 app = typer.Typer()
 
@@ -25,10 +25,10 @@ def check(
     Example: agentkeep check
     """
     with connect() as client:
-        mounts = commands.find_mounts(
+        mounts = locating.find_mounts(
             client, os.environ, note, folder=folder, agent=agent, memory=memory, root=mount_root
         )
-        outcomes = commands.check_mounts(mounts)
+        outcomes = together.check_mounts(mounts)
     lines = [
         f'A save of memory "{outcome.memory}" would be accepted: its patch is {outcome.saved["patch_size"]:,} bytes.'
         for outcome in outcomes

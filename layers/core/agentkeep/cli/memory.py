@@ -11,7 +11,8 @@ from agentkeep.cli import memory_held, memory_history, options, saves
 from agentkeep.cli.memory_history import opened
 from agentkeep.cli.output import fields, note, short, show, size, when
 from agentkeep.client.memory import Status
-from agentkeep.client.mounts import commands
+from agentkeep.client.mounts import locating, together
+from agentkeep.client.mounts.mount import checkout_notes
 from agentkeep.client.mounts.outcome import Outcome, push_error
 from agentkeep.errors import Invalid
 from agentkeep.wording import plural
@@ -37,12 +38,12 @@ def checkout(
     done = []
     with connect() as client:
         info = client.agent(agent).info()
-        for config in [commands.one_memory(info, memory)] if folder else commands.memories_of(info, memory):
-            [mount] = commands.find_mounts(
+        for config in [locating.one_memory(info, memory)] if folder else locating.memories_of(info, memory):
+            [mount] = locating.find_mounts(
                 client, os.environ, note, folder=folder, agent=agent, memory=config.id, root=mount_root
             )
             got = mount.check_out(info, config, force=force)
-            for line in commands.checkout_notes(got, config, os.environ):
+            for line in checkout_notes(got, config, os.environ):
                 note(line)
             done.append({"id": config.id, "folder": str(mount.folder), "commit": got["commit"], "stale": got["stale"]})
     show(as_json, {"memories": done}, "\n".join(str(each["folder"]) for each in done))
@@ -62,10 +63,10 @@ def save(
     Example: agentkeep memory save notes -m "Correct the release date"
     """
     with connect() as client:
-        mounts = commands.find_mounts(
+        mounts = locating.find_mounts(
             client, os.environ, note, folder=folder, agent=agent, memory=memory, root=mount_root
         )
-        outcomes = commands.save_mounts(mounts, message=message)
+        outcomes = together.save_mounts(mounts, message=message)
     saves.finish_saves(as_json, outcomes)
 
 
@@ -84,7 +85,7 @@ def revert(
         target = opened(client, agent, memory)
         saved = target.revert(commit, wait=True)
         outcome = Outcome(agent, target.id, None, saved["commit"], saved)
-        commands.await_push(client, outcome, waited=True)
+        together.await_push(client, outcome, waited=True)
     saves.finish_saves(as_json, [outcome])
 
 
@@ -93,7 +94,7 @@ def status(agent: options.AgentName, memory: saves.MemoryId = None, as_json: opt
     """Show where a memory is kept, how full it is, and what is not pushed."""
     with connect() as client:
         target = client.agent(agent)
-        found = {each.id: target.memory(each.id).status() for each in commands.memories_of(target.info(), memory)}
+        found = {each.id: target.memory(each.id).status() for each in locating.memories_of(target.info(), memory)}
     text = "\n\n".join(_describe(memory_id, each) for memory_id, each in found.items())
     memories = [{"id": memory_id, **each} for memory_id, each in found.items()]
     show(as_json, {"memories": memories}, text or f'Agent "{agent}" has no memories.')

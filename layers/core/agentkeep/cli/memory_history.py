@@ -10,7 +10,7 @@ from agentkeep.cli import options, saves
 from agentkeep.cli.output import harmless, note, short, show, table, when
 from agentkeep.client.client import Client
 from agentkeep.client.memory import Memory, encode_file
-from agentkeep.client.mounts.commands import one_memory
+from agentkeep.client.mounts.locating import one_memory
 from agentkeep.rules.encoding import decode
 
 verbs = typer.Typer()

@@ -7,11 +7,11 @@ from typing import Any
 
 from agentkeep.client.client import AgentInfo, Client
 from agentkeep.client.memory import HeldInfo
-from agentkeep.client.mounts.commands import await_push
 from agentkeep.client.mounts.mount import Mount, Notify
 from agentkeep.client.mounts.outcome import Outcome
 from agentkeep.client.mounts.shelf import Shelf, Shelved
 from agentkeep.client.mounts.state import every_state
+from agentkeep.client.mounts.together import await_push
 from agentkeep.errors import AgentkeepError, Conflict, NotFound, Refused
 
 

@@ -3,7 +3,7 @@
 Nothing is removed from the folder unless it is in the memory, is held, or has been moved aside.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import AbstractContextManager, ExitStack, contextmanager
 from pathlib import Path
 
@@ -142,6 +142,15 @@ class Mount:
                 "--force, which takes them out of the folder and keeps them.",
                 code="unsaved_changes",
             )
+
+
+def checkout_notes(checkout: Checkout, config: MemoryConfig, environ: Mapping[str, str]) -> list[str]:
+    notes = [f"Warning: {warning}" for warning in checkout["warnings"]]
+    if checkout["in_home"]:
+        notes.append(f'No repository is named, so memory "{config.id}" is kept in {checkout["repository"]}')
+        if environ.get("CI", "").lower() not in ("", "0", "false"):
+            notes.append("Warning: In CI that repository will vanish with the runner. Name one with --repo.")
+    return notes
 
 
 def _accounted_for(known: State) -> Index:

@@ -10,8 +10,8 @@ from pathlib import Path
 from typing import Any
 
 from agentkeep.client.client import AgentInfo, Client
-from agentkeep.client.mounts import commands
-from agentkeep.client.mounts.mount import Mount, Notify
+from agentkeep.client.mounts import locating, together
+from agentkeep.client.mounts.mount import Mount, Notify, checkout_notes
 from agentkeep.client.mounts.outcome import Outcome, exit_code
 from agentkeep.client.mounts.saving import saving
 from agentkeep.client.mounts.shelf import Shelf
@@ -74,7 +74,7 @@ def run(client: Client, plan: Plan, environ: Mapping[str, str], notify: Notify) 
     if plan.scheduled:
         refuse_if_frozen(agent)
     info = configure(agent, plan.file, plan.repo, plan.profile, notify)
-    memories = {commands.folder_under(plan.mount_root, config): config for config in commands.memories_of(info)}
+    memories = {locating.folder_under(plan.mount_root, config): config for config in locating.memories_of(info)}
     mounts = [Mount(client, folder, notify, run_id) for folder in memories]
     with ExitStack() as held_open, ExitStack() as workspace:
         for mount in mounts:
@@ -93,7 +93,7 @@ def run(client: Client, plan: Plan, environ: Mapping[str, str], notify: Notify) 
         own = _variables(client, plan, run_id, token, memories)
         result = Result(plan.agent, run_id, supervisor.run(plan.command, inherited | own, notify, quiet=plan.quiet))
         if result.command_exit_code == 0:
-            result.memories = commands.save_mounts(mounts, message=plan.message, all_pushed_at=all_pushed_at)
+            result.memories = together.save_mounts(mounts, message=plan.message, all_pushed_at=all_pushed_at)
         else:
             result.memories = [_hold(mount, result.command_exit_code) for mount in mounts]
         try:
@@ -158,7 +158,7 @@ def _check_out(
     all_pushed_at = {}
     for mount in mounts:
         checkout = mount.open_for_run(agent, memories[mount.folder])
-        for note in commands.checkout_notes(checkout, memories[mount.folder], environ):
+        for note in checkout_notes(checkout, memories[mount.folder], environ):
             mount.notify(note)
         if not checkout["unpushed"]:
             all_pushed_at[mount.folder] = checkout["commit"]
@@ -174,9 +174,9 @@ def _variables(
         "AGENTKEEP_AGENT": plan.agent,
         "AGENTKEEP_HOME": str(client.home),
         "AGENTKEEP_MEMORY_PROMPT": memory_prompt(memories),
-        commands.RUN_VARIABLE: run_id,
-        commands.ROOT_VARIABLE: str(commands.root_of(plan.mount_root)),
-        commands.MOUNTS_VARIABLE: json.dumps({config.id: str(folder) for folder, config in memories.items()}),
+        locating.RUN_VARIABLE: run_id,
+        locating.ROOT_VARIABLE: str(locating.root_of(plan.mount_root)),
+        locating.MOUNTS_VARIABLE: json.dumps({config.id: str(folder) for folder, config in memories.items()}),
     }
     return variables | ({"AGENTKEEP_MEMORY_DIR": str(next(iter(memories)))} if memories else {})
 

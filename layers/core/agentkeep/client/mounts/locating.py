@@ -1,15 +1,12 @@
-"""Finding the mounts that a command means, and saving several of them."""
+"""Finding the memories and the mounts that a command means."""
 
 import json
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from pathlib import Path
 
 from agentkeep.client.client import AgentInfo, Client
-from agentkeep.client.memory import Checkout
 from agentkeep.client.mounts.mount import Mount, Notify
-from agentkeep.client.mounts.outcome import Outcome
-from agentkeep.client.mounts.saving import saving
-from agentkeep.errors import AgentkeepError, Invalid, NotFound
+from agentkeep.errors import Invalid, NotFound
 from agentkeep.rules.config import DEFAULT_MOUNT_ROOT, MemoryConfig
 from agentkeep.rules.paths import path_problem
 
@@ -72,59 +69,3 @@ def find_mounts(
     else:
         raise Invalid("This is not inside `agentkeep run`. Name a folder that is checked out, or give --agent NAME.")
     return [Mount(client, each, notify, run) for each in folders]
-
-
-def checkout_notes(checkout: Checkout, config: MemoryConfig, environ: Mapping[str, str]) -> list[str]:
-    notes = [f"Warning: {warning}" for warning in checkout["warnings"]]
-    if checkout["in_home"]:
-        notes.append(f'No repository is named, so memory "{config.id}" is kept in {checkout["repository"]}')
-        if environ.get("CI", "").lower() not in ("", "0", "false"):
-            notes.append("Warning: In CI that repository will vanish with the runner. Name one with --repo.")
-    return notes
-
-
-def check_mounts(mounts: Sequence[Mount]) -> list[Outcome]:
-    outcomes = []
-    for mount in mounts:
-        with saving(mount) as saver:
-            outcomes.append(saver.check())
-    return outcomes
-
-
-def save_mounts(
-    mounts: Sequence[Mount], *, message: str | None = None, all_pushed_at: Mapping[Path, str | None] | None = None
-) -> list[Outcome]:
-    """Save each memory, whatever becomes of the others, and only then wait for the pushes, which can go together.
-
-    A run, which has claimed its mounts and is done with them, gives `all_pushed_at`: for each folder that had nothing
-    unpushed at its checkout, the commit. If it is still there, the service need not be asked at all.
-    """
-    ends_run, alone = all_pushed_at is not None, len(mounts) == 1
-    outcomes = []
-    for mount in mounts:
-        with saving(mount, claimed=ends_run) as saver:
-            outcomes.append(saver.save(message, wait=alone, last=ends_run))
-    for mount, outcome in zip(mounts, outcomes, strict=True):
-        if outcome.error is None and (
-            outcome.saved or (mount.folder, outcome.commit) not in (all_pushed_at or {}).items()
-        ):
-            await_push(mount.client, outcome, waited=alone)
-    return outcomes
-
-
-def await_push(client: Client, outcome: Outcome, *, waited: bool) -> None:
-    """Give the push its bounded time, unless the save itself has `waited`.
-
-    A new commit brings its own attempt, so a host that refused it is not asked twice. Otherwise older ones get one.
-    """
-    memory, saved = client.agent(outcome.agent).memory(outcome.memory), outcome.saved
-    try:
-        if saved and (waited or saved["pushed"]):
-            push = saved["push"]
-        elif saved and saved["changed"]:
-            push = memory.await_push(saved["commit"])
-        else:
-            push = memory.save({}, base=outcome.commit, wait=True)["push"]
-        outcome.account_for_push(push, embedded=client.embedded)
-    except AgentkeepError as error:
-        outcome.error = error

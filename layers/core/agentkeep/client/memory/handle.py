@@ -1,0 +1,119 @@
+"""One memory's files and history, by their routes."""
+
+from itertools import islice
+from typing import Any, Literal, cast
+
+from agentkeep.client.memory.results import (
+    Checkout,
+    Commit,
+    Diff,
+    Found,
+    Listed,
+    Push,
+    Saved,
+    Status,
+)
+from agentkeep.client.memory.wire import Files, decode_file, encode_files, filled, waiting, with_bytes
+from agentkeep.client.transport import Query, Transport
+from agentkeep.client.urls import segment
+
+_LOG_PAGE = 100
+
+
+class Memory:
+    """One memory of one agent. Making this contacts nobody.
+
+    >>> memory = client.agent("triage").memory()
+    >>> seen = memory.checkout()
+    >>> memory.save({"notes.md": "Labels are lower case.\\n"}, base=seen["commit"])
+    """
+
+    def __init__(self, transport: Transport, agent_path: str, memory_id: str) -> None:
+        self.id = memory_id
+        self._transport = transport
+        self._path = f"{agent_path}/memories/{segment(memory_id)}"
+
+    def checkout(self, since: str | None = None) -> Checkout:
+        """Every file, or what changed after the commit `since`. An unknown one is a `Conflict`, `unknown_base`."""
+        return cast(Checkout, with_bytes(self._get("", since=since)))
+
+    def save(
+        self,
+        files: Files,
+        *,
+        base: str | None,
+        message: str | None = None,
+        run: str | None = None,
+        wait: bool = False,
+        dry_run: bool = False,
+        if_unchanged: bool = False,
+        key: str | None = None,
+    ) -> Saved:
+        """Merge these changes, made on the commit `base`, into the memory. The save is durable when this returns.
+
+        `wait` gives the push a bounded time, also when there are no files. A save that is repeated with the same `key`
+        takes effect once. A save that breaks a rule raises `RulesBroken`. With `if_unchanged`, a file that someone else
+        has changed since `base` is not merged: that raises `Conflict`, `stale_base`.
+        """
+        data = {
+            "base": base,
+            "files": encode_files(files),
+            **filled(message=message, run=run, if_unchanged=if_unchanged),
+        }
+        query: Query = {"wait": waiting(wait), "dry_run": dry_run or None}
+        return cast(
+            Saved, with_bytes(self._transport.json("POST", f"{self._path}/commits", data, query=query, key=key))
+        )
+
+    def files(self, commit: str | None = None) -> list[Listed]:
+        return cast(list[Listed], self._get("/files", commit=commit)["files"])
+
+    def read(self, path: str, commit: str | None = None) -> bytes:
+        """One file's content, or `NotFound`."""
+        return decode_file(self._get("/file", path=path, commit=commit))
+
+    def log(self, *, path: str | None = None, limit: int = 20) -> list[Commit]:
+        """The newest commits, or those that touched `path`."""
+        commits = self._transport.pages(f"{self._path}/log", "commits", {"path": path, "limit": min(limit, _LOG_PAGE)})
+        return list(islice(commits, max(limit, 0)))
+
+    def diff(self, commit: str | None = None, *, base: str | None = None, path: str | None = None) -> Diff:
+        """By default the newest commit, against its parent. Commits may be abbreviated."""
+        return cast(Diff, self._get("/diff", commit=commit, base=base, path=path))
+
+    def search(self, text: str, *, path: str | None = None, limit: int | None = None) -> Found:
+        return cast(Found, self._get("/search", q=text, path=path, limit=limit))
+
+    def revert(self, commit: str, *, wait: bool = False) -> Saved:
+        """Undo one commit with a new one."""
+        return cast(Saved, with_bytes(self._post("/revert", {"commit": commit}, wait=waiting(wait))))
+
+    def status(self) -> Status:
+        """What is not pushed yet, and why."""
+        return cast(Status, self._get("/status"))
+
+    def await_push(self, commit: str | None = None) -> Push:
+        """Give the push of a commit, by default the newest, a bounded time. One that was refused is not tried again."""
+        return cast(Push, self._get("/push", commit=commit, wait="push"))
+
+    def push(self) -> Status:
+        """Try once more to push."""
+        return cast(Status, self._post("/push"))
+
+    def allow(self, finding: str) -> list[str]:
+        """Let one threat finding pass from now on, and return all that do. Only the owner may."""
+        return cast(list[str], self._post("/allow", {"finding": finding})["allowed"])
+
+    def resolve(self, choice: Literal["replay", "remote"], files: Files | None = None) -> Status:
+        """Settle commits that cannot be pushed. Only the owner may.
+
+        `replay` commits the memory's files afresh on the remote's tip, with `files` as corrections. `remote` takes the
+        branch as the git host has it.
+        """
+        return cast(Status, self._post("/resolve", {"choice": choice, **filled(files=files and encode_files(files))}))
+
+    def _get(self, route: str, **query: str | int | None) -> Any:
+        return self._transport.json("GET", self._path + route, query=query)
+
+    def _post(self, route: str, data: Any = None, **query: str | None) -> Any:
+        return self._transport.json("POST", self._path + route, data, query=query)

@@ -1,0 +1,54 @@
+"""An agent's held changes, by their routes."""
+
+from typing import cast
+
+from agentkeep.client.memory.results import (
+    HeldInfo,
+    HeldWithFiles,
+    Retried,
+)
+from agentkeep.client.memory.wire import Files, encode_files, filled, waiting, with_bytes
+from agentkeep.client.transport import Transport
+from agentkeep.client.urls import segment
+
+
+class HeldChanges:
+    """The service's copies of an agent's changes that were not saved."""
+
+    def __init__(self, transport: Transport, agent_path: str) -> None:
+        self._transport = transport
+        self._path = f"{agent_path}/held"
+
+    def put(
+        self,
+        held_id: str,
+        files: Files,
+        *,
+        memory: str,
+        base: str | None,
+        reason: str,
+        run: str | None = None,
+        message: str | None = None,
+    ) -> HeldInfo:
+        """Hold a change. If `held_id` is known already, its record comes back as it is."""
+        data = {"memory": memory, "base": base, "files": encode_files(files), "reason": reason}
+        return cast(HeldInfo, self._transport.json("PUT", self._one(held_id), data | filled(run=run, message=message)))
+
+    def get(self, held_id: str) -> HeldWithFiles:
+        return cast(HeldWithFiles, with_bytes(self._transport.json("GET", self._one(held_id))))
+
+    def retry(self, held_id: str, files: Files | None = None, *, wait: bool = False) -> Retried:
+        """Save a held change. `files` is the whole change, corrected, in place of the service's copy."""
+        data = {} if files is None else {"files": encode_files(files)}
+        answer = self._transport.json("POST", f"{self._one(held_id)}/retry", data, query={"wait": waiting(wait)})
+        return cast(Retried, with_bytes(answer))
+
+    def discard(self, held_id: str) -> None:
+        self._transport.json("DELETE", self._one(held_id))
+
+    def list(self) -> list[HeldInfo]:
+        """Those that are neither saved nor discarded."""
+        return list(self._transport.pages(self._path, "held"))
+
+    def _one(self, held_id: str) -> str:
+        return f"{self._path}/{segment(held_id)}"

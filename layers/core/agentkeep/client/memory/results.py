@@ -1,0 +1,107 @@
+"""What the routes of repo memory answer."""
+
+from typing import Any, Literal, TypedDict
+
+PushState = Literal["pushed", "pending", "rejected", "denied", "diverged"]
+
+
+class Checkout(TypedDict):
+    commit: str | None  # None until the first save
+    stale: bool  # the git host did not answer, so this is what the service last saw
+    files: dict[str, bytes | None]
+    repository: str
+    branch: str
+    in_home: bool  # the repository is the local service's own
+    warnings: list[str]
+    unpushed: int
+
+
+class Push(TypedDict):
+    state: PushState
+    reason: str | None
+
+
+class Saved(TypedDict):
+    commit: str | None
+    changed: bool
+    pushed: bool
+    patch_size: int
+    overridden: list[str]  # where this save won a conflict; the other text is in history
+    skipped: list[str]
+    files: dict[str, bytes | None]  # apply these before using `commit` as a base
+    warnings: list[str]
+    push: Push
+
+
+class Commit(TypedDict):
+    id: str
+    parents: list[str]
+    author: str
+    message: str
+    created_at: str
+    agent: str | None
+    run: str | None
+    pushed: bool
+
+
+class Status(TypedDict):
+    repository: str
+    branch: str
+    commit: str | None
+    remote_commit: str | None
+    state: PushState
+    reason: str | None
+    unpushed: int
+    unpushed_since: str | None
+    commits: list[Commit]  # those that are not pushed
+    overridden: list[str]
+    file_count: int
+    total_bytes: int
+    largest_file: Any
+    limits: dict[str, Any]
+
+
+class Listed(TypedDict):
+    path: str
+    size: int
+
+
+class Diff(TypedDict):
+    base: str | None
+    commit: str | None
+    diff: str
+    files: list[dict[str, str]]
+
+
+class Match(TypedDict):
+    path: str
+    line: int
+    text: str
+
+
+class Found(TypedDict):
+    commit: str | None
+    matches: list[Match]
+    truncated: bool
+
+
+class HeldInfo(TypedDict):
+    id: str
+    memory: str
+    base: str | None
+    reason: str
+    run: str | None
+    created_at: str
+    file_count: int
+    paths: list[str]  # the first hundred
+    omitted: list[str]  # left out of the service's copy for a threat finding
+    state: Literal["held", "saved", "discarded"]
+
+
+class HeldWithFiles(HeldInfo):
+    files: dict[str, bytes | None]
+    saved: list[str]  # by a retry that left other files held
+
+
+class Retried(Saved):
+    held: HeldInfo
