@@ -2,6 +2,8 @@ PYTHON ?= python3
 BIN := .venv/bin
 # worksteal keeps a file's tests together, so that its browser or server starts once.
 PYTEST := $(BIN)/pytest -n auto --dist worksteal
+# The service syncs every write to the disk, which is a fifth of a test's cost. CI sets this empty, to use a real one.
+IN_MEMORY ?= --in-memory
 
 export AWS_EC2_METADATA_DISABLED := true
 export SAM_CLI_TELEMETRY := 0
@@ -13,7 +15,7 @@ run: .venv/run.installed bytecode ## Run the example agent with its memory
 	@PATH="$(CURDIR)/$(BIN):$$PATH" examples/demo.sh
 
 test: .venv/dev.installed bytecode ## Test every feature on one backend; PYTEST_ARGS narrows that
-	$(PYTEST) -m "not slow" $(PYTEST_ARGS)
+	$(PYTEST) -m "not slow" $(IN_MEMORY) $(PYTEST_ARGS)
 
 test-all: .venv/dev.installed bytecode ## Run the tests that `test` leaves out
 	$(PYTEST) -m slow $(PYTEST_ARGS)

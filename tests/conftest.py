@@ -5,6 +5,7 @@ import os
 import signal
 from contextlib import ExitStack, closing
 from dataclasses import replace
+from tempfile import TemporaryDirectory
 
 import pytest
 from hypothesis import HealthCheck
@@ -23,6 +24,7 @@ from tests.support.mirrors import Branch
 
 ADMIN_TOKEN = os.urandom(16).hex()
 NOWHERE = "http://127.0.0.1:9"  # so that a test which forgets its stand-in fails, rather than leave the machine
+SHARED_MEMORY = "/dev/shm"
 
 hypothesis_settings.register_profile(
     "seeded", derandomize=True, deadline=None, database=None, suppress_health_check=[HealthCheck.too_slow]
@@ -33,6 +35,7 @@ hypothesis_settings.load_profile("seeded")
 def pytest_addoption(parser):
     parser.addoption("--faults", choices=["quick", "long"], default="quick", help="How thorough tests/faults is.")
     parser.addoption("--faults-seed", type=int, default=0, help="Decides every choice that tests/faults makes.")
+    parser.addoption("--in-memory", action="store_true", help="Keep temporary files in /dev/shm, if it has room.")
 
 
 def pytest_report_header(config):
@@ -44,6 +47,10 @@ def pytest_configure(config):
     config.addinivalue_line("markers", "local_only: skip the aws backend, where it would show nothing more")
     config.addinivalue_line("markers", "slow: run by `make test-all`, and not by `make test`")
     config.addinivalue_line("markers", "contract: what every backend must do; `make test` runs it on both")
+    if config.option.in_memory and not config.option.basetemp and _has_room(SHARED_MEMORY):
+        folder = TemporaryDirectory(dir=SHARED_MEMORY, ignore_cleanup_errors=True)
+        config.option.basetemp = folder.name
+        config.add_cleanup(folder.cleanup)
     # A shell's background job ignores Ctrl-C, and so would the commands to which tests send it.
     if signal.getsignal(signal.SIGINT) == signal.SIG_IGN:
         signal.signal(signal.SIGINT, signal.default_int_handler)
@@ -59,6 +66,14 @@ def pytest_configure(config):
         AWS_ENDPOINT_URL=NOWHERE,
         AGENTKEEP_GITHUB_API_URL=NOWHERE,
     )
+
+
+def _has_room(folder):
+    """Whether it can take a whole run's files, of which some are scripts. A container's usually cannot."""
+    if not os.access(folder, os.W_OK):
+        return False
+    found = os.statvfs(folder)
+    return found.f_bavail * found.f_frsize >= 4 << 30 and not found.f_flag & os.ST_NOEXEC
 
 
 def pytest_generate_tests(metafunc):

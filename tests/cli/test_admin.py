@@ -12,6 +12,7 @@ def test_agents_are_managed_with_no_service_running(embedded):
     assert embedded.json("agent", "show", "scout", exits=2)["code"] == "agent_not_found"
 
 
+@pytest.mark.slow
 def test_a_mistyped_repository_can_be_taken_back_as_the_error_says(embedded, tmp_path):
     run = ("run", "--agent", "scout", "--mount-root", tmp_path / "mounts")
     embedded(*run, "--", "sh", "-c", 'echo kept > "$AGENTKEEP_MEMORY_DIR/notes.md"')

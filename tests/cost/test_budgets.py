@@ -28,6 +28,7 @@ def test_no_operation_makes_more_calls_than_the_manual_says(feature, tmp_path):
         assert not over, f"{operation}:\n{calls}"
 
 
+@pytest.mark.slow
 def test_the_aws_meter_bills_by_size_twice_in_a_transaction_and_for_the_index(tmp_path):
     with Metered(tmp_path) as service:
         table, objects = service.backend.table, service.backend.objects

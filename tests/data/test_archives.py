@@ -287,6 +287,7 @@ def test_the_map_of_a_sparse_file_is_bounded(refusal):
     refusal(start + b"9999999\n" + b"0\n" * 600_000, "archive_too_large")
 
 
+@pytest.mark.slow
 def test_reading_keeps_neither_members_nor_global_headers():
     one = (extended(b"1011 %04d=%s\n" % (n, b"v" * 1000), tarfile.XGLTYPE) + header("a") for n in range(3000))
     stream = TarStream(io.BytesIO(b"".join(one) + bytes(1024)), 10**8)
@@ -306,6 +307,7 @@ def test_members_folders_without_a_header_and_names_are_bounded(refusal, monkeyp
     assert "names" in refusal(tar_of({"other/" + "n" * 1000: b""}), "archive_too_large")
 
 
+@pytest.mark.slow
 def test_no_cut_and_no_changed_byte_of_an_export_alters_what_is_imported(restore, workspace, backend):
     restore(tar_of({"data/a": b"content", "data/\u00e9": None, "data/l": Link("\u00e9")}))
     exported = exporting.perform(backend, workspace.agent, {"snapshot": None}, Receipt(backend, "id"))

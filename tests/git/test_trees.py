@@ -123,6 +123,7 @@ def test_choosing_reports_each_kind_of_conflict_and_takes_the_side_named():
     assert files_in(store, merge.tree) == encoded(theirs | {"clean": "one\n2\n3\n4\nfive\n", "line": "ours\n"})
 
 
+@pytest.mark.slow
 @settings(max_examples=400)
 @given(st.data(), st.sampled_from(["rising", "tied", "wrong"]))
 def test_ancestry_and_merge_bases_are_exact_whatever_the_clocks_said(data, clocks):

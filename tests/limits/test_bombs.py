@@ -164,6 +164,7 @@ def zeros(mebibytes):
     return b"".join(deflater.compress(bytes(MIB)) for _ in range(mebibytes)) + deflater.flush()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("pack", "code"),
     [

@@ -53,6 +53,7 @@ def test_ignore_patterns_that_nearly_match_are_decided(agent, repo):
     assert set(paths) <= set(agent.post("/git/sync").ok()["committed"])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("path", ["a.md", "a.json"])
 def test_the_scan_for_secrets_takes_a_file_that_starts_one_everywhere(agent, path):
     agent.put("/workflow", workflow({"max-file-size": 2**20, "max-patch-size": 2**20}), profile="gh-aw").ok()

@@ -14,6 +14,7 @@ from tests.support.backends import local_backend
 SAVERS, SAVES = 4, 12
 
 
+@pytest.mark.slow
 @pytest.mark.local_only
 @pytest.mark.parametrize("seed", range(2))
 def test_every_acknowledged_row_reaches_the_host_exactly_once(branch, repo, host, tmp_path, seed):

@@ -49,6 +49,7 @@ def test_getting_started_works_as_it_is_written(embedded, tmp_path):
         assert shown in done.stdout
 
 
+@pytest.mark.slow
 def test_the_python_examples_that_stand_alone_run(embedded, tmp_path):
     blocks = [block for page in PAGES for block in re.findall(r"```python\n(.*?)```", page.read_text(), re.DOTALL)]
     examples = [block for block in blocks if "agentkeep.connect(" in block]

@@ -210,6 +210,7 @@ def test_a_secret_in_the_path_is_masked_in_every_finding():
     assert in_name.violation().message.startswith("The name of keys/[redacted].md holds a GitHub token.")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "unit",
     [
@@ -252,6 +253,7 @@ EVERY_SECRET = pytest.mark.parametrize(
 )
 
 
+@pytest.mark.slow
 @EVERY_SECRET
 def test_a_credential_is_found_and_hidden_beside_and_around_any_escape_sequence(kind, before, secret, after):
     whole = before + secret + after
@@ -263,6 +265,7 @@ def test_a_credential_is_found_and_hidden_beside_and_around_any_escape_sequence(
                 assert secret[-6:] not in redact(spell(text)), ascii(spell(text))
 
 
+@pytest.mark.slow
 @EVERY_SECRET
 def test_a_credential_is_found_once_whichever_part_is_highlighted(kind, before, secret, after):
     whole = before + secret + after

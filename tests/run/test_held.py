@@ -73,6 +73,7 @@ def test_an_agent_that_corrects_a_refused_save_leaves_nothing_held(runs):
     assert (runs.stored(), runs.held()) == ({"a.md": "short\n", "log.jsonl": "1\n"}, [])
 
 
+@pytest.mark.slow
 @local_only
 @pytest.mark.parametrize("retried_elsewhere", [False, True])
 def test_saving_the_corrected_mount_takes_the_place_of_what_was_held(runs, secret, elsewhere, retried_elsewhere):
@@ -85,6 +86,7 @@ def test_saving_the_corrected_mount_takes_the_place_of_what_was_held(runs, secre
     assert (runs.stored(), runs.held()) == ({"a.md": "corrected\n", "log.jsonl": "1\n"}, [])
 
 
+@pytest.mark.slow
 @local_only
 @pytest.mark.parametrize("rest", ["has a masked name", "was discarded"])
 def test_a_row_that_a_partial_retry_saved_is_not_saved_again_from_the_mount(runs, client, secret, rest):

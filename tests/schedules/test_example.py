@@ -16,6 +16,7 @@ from tests.support.work import settle
 TEMPLATE = Path(__file__).parents[2] / "examples/scheduled-task/template.yaml"
 
 
+@pytest.mark.slow
 def test_the_template_passes_cfn_lint():
     linted = subprocess.run([Path(sys.executable).with_name("cfn-lint"), TEMPLATE], capture_output=True, check=False)
     assert linted.returncode == 0, linted.stdout.decode()

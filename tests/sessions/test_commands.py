@@ -4,6 +4,8 @@ import json
 import subprocess
 import sys
 
+import pytest
+
 from agentkeep import connect
 from tests.support.conversations import numbered
 
@@ -23,6 +25,7 @@ def test_a_session_outlives_each_command(embedded, tmp_path):
     assert embedded.json("session", "log", session, "--last", "2") == {"messages": numbered(28, 30)}
 
 
+@pytest.mark.slow
 def test_processes_that_share_a_home_lose_none_of_each_others_appends(tmp_path):
     appender = """
 import sys, agentkeep
