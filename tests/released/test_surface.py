@@ -42,6 +42,13 @@ def test_the_first_release_is_recorded_and_the_loss_of_any_entry_is_reported():
             assert losses({section: {name: entries[name]}}, {section: rest}) == [f"{section} {name}: is gone"]
 
 
+def test_the_next_recording_keeps_every_released_import_path():
+    """Otherwise it would make public the internal module to which a class has moved."""
+    released = {name for version in VERSIONS for name in recorded(version)["surface"]["python"]}
+
+    assert released - set(surface.python.public_names()) == set()
+
+
 def test_a_recording_reads_back_as_it_was_written(tmp_path):
     release = {"commit": "0" * 40, "surface": {"tool": recorded("0.1.0")["surface"]["tool"], "words": ["no", "1", ""]}}
     write(tmp_path / "release.yaml", release)

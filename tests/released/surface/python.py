@@ -161,4 +161,8 @@ def _is_ours(value):
 
 
 def _path_of(kind):
-    return f"{kind.__module__}.{kind.__qualname__}"
+    """The shortest import path: that of a package which re-exports the class, or else of its own module."""
+    module = kind.__module__
+    while getattr(sys.modules.get(package := module.rpartition(".")[0]), kind.__name__, None) is kind:
+        module = package
+    return f"{module}.{kind.__qualname__}"
