@@ -49,3 +49,9 @@ def test_binary_data_that_starts_like_utf16_is_not_read_as_hidden_text():
 
 def test_bytes_that_are_not_utf8_stay_in_a_gitignore():
     assert with_managed_block(b"caf\xe9\n", []).endswith(b"\ncaf\xe9\n")
+
+
+def test_rules_that_follow_the_zeros_left_by_a_crash_still_count_and_are_kept():
+    damaged = bytes(16) + b"\nprivate/\n"
+    assert IgnoreRules({"": damaged}.get).ignores("private/a")
+    assert with_managed_block(damaged, []).endswith(damaged)

@@ -20,7 +20,6 @@ MAX_FINDINGS = 1000  # in one file
 _JSON_SUFFIXES = (".json", ".jsonl", ".ndjson", ".ipynb")
 _JSON_START = re.compile(rb'\s*+(?:\{\s*+"|\[\s*+["{])')
 _JSON_ESCAPES = re.compile(rb"\\(?:[\\/]|u(?!00[01])[0-9a-fA-F]{4}(?:\\u(?!00[01])[0-9a-fA-F]{4})*+)")
-_BINARY_START = re.compile(rb"[^\0]{0,15}[\0-\6]")
 
 _Hit = tuple[str, int, bytes]  # kind, line, matched text
 
@@ -73,8 +72,7 @@ def redact(text: str) -> str:
 def _hits(path: str, content: bytes) -> list[_Hit]:
     """The threats in a file's text, and then those that only its bytes show, since a file can mix encodings."""
     text, raw = as_utf8(content), content.removeprefix(codecs.BOM_UTF8)
-    # A font or an icon starts as UTF-16 does, and then its numbers can read as invisible characters.
-    hits = _in_text(path, text) if text == raw or not _BINARY_START.match(text) else list(_credentials(text))
+    hits = _in_text(path, text)
     others = _in_text(path, raw) if text != raw else []
     if b"\0" in content:  # UTF-16 may lie inside binary data, at any offset
         others += [*_credentials(content[::2]), *_credentials(content[1::2])]
