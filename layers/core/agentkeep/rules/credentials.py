@@ -17,6 +17,9 @@ _ESCAPES = (r"\\[bfnrteE]", "%[0-9A-F]{2}", r"\\x[0-9a-fA-F]{2}", r"\\u00[01][0-
 # Where escape sequences were taken out, a token may touch other words. These let it match, for `_candidates` to judge.
 _OR_IN_WORD, _OR_RUNS_ON = "|(?P<in_word>)", "|(?P<runs_on>)"
 _INSIDE_ENCODED_DATA = re.compile(rb"(?<=[A-Za-z0-9_-]{64})")
+_WORD_CHARACTER = re.compile(rb"[\w+/=.~%\\-]")  # of a token, or of an escape before one
+_AS_SHAPE = bytes(ord("w" if _WORD_CHARACTER.match(bytes([byte])) else " ") for byte in range(256))
+_LONG_WORD = re.compile(b"w" * 20 + b"w*")  # the shortest token, an AWS key id, has 20 characters
 _PORT = re.compile(rb"(?i)(?:[0-9]{1,5}|\$?[a-z_]*port|%[ds])[/?#]")
 _HOST_AND_MORE = re.compile(rb"(?:[a-z][a-z0-9.-]*+|[0-9.]{7,15})(?::[0-9]{1,5})?[#?,;|&)]")
 
@@ -74,6 +77,7 @@ class _Format:
     confirm: Callable[[re.Match[bytes]], bool] = _always  # if not, it is hidden in logs but not refused
     fits: Callable[[re.Match[bytes]], bool] = _always  # if not, it is neither
     any_case: bool = False  # matched against lower-cased text, since IGNORECASE turns off the fast search
+    one_word: bool = True  # it lies within one `_LONG_WORD`, with all that its expression looks behind or ahead at
 
 
 def _token(kind: str, prefix: str, body: str, confirm: Callable[[re.Match[bytes]], bool] = _always) -> _Format:
@@ -113,6 +117,7 @@ _FORMATS = (
         + r"(?P<secret>[a-z0-9/+]{40})"
         + _not_before("a-z0-9/+="),
         any_case=True,
+        one_word=False,
     ),
     _token("an Amazon Bedrock key", r"ABSKQmVkcm9ja0FQSUtleS", r"[A-Za-z0-9+/]{40,}"),
     _token("an Anthropic key", r"sk-ant-[a-z]{3,5}[0-9]{2}-", r"[\w-]{20,}"),
@@ -150,7 +155,10 @@ _FORMATS = (
     _Format("a JSON Web Token", r"\.(?<=[\w-]{15}\.)(?P<secret>eyJ[\w-]{7,}+\.[\w-]{20,})"),
     # The first ends at the first `@`. Where two match, the first names the finding, so their order keeps ids stable.
     _Format(
-        "a password in a URL", rf"://(?P<user>{_USER}):(?P<secret>[{_IN_PASSWORD}:]{{1,256}}+)@[\w\[]", _is_password
+        "a password in a URL",
+        rf"://(?P<user>{_USER}):(?P<secret>[{_IN_PASSWORD}:]{{1,256}}+)@[\w\[]",
+        _is_password,
+        one_word=False,
     ),
     _Format(
         "a password in a URL",
@@ -158,15 +166,17 @@ _FORMATS = (
         rf"(?P<secret>(?:[{_IN_PASSWORD}:@#\x80-\xbf\xc3-\xd3]|\?(?![A-Za-z][\w.]{{0,32}}=)){{1,256}})@[\w\[]",
         _is_password,
         _is_no_port,
+        one_word=False,
     ),
     _Format(
         "a password in a URL",
         rf"://(?P<user>[\w-]{{0,128}}+):(?![/$~])(?P<secret>[{_IN_PASSWORD}/#?]{{8,256}}+)(?<!/)@[\w\[]",
         _is_password,
         _is_no_path,
+        one_word=False,
     ),
-    _Format("a private key", rf"{_PEM_HEADER}{_PEM_GAP}(?P<secret>{_PEM_BODY})"),
-    _Format("a private key", rf"Private-Lines: [0-9]{{1,3}}{_PEM_GAP}(?P<secret>{_PEM_BODY})"),
+    _Format("a private key", rf"{_PEM_HEADER}{_PEM_GAP}(?P<secret>{_PEM_BODY})", one_word=False),
+    _Format("a private key", rf"Private-Lines: [0-9]{{1,3}}{_PEM_GAP}(?P<secret>{_PEM_BODY})", one_word=False),
     _token("a private key", r"AGE-SECRET-KEY-1", r"[0-9A-Z]{58}"),
     # A PEM file in base64 once more, as a kubeconfig holds it.
     _token("a private key", r"LS0tLS1CRUdJTiB(?:SU0EgUFJJ|QUklWQVRF|FQyBQUklW|PUEVOU1NI)", r"[A-Za-z0-9+/]{60,}"),
@@ -175,6 +185,7 @@ _FORMATS = (
         r"""authorization["']?\s?[:=]\s?["']?(?:basic|bearer|token) (?P<secret>[^\s"']+)""",
         confirm=lambda match: False,
         any_case=True,
+        one_word=False,
     ),
 )
 
@@ -202,8 +213,10 @@ def find_lookalikes(content: bytes) -> Iterator[tuple[int, int]]:
 def _candidates(content: bytes) -> Iterator[tuple[_Format, View, re.Match[bytes]]]:
     """Each match of a format that starts and ends where the format requires, or at an escape sequence."""
     for view in views(content):
-        lowered = view.text.lower()
+        lowered, words = view.text.lower(), _long_words(view.text)
         for known, expression in _compiled(strict=not view.cuts):
+            if known.one_word and not (words and expression.search(words)):
+                continue
             for found in expression.finditer(lowered if known.any_case else view.text):
                 groups, start = found.groupdict(), found.start()
                 if groups.get("in_word") is not None and view.last_cut(start) != start:
@@ -212,6 +225,11 @@ def _candidates(content: bytes) -> Iterator[tuple[_Format, View, re.Match[bytes]
                 match = expression.match(found.string, start, view.last_cut(found.end())) if runs_on else found
                 if match and known.fits(match):
                     yield known, view, match
+
+
+def _long_words(text: bytes) -> bytes:
+    """The words that are long enough to hold a token. They are little of most files, so quick to search first."""
+    return b" ".join(text[word.start() : word.end()] for word in _LONG_WORD.finditer(text.translate(_AS_SHAPE)))
 
 
 @cache
