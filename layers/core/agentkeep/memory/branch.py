@@ -7,7 +7,6 @@ from itertools import islice
 from agentkeep.errors import BadConfig, Conflict, HostDenied, HostUnreachable
 from agentkeep.git import history
 from agentkeep.git.objects import is_oid
-from agentkeep.hosts.local import init_bare
 from agentkeep.memory.access import credential_for
 from agentkeep.memory.memory import Memory
 from agentkeep.mirror.fetch_job import fetch_mirror
@@ -26,6 +25,8 @@ _COMMITS_INSPECTED = 32
 def for_reading(backend: Backend, memory: Memory) -> Refreshed:
     """The mirror, brought up to date if the host is up."""
     if memory.in_home:
+        from agentkeep.hosts.local import init_bare  # loads dulwich's repositories, which AWS never needs
+
         init_bare(memory.key.repository.url)
     try:
         refreshed = refresh(backend, memory.key, memory.credential(backend), asked_by=memory.agent.id)
