@@ -113,12 +113,16 @@ def error_code(error: ClientError) -> str:
 
 
 @contextmanager
-def outages(service: str) -> Iterator[None]:
-    """Report a failed call by its code. AWS's own message may quote what was sent, so only the cause holds it."""
+def outages(service: str, *harmless: str) -> Iterator[None]:
+    """Report a failed call by its code. AWS's own message may quote what was sent, so only the cause holds it.
+
+    A code among `harmless` only ends the block, as with `suppress`.
+    """
     try:
         yield
     except ClientError as error:
-        code = error_code(error)
+        if (code := error_code(error)) in harmless:
+            return
         denied = "AccessDenied" in code or code == "403"
         advice = "Check the IAM permissions." if denied else "Try again; if it lasts, run: agentkeep doctor"
         raise Unavailable(f"{service} answered {error.operation_name} with {code}. {advice}", retry_after=1) from error

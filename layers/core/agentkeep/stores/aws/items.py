@@ -41,10 +41,6 @@ def key_of(item: Item) -> Key:
     return Key(item["pk"]["S"], item["sk"]["S"].removeprefix(_SORT_MARK))
 
 
-def version_of(item: Item) -> str | None:
-    return item["row_version"]["S"] if item else None
-
-
 def time_of(item: Item, attribute: str) -> float:
     """Infinity if the item has no such time."""
     return float(item[attribute]["N"]) if attribute in item else math.inf

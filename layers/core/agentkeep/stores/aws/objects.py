@@ -56,14 +56,10 @@ class S3Objects:
         return self._download(key)
 
     def stat(self, key: str) -> ObjectInfo | None:
-        with outages("S3"):
-            try:
-                head = self._clients.s3.head_object(**self._at(key))
-            except ClientError as error:
-                if error_code(error) in ("404", "NoSuchKey"):
-                    return None
-                raise
-        return ObjectInfo(key, head["ContentLength"], head["LastModified"].timestamp())
+        with outages("S3", "404", "NoSuchKey"):
+            head = self._clients.s3.head_object(**self._at(key))
+            return ObjectInfo(key, head["ContentLength"], head["LastModified"].timestamp())
+        return None
 
     def scan(self, prefix: str) -> Iterator[ObjectInfo]:
         with outages("S3"):

@@ -3,10 +3,8 @@
 import base64
 import math
 
-from botocore.exceptions import ClientError
-
 from agentkeep.errors import Corrupt
-from agentkeep.stores.aws.clients import Clients, error_code, outages
+from agentkeep.stores.aws.clients import Clients, outages
 from agentkeep.stores.checks import check_secret_name, encode_secret
 from agentkeep.stores.clock import Clock
 
@@ -32,17 +30,12 @@ class SsmSecrets:
     def get(self, name: str) -> str | None:
         if name == ADMIN_TOKEN and self._admin_secret:
             return self._generated_token(self._admin_secret)
-        with outages("SSM"):
-            try:
-                found = self._clients.ssm.get_parameter(Name=self._path(name), WithDecryption=True)
-            except ClientError as error:
-                if error_code(error) == "ParameterNotFound":
-                    return None
-                raise
-        stored = found["Parameter"]["Value"]
-        if not stored.startswith(_FORMAT):
-            raise Corrupt(f"The parameter {self._path(name)} is not in a format of this release. Set it again.")
-        return base64.b64decode(stored.removeprefix(_FORMAT)).decode(errors="surrogatepass")
+        with outages("SSM", "ParameterNotFound"):
+            stored = self._clients.ssm.get_parameter(Name=self._path(name), WithDecryption=True)["Parameter"]["Value"]
+            if not stored.startswith(_FORMAT):
+                raise Corrupt(f"The parameter {self._path(name)} is not in a format of this release. Set it again.")
+            return base64.b64decode(stored.removeprefix(_FORMAT)).decode(errors="surrogatepass")
+        return None
 
     def put(self, name: str, value: str) -> None:
         stored = _FORMAT + base64.b64encode(encode_secret(value)).decode()
@@ -56,12 +49,8 @@ class SsmSecrets:
             )
 
     def delete(self, name: str) -> None:
-        with outages("SSM"):
-            try:
-                self._clients.ssm.delete_parameter(Name=self._path(name))
-            except ClientError as error:
-                if error_code(error) != "ParameterNotFound":
-                    raise
+        with outages("SSM", "ParameterNotFound"):
+            self._clients.ssm.delete_parameter(Name=self._path(name))
 
     def _path(self, name: str) -> str:
         return self._prefix + check_secret_name(name)

@@ -1,24 +1,19 @@
 """What the command line asks of CloudFormation."""
 
-from botocore.exceptions import ClientError
-
 from agentkeep.errors import BadConfig, NotFound
-from agentkeep.stores.aws.clients import Clients, error_code, outages
+from agentkeep.stores.aws.clients import Clients, outages
 
 
 def stack_login(stack_name: str, clients: Clients) -> tuple[str, str]:
     """The URL of a deployed stack, and the admin token that its deployment generated."""
-    with outages("CloudFormation"):
-        cloudformation = clients.cloudformation
-        try:
-            [stack] = cloudformation.describe_stacks(StackName=stack_name)["Stacks"]
-        except ClientError as error:
-            if error_code(error) != "ValidationError":
-                raise
-            raise NotFound(
-                f"There is no stack named {stack_name!r} in {cloudformation.meta.region_name}. "
-                "Check the name and the region, or run: sam deploy"
-            ) from None
+    stack = None
+    with outages("CloudFormation", "ValidationError"):
+        [stack] = clients.cloudformation.describe_stacks(StackName=stack_name)["Stacks"]
+    if stack is None:
+        raise NotFound(
+            f"There is no stack named {stack_name!r} in {clients.cloudformation.meta.region_name}. "
+            "Check the name and the region, or run: sam deploy"
+        )
     outputs = {output["OutputKey"]: output["OutputValue"] for output in stack.get("Outputs", ())}
     if not {"ApiUrl", "AdminTokenSecret"} <= outputs.keys():
         raise BadConfig(

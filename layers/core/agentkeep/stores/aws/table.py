@@ -153,7 +153,7 @@ def _landed(error: ClientError, actions: Sequence[Action], resent: bool) -> bool
     answer: Mapping[str, Any] = error.response
     reasons = answer.get("CancellationReasons") or [{"Code": error_code(error), "Item": answer.get("Item", {})}]
     refused = [
-        (action, reason.get("Item", {}))
+        (action, reason.get("Item") or {})
         for action, reason in zip(actions, reasons, strict=False)
         if reason.get("Code") in _REFUSED
     ]
@@ -162,7 +162,7 @@ def _landed(error: ClientError, actions: Sequence[Action], resent: bool) -> bool
             return False
         raise error
     if resent:
-        if any(action.version and action.version == items.version_of(found) for action, found in refused):
+        if any(found.get("row_version") == {"S": action.version} for action, found in refused):
             return True
         if error.operation_name != "TransactWriteItems":
             raise Unavailable("DynamoDB left it unclear whether a write took effect. Try again.", retry_after=1)
