@@ -159,9 +159,9 @@ def run_due_jobs(backend):
 def test_when_the_worker_dies_a_retry_with_the_same_key_completes_once(scout, backend, clock, monkeypatch, landed):
     commit, deaths = Receipt.commit, []
 
-    def dying(receipt, result, *writes):
+    def dying(receipt, result, *writes, **options):
         if deaths or not hasattr(result, "restored"):
-            return commit(receipt, result, *writes)
+            return commit(receipt, result, *writes, **options)
         deaths.append(commit(receipt, result, *writes) if landed else None)
         raise Died
 

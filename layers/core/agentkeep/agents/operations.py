@@ -12,8 +12,8 @@ from agentkeep.errors import AgentkeepError, Conflict, HostUnreachable, Unavaila
 from agentkeep.stores.backend import Backend
 from agentkeep.stores.records import Record, Value
 from agentkeep.stores.scratch import scratch_errors
-from agentkeep.stores.table import Key
-from agentkeep.stores.work import Job, wake
+from agentkeep.stores.table import Key, Write
+from agentkeep.stores.work import Job
 
 KEEP_SECONDS = 36 * 3600  # longer than a receipt that points here, shorter than the scratch object of a large result
 MAX_ATTEMPTS = 5
@@ -65,10 +65,8 @@ def new(backend: Backend, agent: Agent, role: Role, kind: str, params: dict[str,
     )
 
 
-def start(backend: Backend, receipt: Receipt, operation: Operation) -> Started:
-    started = receipt.commit(Started(operation=operation.id), operation.put(), operation.job.due(operation.created_at))
-    wake(backend, operation.job)
-    return started
+def start(backend: Backend, receipt: Receipt, operation: Operation, *also: Write) -> Started:
+    return receipt.commit(Started(operation=operation.id), operation.put(), *also, start=[operation.job])
 
 
 def get(backend: Backend, operation_id: str) -> Operation | None:

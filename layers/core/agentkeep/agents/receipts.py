@@ -2,7 +2,7 @@
 
 import hashlib
 import secrets
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from typing import TypeVar
 
@@ -11,6 +11,7 @@ from agentkeep.stores.backend import Backend
 from agentkeep.stores.objects import SCRATCH, Objects
 from agentkeep.stores.records import Record, Value
 from agentkeep.stores.table import ConditionFailed, Key, Put, Write
+from agentkeep.stores.work import Job, start_jobs
 
 V = TypeVar("V", bound=Value)
 
@@ -55,11 +56,14 @@ class Receipt:
         self._backend = backend
         self._proof = proof
 
-    def commit(self, result: V, *writes: Write) -> V:
-        """Write everything or nothing, and return `result`. `ConditionFailed` is about `writes`, and may be retried."""
+    def commit(self, result: V, *writes: Write, start: Sequence[Job] = ()) -> V:
+        """Write everything or nothing, `start` those jobs, and return `result`.
+
+        `ConditionFailed` is about `writes`, and may be retried.
+        """
         proof = [self._proof(StoredResult.of(self._backend.objects, result))] if self._proof else []
         try:
-            self._backend.table.transact(*writes, *proof)
+            start_jobs(self._backend, start, *writes, *proof)
         except ConditionFailed as failure:
             if proof and proof[0].key in failure.keys:
                 raise _in_progress(1) from None

@@ -14,7 +14,7 @@ from agentkeep.stores.backend import Backend
 from agentkeep.stores.paging import first_page
 from agentkeep.stores.records import Record, Value, retrying
 from agentkeep.stores.table import ABSENT, ANY, PRESENT, ConditionCheck, ConditionFailed, Key, Write
-from agentkeep.stores.work import Job, wake
+from agentkeep.stores.work import Job
 
 V = TypeVar("V", bound=Value)
 Area = Literal["memory", "workspace", "sessions", "chat", "sync", "schedules"]
@@ -189,16 +189,13 @@ def update_with(
 
 def delete(backend: Backend, receipt: Receipt, agent: Agent) -> AgentResult:
     """Delete an agent. Its name is free at once, and a job erases its data. Branches on the git host stay."""
-    purge = agent.job("purge")
 
     def attempt() -> AgentResult:
         old = _current(backend, agent)
         unlisted = (entry.delete(ANY) for entry in _listings(old))
-        return receipt.commit(AgentResult(agent=old), old.delete(), *unlisted, purge.due(backend.clock.now()))
+        return receipt.commit(AgentResult(agent=old), old.delete(), *unlisted, start=[agent.job("purge")])
 
-    result = retrying(backend.clock, attempt)
-    wake(backend, purge)
-    return result
+    return retrying(backend.clock, attempt)
 
 
 def note_activity(backend: Backend, agent: Agent) -> Agent:

@@ -5,7 +5,7 @@ from agentkeep.mirror.record import Mirror, MirrorKey, mirror_row
 from agentkeep.stores.backend import Backend
 from agentkeep.stores.records import Record
 from agentkeep.stores.table import ANY, Delete, Key, Write
-from agentkeep.stores.work import Job, wake
+from agentkeep.stores.work import Job, start_jobs
 
 PUSH, FETCH = "push", "fetch-mirror"
 _SHARDS = "01234567"
@@ -54,9 +54,8 @@ def fetch_row(digest: str) -> Key:
 
 
 def request_fetch(backend: Backend, key: MirrorKey, asked_by: str) -> None:
-    now, job = backend.clock.now(), key.job(FETCH)
-    backend.table.transact(PendingFetch(identity=key, asked_by=asked_by, at=now).put(ANY), job.due(now))
-    wake(backend, job)
+    request = PendingFetch(identity=key, asked_by=asked_by, at=backend.clock.now())
+    start_jobs(backend, [key.job(FETCH)], request.put(ANY))
 
 
 def push_partition(repository_digest: str) -> str:

@@ -25,7 +25,7 @@ from agentkeep.stores.objects import MissingObject
 from agentkeep.stores.paging import first_page
 from agentkeep.stores.records import Record, Value, retrying
 from agentkeep.stores.table import ABSENT, Key, Write
-from agentkeep.stores.work import Job, wake
+from agentkeep.stores.work import Job
 
 T = TypeVar("T")
 V = TypeVar("V", bound=Value)
@@ -189,9 +189,7 @@ def one_page(entries: Iterator[LogEntry], limit: int) -> list[LogEntry]:
 def delete(backend: Backend, receipt: Receipt, head: LogHead, result: V) -> V:
     """Make the log unreachable now, and leave erasing it to a job."""
     job = Job("erase-log", f"{head.agent_id}/{head.AREA}/{head.log_id}", "worker", head.agent_id)
-    receipt.commit(result, head.delete(), job.due(backend.clock.now()), *storage.counted(head.agent_id, -head.size))
-    wake(backend, job)
-    return result
+    return receipt.commit(result, head.delete(), *storage.counted(head.agent_id, -head.size), start=[job])
 
 
 def erase(backend: Backend, subject: str) -> None:

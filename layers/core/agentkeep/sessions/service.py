@@ -20,7 +20,6 @@ from agentkeep.stores.backend import Backend
 from agentkeep.stores.clock import moment
 from agentkeep.stores.records import Value
 from agentkeep.stores.table import Add, ConditionFailed, Key, Write, count_in
-from agentkeep.stores.work import wake
 
 V = TypeVar("V", bound=Value)
 
@@ -167,9 +166,7 @@ class Sessions:
     def _commit(self, receipt: Receipt, result: V, old: Session, new: Session, *writes: Write) -> V:
         """Store a session, and after a fold ask the model for a summary. The digest serves meanwhile."""
         jobs = [new.summary_job] if self._backend.model and new.digest and new.digest != old.digest else []
-        receipt.commit(result, new.put(), *writes, *(job.due(self._backend.clock.now()) for job in jobs))
-        wake(self._backend, *jobs)
-        return result
+        return receipt.commit(result, new.put(), *writes, start=jobs)
 
     def _refolded(self, session: Session, through: int = 0) -> Session:
         return session.folded(self._verbatim(session), through)[0]

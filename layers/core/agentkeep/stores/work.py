@@ -2,13 +2,14 @@
 
 import json
 import logging
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from agentkeep.errors import Unavailable
 from agentkeep.stores.backend import Backend
 from agentkeep.stores.queue import QueueMessage, QueueName
 from agentkeep.stores.records import Record
-from agentkeep.stores.table import ANY, Delete, Key, Put
+from agentkeep.stores.table import ANY, Delete, Key, Put, Write
 
 log = logging.getLogger(__name__)
 
@@ -53,6 +54,12 @@ class Due(Record):
 
     def due(self) -> float:
         return self.at
+
+
+def start_jobs(backend: Backend, jobs: Sequence[Job], *writes: Write) -> None:
+    """Mark jobs as due now, in one transaction with `writes`, and wake them."""
+    backend.table.transact(*writes, *(job.due(backend.clock.now()) for job in jobs))
+    wake(backend, *jobs)
 
 
 def wake(backend: Backend, *jobs: Job) -> None:

@@ -26,7 +26,7 @@ from agentkeep.rules.hosts import Credential
 from agentkeep.stores.backend import Backend
 from agentkeep.stores.scratch import scratch_errors
 from agentkeep.stores.table import ANY
-from agentkeep.stores.work import wake
+from agentkeep.stores.work import start_jobs
 
 log = logging.getLogger(__name__)
 
@@ -184,8 +184,7 @@ class _Round:
 
     def _request_sync(self, mirror: Mirror) -> None:
         if mirror.syncing and (job := mirror.syncing.on_stale):
-            self._backend.table.transact(job.due(self._now()))
-            wake(self._backend, job)
+            start_jobs(self._backend, [job])
 
     @contextmanager
     def _recording_failures(self, mirrors: Sequence[Mirror], batch: _Batch | None = None) -> Iterator[None]:

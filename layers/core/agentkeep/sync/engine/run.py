@@ -10,7 +10,7 @@ from agentkeep.mirror.transitions import request_push
 from agentkeep.snapshots.entries import quote
 from agentkeep.stores.backend import Backend
 from agentkeep.stores.records import retrying
-from agentkeep.stores.work import wake
+from agentkeep.stores.work import start_jobs
 from agentkeep.sync.binding import HEALTH_CHECK, Binding, Failure, OpenConflict, find_binding, require_binding
 from agentkeep.sync.differences import masked
 from agentkeep.sync.engine.apply import Applier, StalePlan, Synced
@@ -150,15 +150,13 @@ class SyncRun:
             return
         else:
             facts = {"failure": self._failure(error)}
-        backend, check = self._backend, self._binding.job(HEALTH_CHECK)
 
         def attempt() -> None:
-            binding = find_binding(backend, self._binding.agent_id)
+            binding = find_binding(self._backend, self._binding.agent_id)
             if binding and binding.id == self._binding.id:
-                backend.table.transact(binding.changed(**facts).put(), check.due(backend.clock.now()))
+                start_jobs(self._backend, [binding.job(HEALTH_CHECK)], binding.changed(**facts).put())
 
-        retrying(backend.clock, attempt)
-        wake(backend, check)
+        retrying(self._backend.clock, attempt)
 
 
 def require_conflict(binding: Binding) -> OpenConflict:

@@ -16,7 +16,7 @@ from agentkeep.stores.backend import Backend
 from agentkeep.stores.clock import moment
 from agentkeep.stores.records import Input, Value, retrying
 from agentkeep.stores.table import Write
-from agentkeep.stores.work import wake
+from agentkeep.stores.work import start_jobs
 from agentkeep.sync.binding import (
     AGREED_PIN,
     HEALTH_CHECK,
@@ -123,21 +123,17 @@ def disconnect(backend: Backend, receipt: Receipt, agent: Agent) -> Connection:
         old, now = _existing(backend, agent), backend.clock.now()
         writes = [*reindex(backend, old, None), *_release_storage(workspace, old), workspace.unfollow(check)]
         writes += events.announce(agent, old, SyncHealth("gray", not_connected(agent)), now)
-        return receipt.commit(Connection.of(old), old.delete(), *writes, agent.job(POLL).cancel(), check.due(now))
+        return receipt.commit(Connection.of(old), old.delete(), *writes, agent.job(POLL).cancel(), start=[check])
 
-    connection = retrying(backend.clock, attempt)
-    wake(backend, check)
-    return connection
+    return retrying(backend.clock, attempt)
 
 
 def purge(backend: Backend, agent_id: str) -> float | None:
     """The `purge` job. A binding is all that leads to its mirror and its index rows, so those go first."""
     if old := find_binding(backend, agent_id):
         timers = (registry.agent_job(kind, agent_id).cancel() for kind in (POLL, HEALTH_CHECK))
-        erase = old.mirror_key.job(ERASE)
         writes = [*reindex(backend, old, None), *events.recount(old.announced, "gray"), *timers]
-        backend.table.transact(old.delete(), *writes, erase.due(backend.clock.now()))
-        wake(backend, erase)
+        start_jobs(backend, [old.mirror_key.job(ERASE)], old.delete(), *writes)
     return lifecycle.purge(backend, agent_id)
 
 
@@ -163,14 +159,12 @@ def _replace(backend: Backend, receipt: Receipt, agent: Agent, old: Binding | No
     if registry.by_id(backend, agent.id) is None:
         raise registry.no_such_agent(agent.name)
     workspace, check, now = Workspace(backend, agent), agent.job(HEALTH_CHECK), backend.clock.now()
-    writes = [new.put(), agent.exists(), *reindex(backend, old, new), workspace.follow(check), check.due(now)]
+    writes = [new.put(), agent.exists(), *reindex(backend, old, new), workspace.follow(check)]
     if old and old.id != new.id:
         writes += _release_storage(workspace, old)
     if old is None or (old.id, old.interval_seconds) != (new.id, new.interval_seconds):
         writes.append(agent.job(POLL).due(now + new.interval_seconds))
-    connection = receipt.commit(Connection.of(new), *writes)
-    wake(backend, check)
-    return connection
+    return receipt.commit(Connection.of(new), *writes, start=[check])
 
 
 def _release_storage(workspace: Workspace, old: Binding) -> list[Write]:

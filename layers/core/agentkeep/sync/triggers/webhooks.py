@@ -12,7 +12,7 @@ from agentkeep.hosts.github import signature_matches
 from agentkeep.stores.backend import Backend
 from agentkeep.stores.records import Value
 from agentkeep.stores.table import MAX_WRITES
-from agentkeep.stores.work import Job, wake
+from agentkeep.stores.work import Job, start_jobs
 from agentkeep.sync.binding import POLL
 from agentkeep.sync.setup.index import Subscriber, subscribers_of, topic_of
 
@@ -50,9 +50,7 @@ def receive(backend: Backend, event: str | None, signature: str | None, body: by
     topics = _topics(backend, _parsed(body))
     followed = (t for t in topics if any(Subscriber.query(backend.table, subscribers_of(t), limit=1)))
     jobs = [Job(FAN_OUT, topic, "worker", f"webhook#{topic}") for topic in followed]
-    if jobs:
-        backend.table.transact(*(job.due(backend.clock.now()) for job in jobs))
-        wake(backend, *jobs)
+    start_jobs(backend, jobs)
     return Delivered(waking=bool(jobs))
 
 
@@ -60,8 +58,7 @@ def fan_out(backend: Backend, topic: str) -> None:
     """The job: poll every agent that follows the branch, now."""
     subscribers = Subscriber.query(backend.table, subscribers_of(topic))
     while jobs := [agent_job(POLL, each.agent_id) for each in islice(subscribers, MAX_WRITES // 4)]:
-        backend.table.transact(*(job.due(backend.clock.now()) for job in jobs))
-        wake(backend, *jobs)
+        start_jobs(backend, jobs)
 
 
 def _parsed(body: bytes) -> _Push:

@@ -4,7 +4,6 @@ S3's event for the upload only hurries things. A job watches every archive until
 also starts when the event is lost, and the archive also goes when the worker dies.
 """
 
-from collections.abc import Sequence
 from typing import Any
 
 from agentkeep.agents import operations
@@ -17,7 +16,7 @@ from agentkeep.stores.backend import Backend
 from agentkeep.stores.objects import SCRATCH, UPLOADS, MissingObject, Presigned
 from agentkeep.stores.records import Value
 from agentkeep.stores.table import Write
-from agentkeep.stores.work import Due, Job, wake
+from agentkeep.stores.work import Due, Job, start_jobs
 from agentkeep.workspace.data import importing
 from agentkeep.workspace.data.importing import Imported, ImportMode
 from agentkeep.workspace.data.limits import past_limit
@@ -45,17 +44,15 @@ def receive(backend: Backend, receipt: Receipt, agent: Agent, role: Role, body: 
     """Start the import of an archive that came in the request."""
     operation = _new(backend, agent, role, ImportParams(prefix=_BODY_PREFIX, size=len(body), mode=mode))
     backend.objects.put(_key(operation), body)
-    started = _record(receipt, operation, [operation.job.due(operation.created_at)])
-    wake(backend, operation.job)
-    return started
+    return operations.start(backend, receipt, operation, _watching(operation))
 
 
 def expect(
     backend: Backend, receipt: Receipt, agent: Agent, role: Role, size: int, sha256: str | None, mode: ImportMode
 ) -> Started:
     """Record an import that starts once its archive has been uploaded."""
-    archive = ImportParams(prefix=UPLOAD_PREFIX, size=size, sha256=sha256, mode=mode)
-    return _record(receipt, _new(backend, agent, role, archive), [])
+    operation = _new(backend, agent, role, ImportParams(prefix=UPLOAD_PREFIX, size=size, sha256=sha256, mode=mode))
+    return receipt.commit(Started(operation=operation.id), operation.put(), _watching(operation))
 
 
 def upload_target(backend: Backend, operation: Operation) -> Presigned | None:
@@ -112,16 +109,14 @@ def _new(backend: Backend, agent: Agent, role: Role, archive: ImportParams) -> O
     return operations.new(backend, agent, role, OPERATION, archive.model_dump())
 
 
-def _record(receipt: Receipt, operation: Operation, writes: Sequence[Write]) -> Started:
-    watching = Job(WATCH_JOB, operation.id, "worker", operation.id).due(operation.created_at + WATCH_SECONDS)
-    return receipt.commit(Started(operation=operation.id), operation.put(), watching, *writes)
+def _watching(operation: Operation) -> Write:
+    return Job(WATCH_JOB, operation.id, "worker", operation.id).due(operation.created_at + WATCH_SECONDS)
 
 
 def _start(backend: Backend, operation: Operation) -> None:
     """Queue the operation's job. Twice is harmless: the job does nothing for an operation that has ended."""
     if Due.get(backend.table, operation.job.key) is None:
-        backend.table.transact(operation.job.due(backend.clock.now()))
-        wake(backend, operation.job)
+        start_jobs(backend, [operation.job])
 
 
 def _key(operation: Operation) -> str:
