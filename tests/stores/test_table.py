@@ -7,7 +7,6 @@ from itertools import product
 import pytest
 
 from agentkeep.errors import Invalid, TooLarge
-from agentkeep.stores.heartbeat import Heartbeat
 from agentkeep.stores.records import Record
 from agentkeep.stores.table import (
     ABSENT,
@@ -25,7 +24,7 @@ from agentkeep.stores.table import (
     Row,
     due_shard,
 )
-from agentkeep.stores.work import Due, Job
+from agentkeep.stores.work import Due, Heartbeat, Job
 
 pytestmark = pytest.mark.contract
 

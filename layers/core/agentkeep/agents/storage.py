@@ -10,7 +10,8 @@ _SHARDS = 16  # so that transactions of different agents rarely meet on one row
 
 def counted(agent_id: str, size: int) -> list[Write]:
     """Writes that add `size` bytes, or take them off if negative. They belong in the transaction that does so."""
-    return [Add(agent_counter(agent_id), size), Add(instance_counter(agent_id), size)] if size else []
+    shard = Key("storage", str(int(agent_id, 16) % _SHARDS))
+    return [Add(agent_counter(agent_id), size), Add(shard, size)] if size else []
 
 
 def of_agents(backend: Backend, agent_ids: Sequence[str]) -> dict[str, int]:
@@ -24,7 +25,3 @@ def of_instance(backend: Backend) -> int:
 
 def agent_counter(agent_id: str) -> Key:
     return Key(f"agent#{agent_id}", "storage")
-
-
-def instance_counter(agent_id: str) -> Key:
-    return Key("storage", str(int(agent_id, 16) % _SHARDS))

@@ -1,7 +1,7 @@
 """The service's side of `agentkeep doctor`: it tries each thing that it depends on."""
 
 import secrets
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from typing import Literal
@@ -15,14 +15,13 @@ from agentkeep.memory.memory import locate
 from agentkeep.mirror.record import MirrorKey, load_mirror
 from agentkeep.rules.config import MemoryConfig
 from agentkeep.rules.hosts import Credential
-from agentkeep.stores import heartbeat
 from agentkeep.stores.backend import Backend, Guardrail
 from agentkeep.stores.events import Event
 from agentkeep.stores.objects import SCRATCH
 from agentkeep.stores.records import Value
 from agentkeep.stores.table import ABSENT, DUE_SHARDS, Key, Put
-from agentkeep.stores.work import Due, Job
-from agentkeep.sync.binding import Binding, find_binding
+from agentkeep.stores.work import HEARTBEAT, Due, Heartbeat, Job
+from agentkeep.sync.binding import find_binding
 
 PROBE_KEY = f"{SCRATCH}doctor/probe"
 MISSED_TICKS = 3
@@ -43,33 +42,32 @@ class Finding(Value):
 def of_service(backend: Backend) -> list[Finding]:
     steps = {"table": _table, "objects": _objects, "queues": _queues, "secrets": _secrets, "events": _events}
     steps |= {"tick": _tick, "workers": _workers}
-    probes: list[tuple[str, Probe]] = [(name, partial(step, backend)) for name, step in steps.items()]
+    probes: dict[str, Probe] = {name: partial(step, backend) for name, step in steps.items()}
     if backend.guardrail:
-        probes.append(("guardrail", partial(_guardrail, backend.guardrail)))
+        probes["guardrail"] = partial(_guardrail, backend.guardrail)
     return _run(probes)
 
 
 def of_agent(backend: Backend, agent: Agent) -> list[Finding]:
-    probes: list[tuple[str, Probe]] = [
-        (f"memory {config.id}", partial(_memory, backend, agent, config)) for config in agent.memories
-    ]
+    probes: dict[str, Probe] = {f"memory {each.id}": partial(_memory, backend, agent, each) for each in agent.memories}
     if binding := find_binding(backend, agent.id):
-        probes.append(("git sync", partial(_sync, backend, binding)))
+        probes["git sync"] = lambda: _reach(
+            backend, binding.mirror_key, binding.credential(backend), writes=binding.pushes
+        )
     return _run(probes)
 
 
-def _run(probes: Sequence[tuple[str, Probe]]) -> list[Finding]:
+def _run(probes: Mapping[str, Probe]) -> list[Finding]:
     """Run the probes side by side, so that a few that hang still fit in one request."""
 
-    def finding(named: tuple[str, Probe]) -> Finding:
-        name, probe = named
+    def finding(name: str, probe: Probe) -> Finding:
         try:
             return Finding(name=name, status="ok", detail=probe())
         except AgentkeepError as error:
             return Finding(name=name, status="failed", detail=error.detail)
 
     with ThreadPoolExecutor(_PARALLEL_PROBES) as pool:
-        return list(pool.map(finding, probes))
+        return list(pool.map(finding, probes, probes.values()))
 
 
 def _table(backend: Backend) -> str:
@@ -109,7 +107,7 @@ def _guardrail(guardrail: Guardrail) -> str:
 
 
 def _tick(backend: Backend) -> str:
-    last = heartbeat.Heartbeat.get(backend.table, heartbeat.KEY)
+    last = Heartbeat.get(backend.table, HEARTBEAT)
     advice = "Nothing is retried or scheduled without it. Look for its errors in the service's log."
     if last is None:
         raise Unavailable(f"The tick has never run; a new deployment needs a minute. {advice}")
@@ -139,10 +137,6 @@ def _memory(backend: Backend, agent: Agent, config: MemoryConfig) -> str:
     if reason := pushes.state_of(memory, load_mirror(backend, memory.key)).reason:
         raise Unavailable(f"{reached} But its last push failed: {reason}")
     return reached
-
-
-def _sync(backend: Backend, binding: Binding) -> str:
-    return _reach(backend, binding.mirror_key, binding.credential(backend), writes=binding.pushes)
 
 
 def _reach(backend: Backend, key: MirrorKey, credential: Credential | None, *, writes: bool) -> str:

@@ -30,8 +30,7 @@ def lookup(store: ObjectStore, tree: str, path: str) -> TreeEntry | None:
 def subtree(store: ObjectStore, tree: str, folder: str) -> str:
     """The tree of `folder`, where "" is the root. It is the empty tree if there is no such folder."""
     for name in filter(None, folder.split("/")):
-        entry = entry_named(store.rows(tree), name, folder=True)
-        tree = entry.oid if entry else EMPTY_TREE
+        tree = tree_id(entry_named(store.rows(tree), name, folder=True))
     return tree
 
 

@@ -22,6 +22,7 @@ from agentkeep.git.history import commits_between, objects_of
 from agentkeep.git.objects import EMPTY_TREE, Commit, Kind, ObjectStore, to_bytes, to_text
 from agentkeep.git.unpacking import Unpacker
 from agentkeep.hosts.remote import FetchRequest, RefUpdate, RemoteRefs, copy_pack
+from agentkeep.stores.local.disk import fsync
 
 _HEADS = b"refs/heads/"
 _LOOSE_LIMIT = 100
@@ -37,9 +38,9 @@ def init_bare(path: str | os.PathLike[str]) -> None:
     draft = target.with_name(f".{target.name}.{secrets.token_hex(4)}")
     try:
         Repo.init_bare(draft, mkdir=True, default_branch=b"main").close()
-        _fsync(*draft.rglob("*"), draft)
+        fsync(*draft.rglob("*"), draft)
         draft.rename(target)
-        _fsync(target.parent)
+        fsync(target.parent)
     except OSError:
         if not (target / "HEAD").exists():
             raise
@@ -186,7 +187,7 @@ def _store_pack(repo: Repo, file: IO[bytes]) -> set[str]:
         file.seek(0)
         objects.add_thin_pack(file.read, None)
         folders.add(Path(objects.pack_dir))
-    _fsync(*filter(Path.exists, folders))
+    fsync(*filter(Path.exists, folders))
     return {parent for oid in unpacking.shallow_commits() for parent in store.commit(oid).parents}
 
 
@@ -197,7 +198,7 @@ def _update_ref(repo: Repo, update: RefUpdate) -> bool:
     if not repo.refs.set_if_equals(name, old, ObjectID(update.new.encode())):
         return False
     path = Path(repo.commondir(), to_text(name))
-    _fsync(path, *path.parents[: name.count(b"/")])
+    fsync(path, *path.parents[: name.count(b"/")])
     return True
 
 
@@ -206,12 +207,3 @@ def _break_if_abandoned(lock: Path) -> None:
     with suppress(FileNotFoundError):
         if time.time() - lock.stat().st_mtime > _ABANDONED_LOCK_SECONDS:
             lock.unlink()
-
-
-def _fsync(*paths: Path) -> None:
-    for path in paths:
-        descriptor = os.open(path, os.O_RDONLY)
-        try:
-            os.fsync(descriptor)
-        finally:
-            os.close(descriptor)

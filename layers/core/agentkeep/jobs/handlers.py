@@ -6,9 +6,8 @@ from urllib.parse import unquote_plus
 
 from agentkeep.jobs.registry import GAUGES, UPLOADS
 from agentkeep.stores.backend import Backend
-from agentkeep.stores.heartbeat import Heartbeat
 from agentkeep.stores.table import ANY, DUE_SHARDS
-from agentkeep.stores.work import Due
+from agentkeep.stores.work import Due, Heartbeat
 
 MAX_JOBS_PER_SHARD = 2500  # what one tick can hand out well within its minute; the rest waits for the next
 

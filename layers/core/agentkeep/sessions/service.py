@@ -133,8 +133,7 @@ class Sessions:
     def pop(self, receipt: Receipt, session_id: str) -> Popped:
         """Take the newest message out of the working memory. The log keeps it."""
 
-        def attempt() -> Popped:
-            old = self.get(session_id)
+        def attempt(old: Session) -> Popped:
             newest = next(log.backwards(self._backend, old, old.end, old.origin, 1), None)
             if newest is None:
                 return Popped(text=None)
@@ -149,15 +148,13 @@ class Sessions:
         return receipt.commit(AgentResult(agent=self._agent), Add(_resets_key(self._agent.id), 1), self._agent.exists())
 
     def delete(self, receipt: Receipt, session_id: str) -> SessionResult:
-        def attempt() -> SessionResult:
-            session = self.get(session_id)
+        def attempt(session: Session) -> SessionResult:
             return log.delete(self._backend, receipt, session, SessionResult(session=session.cleared()))
 
         return self._exclusively(session_id, attempt)
 
     def _change(self, receipt: Receipt, session_id: str, change: Callable[[Session], Session]) -> SessionResult:
-        def attempt() -> SessionResult:
-            old = self.get(session_id)
+        def attempt(old: Session) -> SessionResult:
             new = change(old).changed(updated_at=self._backend.clock.now())
             return self._commit(receipt, SessionResult(session=new), old, new)
 
@@ -174,8 +171,9 @@ class Sessions:
     def _verbatim(self, session: Session) -> list[LogEntry]:
         return list(log.backwards(self._backend, session, session.end, session.start, MAX_CONTEXT_MESSAGES))[::-1]
 
-    def _exclusively(self, session_id: str, attempt: Callable[[], V]) -> V:
-        return log.exclusively(self._backend, Session.key_of(self._agent.id, session_id), attempt)
+    def _exclusively(self, session_id: str, attempt: Callable[[Session], V]) -> V:
+        key = Session.key_of(self._agent.id, session_id)
+        return log.exclusively(self._backend, key, lambda: attempt(self.get(session_id)))
 
     def _resets(self) -> int:
         return count_in(self._backend.table.get(_resets_key(self._agent.id)))

@@ -13,6 +13,8 @@ from agentkeep.stores.table import ANY, Delete, Key, Put, Write
 
 log = logging.getLogger(__name__)
 
+HEARTBEAT = Key("tick", "heartbeat")
+
 
 def job_key(kind: str, subject: str) -> Key:
     return Key(f"job#{kind}#{subject}", "job")
@@ -54,6 +56,16 @@ class Due(Record):
 
     def due(self) -> float:
         return self.at
+
+
+class Heartbeat(Record):
+    """When the tick last ran. Without it nothing is retried, so `agentkeep doctor` looks."""
+
+    at: float
+
+    @property
+    def key(self) -> Key:
+        return HEARTBEAT
 
 
 def start_jobs(backend: Backend, jobs: Sequence[Job], *writes: Write) -> None:

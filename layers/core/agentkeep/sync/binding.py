@@ -1,5 +1,7 @@
 """The binding: the record that connects an agent's workspace to a branch, and holds the state of their sync."""
 
+from bisect import bisect_right
+from itertools import accumulate
 from typing import Any, Literal
 
 from pydantic import ConfigDict, Field
@@ -186,9 +188,4 @@ def listed(texts: list[str]) -> tuple[str, ...]:
 
 
 def room_for(texts: list[str]) -> int:
-    size = 0
-    for count, text in enumerate(texts[:MAX_LISTED]):
-        size += len(ascii(text))
-        if size > _MAX_LISTED_BYTES:
-            return count
-    return MAX_LISTED
+    return bisect_right(list(accumulate(len(ascii(text)) for text in texts[:MAX_LISTED])), _MAX_LISTED_BYTES)

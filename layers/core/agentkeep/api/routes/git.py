@@ -61,7 +61,7 @@ def connect_git(call: Call, body: NewConnection) -> Connection:
 @router.route("GET", GIT_PATH, VIEWER)
 def get_git(call: Call) -> Connection:
     """Show what the agent is connected to."""
-    return connect.connection_of(call.backend, call.agent)
+    return Connection.of(connect.existing(call.backend, call.agent))
 
 
 @router.route("PATCH", GIT_PATH, OWNER)

@@ -1,7 +1,7 @@
 """Making, listing and revoking tokens."""
 
 from datetime import datetime
-from typing import Annotated, Any
+from typing import Annotated
 
 from pydantic import Field
 
@@ -43,21 +43,17 @@ class TokenList(Value):
     next: str | None
 
 
-def _fields(token: Token) -> dict[str, Any]:
-    return {
+def _described(call: Call, token: Token) -> TokenView:
+    return TokenView(
         **token.model_dump(include={"id", "role", "name"}),
-        "agent": token.agent_name,
-        "created_at": moment(token.created_at),
-        "expires_at": moment(token.expires_at) if token.expires_at else None,
-    }
+        agent=token.agent_name,
+        created_at=moment(token.created_at),
+        expires_at=moment(token.expires_at) if token.expires_at else None,
+    )
 
 
 def _with_secret(call: Call, issued: IssuedToken) -> CreatedToken:
-    return CreatedToken(**_fields(issued.token), token=issued.reveal(call.caller))
-
-
-def _described(call: Call, token: Token) -> TokenView:
-    return TokenView(**_fields(token))
+    return CreatedToken(**dict(_described(call, issued.token)), token=issued.reveal(call.caller))
 
 
 @router.route("POST", "", OWNER, status=201, finish=_with_secret)

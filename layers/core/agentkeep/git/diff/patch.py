@@ -41,7 +41,7 @@ def diff_size(changes: Iterable[FileChange], prefix: str = "") -> int:
     deleted = {path: old for path, (old, new) in files.items() if old is not None and new is None}
     added = {path: new for path, (old, new) in files.items() if old is None and new is not None}
     size = 0
-    for source, target, percent in find_renames(deleted, added, is_binary):
+    for source, target, percent in find_renames(deleted, added):
         status = b"similarity index %d%%\nrename from %s\nrename to %s\n" % (percent, _quote(source), _quote(target))
         size += len(_title(source, target) + status + _body(source, target, deleted[source], added[target], FILE))
         del files[source], files[target]

@@ -3,8 +3,10 @@
 import posixpath
 import re
 from collections import Counter, defaultdict
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from typing import NamedTuple
+
+from agentkeep.git.diff.lines import is_binary
 
 # Comparing every deleted file with every added one is quadratic. Past this many look-ups of a piece, only files that
 # kept their content or their name are paired, and the rest count as deleted and added. Git has a like limit.
@@ -38,9 +40,7 @@ class _Text:
         return copied * _IDENTICAL // max(self.size, other.size, 1)
 
 
-def find_renames(
-    deleted: Mapping[str, bytes], added: Mapping[str, bytes], is_binary: Callable[[bytes], bool]
-) -> list[Rename]:
+def find_renames(deleted: Mapping[str, bytes], added: Mapping[str, bytes]) -> list[Rename]:
     """Pair equal files, then similar ones of one name, then the most similar. Binary files pair only when equal."""
     sources, targets = dict(sorted(deleted.items())), dict(sorted(added.items()))
     renames: list[Rename] = []

@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import Any
 
 from agentkeep.errors import Corrupt
-from agentkeep.stores.local.disk import disk_errors, sync_folder
+from agentkeep.stores.local.disk import disk_errors, fsync
 
 FORMAT = 1
 _BUSY_SECONDS = 20
@@ -81,7 +81,7 @@ class Database:
             # Closing any descriptor of a database drops the process's SQLite locks, so never open one that exists.
             with suppress(FileExistsError):
                 os.close(os.open(self._path, os.O_CREAT | os.O_EXCL, 0o600))
-                sync_folder(self._path.parent)
+                fsync(self._path.parent)
             [(found,)] = self.read("PRAGMA user_version")
             if found > FORMAT:
                 raise Corrupt(

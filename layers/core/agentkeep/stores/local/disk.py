@@ -43,15 +43,16 @@ def make_folder(path: Path) -> None:
     if not path.is_dir():
         make_folder(path.parent)
         path.mkdir(mode=0o700, exist_ok=True)
-        sync_folder(path.parent)
+        fsync(path.parent)
 
 
-def sync_folder(path: Path) -> None:
-    descriptor = os.open(path, os.O_RDONLY)
-    try:
-        os.fsync(descriptor)
-    finally:
-        os.close(descriptor)
+def fsync(*paths: Path) -> None:
+    for path in paths:
+        descriptor = os.open(path, os.O_RDONLY)
+        try:
+            os.fsync(descriptor)
+        finally:
+            os.close(descriptor)
 
 
 class FileStore:
@@ -113,7 +114,7 @@ class FileStore:
                 path.unlink(missing_ok=True)
             for folder in {path.parent for path in paths}:
                 with suppress(FileNotFoundError):
-                    sync_folder(folder)
+                    fsync(folder)
                 self._prune(folder)
 
     def clear_staging(self, idle_seconds: float) -> None:
@@ -164,7 +165,7 @@ def _place(staged: str, target: Path) -> None:
             if not attempts_left:
                 raise
     with suppress(FileNotFoundError):  # the file has been deleted already
-        sync_folder(target.parent)
+        fsync(target.parent)
 
 
 def _walk(folder: Path, base: str, prefix: str) -> Iterator[str]:

@@ -70,10 +70,6 @@ class Connection(Value):
         return cls(**binding.settings(), connected_at=moment(binding.connected_at))
 
 
-def connection_of(backend: Backend, agent: Agent) -> Connection:
-    return Connection.of(_existing(backend, agent))
-
-
 def connect(
     backend: Backend, receipt: Receipt, agent: Agent, repository: Repository, asked: NewConnection
 ) -> Connection:
@@ -120,7 +116,7 @@ def disconnect(backend: Backend, receipt: Receipt, agent: Agent) -> Connection:
     workspace, check = Workspace(backend, agent), agent.job(HEALTH_CHECK)
 
     def attempt() -> Connection:
-        old, now = _existing(backend, agent), backend.clock.now()
+        old, now = existing(backend, agent), backend.clock.now()
         writes = [*reindex(backend, old, None), *_release_storage(workspace, old), workspace.unfollow(check)]
         writes += events.announce(agent, old, SyncHealth("gray", not_connected(agent)), now)
         return receipt.commit(Connection.of(old), old.delete(), *writes, agent.job(POLL).cancel(), start=[check])
@@ -137,7 +133,7 @@ def purge(backend: Backend, agent_id: str) -> float | None:
     return lifecycle.purge(backend, agent_id)
 
 
-def _existing(backend: Backend, agent: Agent) -> Binding:
+def existing(backend: Backend, agent: Agent) -> Binding:
     if binding := find_binding(backend, agent.id):
         return binding
     raise NotFound(not_connected(agent), code="not_connected")

@@ -1,5 +1,6 @@
 """When an agent is next polled."""
 
+from agentkeep.backoff import backoff
 from agentkeep.errors import AgentkeepError, Unavailable
 from agentkeep.stores.backend import Backend
 from agentkeep.stores.table import ABSENT, Write
@@ -23,7 +24,7 @@ def next_attempt(binding: Binding, error: AgentkeepError, now: float) -> float:
     if not isinstance(error, Unavailable):
         return next_poll(binding, now)
     failures = binding.failure.attempts if binding.failure else 0
-    pause = min(FIRST_RETRY_SECONDS * 2.0 ** min(failures, 20), binding.interval_seconds)
+    pause = backoff(failures, FIRST_RETRY_SECONDS, binding.interval_seconds, jitter=0)
     return now + max(pause, error.retry_after or 0)
 
 
