@@ -10,7 +10,7 @@ from agentkeep.agents import registry
 from agentkeep.agents.receipts import Receipt
 from agentkeep.errors import Unavailable
 from agentkeep.sessions.messages import read_body
-from agentkeep.sessions.service import Sessions
+from agentkeep.sessions.service import SessionService
 from tests.support.conversations import numbered
 
 
@@ -34,7 +34,7 @@ def watched(backend, before):
         registry.by_name(backend, "scout") or registry.create(backend, Receipt(backend), name="scout", owner="o").agent
     )
     stores = replace(backend, table=Watched(backend.table, before), objects=Watched(backend.objects, before))
-    return Sessions(stores, agent), Receipt(stores)
+    return SessionService(stores, agent), Receipt(stores)
 
 
 def messages(start, stop):

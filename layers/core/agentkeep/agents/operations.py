@@ -97,7 +97,7 @@ def perform(backend: Backend, operation_id: str, performers: Mapping[str, Perfor
         if not receipt.committed:
             receipt.commit(result)
     except AgentkeepError as error:
-        if receipt.committed or _passes(error, operation):
+        if receipt.committed or _worth_retrying(error, operation):
             raise
         operation.changed(error=error.problem()).save(backend.table)
 
@@ -113,7 +113,7 @@ def _agent_of(backend: Backend, operation: Operation) -> Agent:
     return agent
 
 
-def _passes(error: AgentkeepError, operation: Operation) -> bool:
+def _worth_retrying(error: AgentkeepError, operation: Operation) -> bool:
     """Whether to retry. A fault of our own stores is retried; a git host's is reported, since someone is waiting."""
     ours = isinstance(error, Unavailable) and not isinstance(error, HostUnreachable)
     return (ours or error.code == "in_progress") and operation.attempts < MAX_ATTEMPTS

@@ -78,7 +78,7 @@ def import_(
 
 
 def _unwind_when_stopped() -> None:
-    """By default these signals end the process on the spot, which would leave the unfinished file behind."""
+    """Make SIGTERM and SIGHUP raise. By default they end the process at once, and the unfinished file stays."""
     for number in (signal.SIGTERM, signal.SIGHUP):
         if signal.getsignal(number) == signal.SIG_DFL:  # under nohup, a hang-up stays ignored
             signal.signal(number, lambda received, _: sys.exit(128 + received))

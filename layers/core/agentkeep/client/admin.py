@@ -45,7 +45,7 @@ class Tokens:
 
 
 class Credentials:
-    """With `agent`, the credential is that agent's alone; without, it serves all of the caller's agents."""
+    """Git credentials. With `agent`, one is that agent's alone; without, it serves all of the caller's agents."""
 
     def __init__(self, transport: Transport) -> None:
         self._transport = transport

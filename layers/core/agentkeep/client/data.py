@@ -16,7 +16,7 @@ from agentkeep.errors import Corrupt, Invalid, Unavailable
 
 Mode = Literal["merge", "replace"]
 Progress = Callable[[str, int, int | None], None]
-"""Is told what is going on, how many bytes of it are done, and of how many, if that is known."""
+"""A callback that takes a transfer's stage, the bytes done, and the total if that is known."""
 
 _PIECE_BYTES = 1 << 20
 _FRUITLESS_ATTEMPTS = 3
@@ -135,7 +135,7 @@ class Data:
         return str(upload["operation"])
 
     def _download(self, made: dict[str, Any]) -> Iterator[bytes]:
-        """The archive. After a cut line it goes on where it was, with a fresh link."""
+        """The archive. After a cut connection it goes on where it was, with a fresh link."""
         url, done, fruitless = made["url"], 0, 0
         while done < made["size_bytes"]:
             fruitless += 1

@@ -82,7 +82,7 @@ def _agent(client: Client, name: str) -> Iterator[Check]:
 
 
 def _guarded(name: str, checks: Iterator[Check]) -> Iterator[Check]:
-    """An error ends these checks, and lets the others go on."""
+    """These checks, with an error as one last failed check, so that the others go on."""
     try:
         yield from checks
     except AgentkeepError as error:

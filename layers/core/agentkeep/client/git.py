@@ -73,7 +73,10 @@ class Synced(TypedDict):
 
 
 class Git:
-    """A conflict raises `Conflict` with the code `sync_conflict`; a failed push has the result in `extra["sync"]`."""
+    """An agent's git sync.
+
+    A conflict raises `Conflict` with the code `sync_conflict`. A failed push has the result in `extra["sync"]`.
+    """
 
     def __init__(self, transport: Transport, agent_path: str) -> None:
         self._transport, self._path = transport, f"{agent_path}/git"
@@ -127,7 +130,7 @@ class Git:
         return {name: value for name, value in whole.items() if name != "next"}
 
     def resolve(self, choice: Side, files: Mapping[str, Side] | None = None, *, conflict: str | None = None) -> Synced:
-        """Give the `id` of the conflict that you looked at, so that the choice cannot apply to a later one."""
+        """Settle a conflict. Give the `id` of the one that you saw, so that the choice cannot apply to a later one."""
         return self._work("resolve", choice=choice, files=dict(files or {}), conflict=conflict)
 
     def log(self, limit: int = 50) -> list[dict[str, Any]]:

@@ -37,7 +37,7 @@ def relay(transport: Transport, lines: Iterable[bytes], output: IO[bytes], *, ag
 
 
 def _failure(line: bytes, error: AgentkeepError) -> bytes:
-    """The service did not answer. Every request still gets a reply, or its client would wait for ever."""
+    """The error replies to a line that the service did not answer. Without one, a client would wait for ever."""
     with suppress(ValueError, RecursionError):
         message = json.loads(line)
         fault = {"code": _INTERNAL_ERROR, "message": error.detail, "data": {"code": error.code}}

@@ -53,7 +53,7 @@ class Schedules:
         command: Sequence[str] | None = None,
         directory: str | None = None,
     ) -> Schedule:
-        """`input` is any JSON, for the event. `command` is a program and its arguments, for `agentkeep serve`."""
+        """Add a schedule. `input` is any JSON, for the event; `command` is what `agentkeep serve` starts."""
         data = {"name": name, "cron": cron, "timezone": timezone, "input": input}
         data |= {"command": command, "directory": directory}
         return cast(Schedule, self._transport.json("POST", f"{self._path}/schedules", data))
@@ -65,7 +65,7 @@ class Schedules:
         return cast(Schedule, self._transport.json("DELETE", path))
 
     def runs(self, schedule: str | None = None) -> Iterator[Run]:
-        """Newest first, fetched as they are needed."""
+        """The runs that fell due, newest first, fetched as they are needed."""
         return self._transport.pages(f"{self._path}/runs", "runs", {"schedule": schedule})
 
     def list(self) -> list[Schedule]:

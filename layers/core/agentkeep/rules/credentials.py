@@ -24,7 +24,7 @@ _PORT = re.compile(rb"(?i)(?:[0-9]{1,5}|\$?[a-z_]*port|%[ds])[/?#]")
 _HOST_AND_MORE = re.compile(rb"(?:[a-z][a-z0-9.-]*+|[0-9.]{7,15})(?::[0-9]{1,5})?[#?,;|&)]")
 
 
-class Match(NamedTuple):
+class ThreatMatch(NamedTuple):
     """A threat in a scanned text: its kind in words, its position, and the text that identifies it."""
 
     kind: str
@@ -37,7 +37,7 @@ def _always(match: re.Match[bytes]) -> bool:
 
 
 def _mixes_case(match: re.Match[bytes]) -> bool:
-    """Whether it has both cases, as a random token does and a name or a hash after the same prefix does not."""
+    """Whether the secret has both cases, as a random token does and a name or a hash after the same prefix does not."""
     body = match["secret"][4:]
     return body not in (body.lower(), body.upper())
 
@@ -190,7 +190,7 @@ _FORMATS = (
 )
 
 
-def find_credentials(content: bytes) -> Iterator[Match]:
+def find_credentials(content: bytes) -> Iterator[ThreatMatch]:
     """Every credential in `content`, once, in no particular order. Documentation's placeholders are not credentials."""
     found = set()
     for known, view, match in _candidates(content):
@@ -201,7 +201,7 @@ def find_credentials(content: bytes) -> Iterator[Match]:
             continue  # megabytes of base64 hold every short prefix somewhere
         if not has_marker(match["secret"]) and not is_predictable(match.groupdict().get("body") or match["secret"]):
             found.add(start)
-            yield Match(known.kind, start, view.text[at : match.end("secret")])
+            yield ThreatMatch(known.kind, start, view.text[at : match.end("secret")])
 
 
 def find_lookalikes(content: bytes) -> Iterator[tuple[int, int]]:

@@ -6,7 +6,7 @@ Emoji, Persian, Khmer and right-to-left text need single invisible characters, s
 import re
 from collections.abc import Iterator
 
-from agentkeep.rules.credentials import Match
+from agentkeep.rules.credentials import ThreatMatch
 
 MIN_INVISIBLE_RUN = 8
 MIN_SELECTOR_RUN = 4
@@ -31,17 +31,17 @@ _FLAG_REGION = re.compile(r"gb[a-z]{3}|(?:us|ca)[a-z]{2}")  # the regions whose 
 _FLAG = re.compile(r"(?<=\U0001f3f4)\ufe0f?([\U000e0061-\U000e007a]{4,5})\U000e007f")
 
 
-def find_hidden_text(text: str, *, runs_only: bool = False) -> Iterator[Match]:
+def find_hidden_text(text: str, *, runs_only: bool = False) -> Iterator[ThreatMatch]:
     """Each hidden passage. `runs_only` suits binary data, where single ones are chance."""
     for match in _SUSPECT.finditer(text):
         if runs_only and len(match[0]) < MIN_SELECTOR_RUN:
             continue
         if kind := _kind_of_message(match):
-            yield Match(kind, match.start(), match[0].encode())
+            yield ThreatMatch(kind, match.start(), match[0].encode())
         elif not runs_only and _reorders(match):
             # What is hidden is the text that follows: with it, allowing one passage does not allow the next.
             following = text[match.end() : match.end() + _NEARBY].partition("\n")[0].rstrip()
-            yield Match("a Unicode override that reorders text", match.start(), (match[0] + following).encode())
+            yield ThreatMatch("a Unicode override that reorders text", match.start(), (match[0] + following).encode())
 
 
 def without_invisibles(text: str) -> str:

@@ -10,7 +10,7 @@ from functools import partial
 from itertools import islice
 
 from agentkeep.errors import Violation
-from agentkeep.rules.credentials import Match, find_credentials, find_lookalikes
+from agentkeep.rules.credentials import ThreatMatch, find_credentials, find_lookalikes
 from agentkeep.rules.encoding import as_utf8
 from agentkeep.rules.hidden_text import find_hidden_text, without_invisibles
 
@@ -25,7 +25,7 @@ _Hit = tuple[str, int, bytes]  # kind, line, matched text
 
 
 @dataclass(frozen=True)
-class Finding:
+class ThreatFinding:
     """A threat found in a file. It holds no part of the secret, so it is safe to show, log and store."""
 
     id: str  # of the path and the matched text, so an owner's allowance outlives edits around it
@@ -39,7 +39,7 @@ class Finding:
         return Violation("threat", self.path, message, actual=self.kind, line=self.line, finding=self.id)
 
 
-def scan(path: str, content: bytes, previous: bytes | None = None) -> list[Finding]:
+def scan(path: str, content: bytes, previous: bytes | None = None) -> list[ThreatFinding]:
     """The threats that this version of a file brings, by line. What `previous` held is already in history."""
     name = path.encode(errors="replace")
     in_name = [*_credentials(name), *_hidden(name)]
@@ -51,7 +51,7 @@ def scan(path: str, content: bytes, previous: bytes | None = None) -> list[Findi
         hits = [(kind, line, text) for kind, line, text in hits if text not in known]
     safe_path = without_invisibles(redact(path)) if in_name else path
     findings = {
-        Finding(hashlib.sha256(name + b"\0" + text).hexdigest()[:16], safe_path, line, kind)
+        ThreatFinding(hashlib.sha256(name + b"\0" + text).hexdigest()[:16], safe_path, line, kind)
         for kind, line, text in hits
     }
     return sorted(findings, key=lambda finding: (finding.line or 0, finding.id))
@@ -110,7 +110,7 @@ def _hidden(content: bytes) -> Iterator[_Hit]:
     return _with_lines(find_hidden_text(text, runs_only=is_binary), partial(text.count, "\n"))
 
 
-def _with_lines(matches: Iterable[Match], breaks_between: Callable[[int, int], int]) -> Iterator[_Hit]:
+def _with_lines(matches: Iterable[ThreatMatch], breaks_between: Callable[[int, int], int]) -> Iterator[_Hit]:
     """The matches in order, each with its line number: at most one more than `MAX_FINDINGS`."""
     line, position = 1, 0
     for match in sorted(islice(matches, MAX_FINDINGS + 1), key=lambda match: match.start):

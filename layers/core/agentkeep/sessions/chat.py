@@ -25,7 +25,9 @@ class Thread(LogHead):
         return max(self.count - WINDOW, 0)
 
 
-class Chat:
+class ChatService:
+    """The operations on one agent's chat threads."""
+
     def __init__(self, backend: Backend, agent: Agent) -> None:
         self._backend = backend
         self._agent = agent

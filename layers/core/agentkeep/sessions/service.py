@@ -51,7 +51,7 @@ def find(backend: Backend, agent_id: str, session_id: str) -> Session | None:
     return Session.from_row(rows[key]).after_resets(count_in(rows.get(counter))) if key in rows else None
 
 
-class Sessions:
+class SessionService:
     """The operations on one agent's sessions."""
 
     def __init__(self, backend: Backend, agent: Agent) -> None:

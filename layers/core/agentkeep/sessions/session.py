@@ -8,7 +8,7 @@ from agentkeep.errors import TooLarge
 from agentkeep.sessions import summary, tokens
 from agentkeep.sessions.folding import Budget, Load, Window, still_awaited
 from agentkeep.sessions.log import LogEntry, LogHead
-from agentkeep.sessions.summary import Digest, Source, WrittenSummary
+from agentkeep.sessions.summary import Digest, SummarySource, WrittenSummary
 from agentkeep.stores.work import Job
 
 DEFAULT_CONTEXT_LIMIT = 200_000
@@ -44,7 +44,7 @@ class Session(LogHead):
         return summary.render(self.written, self.digest, self.budget, self.context_limit - self.load.tokens) or None
 
     @property
-    def summary_source(self) -> Source | None:
+    def summary_source(self) -> SummarySource | None:
         return self.written.source if self.written else "digest" if self.digest else None
 
     @property

@@ -11,7 +11,7 @@ from agentkeep.sessions.shapes import gist
 from agentkeep.stores.records import Value
 from agentkeep.wording import plural
 
-Source = Literal["caller", "model", "digest"]
+SummarySource = Literal["caller", "model", "digest"]
 
 _LINE_CHARACTERS = 160
 _MAX_LINES = 100

@@ -188,4 +188,5 @@ def listed(texts: list[str]) -> tuple[str, ...]:
 
 
 def room_for(texts: list[str]) -> int:
+    """How many of `texts` a row has room for."""
     return bisect_right(list(accumulate(len(ascii(text)) for text in texts[:MAX_LISTED])), _MAX_LISTED_BYTES)

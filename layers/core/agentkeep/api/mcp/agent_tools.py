@@ -1,4 +1,4 @@
-"""Tools for finding one's way: which agents there are, and how long work is going."""
+"""Tools that list agents and follow operations."""
 
 from typing import Annotated
 from urllib.parse import quote

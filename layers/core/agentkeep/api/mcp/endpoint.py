@@ -20,7 +20,7 @@ _ANSWERS: dict[int, tuple[str, ...]] = {200: (JSON,), 202: (JSON,), 400: (JSON, 
 
 
 class Reply(Value):
-    """A value, so that a message which is sent again under its `Idempotency-Key` is answered and not run again."""
+    """The answer to an MCP message, as its receipt keeps it, so that a repeat is answered and not run again."""
 
     status: int
     body: str
@@ -61,7 +61,7 @@ def _answer(gateway: Gateway, body: bytes, relayed: bool) -> tuple[int, object]:
 
 
 def _check_origin(request: Request) -> None:
-    """The protocol requires this, against web pages that reach a local server."""
+    """Refuse a web page of another origin, which could reach a local server. The protocol requires this."""
     scheme, _, host = request.headers.get("origin", "").lower().partition("://")
     if scheme in ("http", "https") and host != request.headers.get("host", "").lower():
         raise Forbidden("A web page of another origin may not call /mcp.", code="foreign_origin")

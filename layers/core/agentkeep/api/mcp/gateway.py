@@ -17,7 +17,7 @@ DEFAULT_AGENT_HEADER = "x-agentkeep-agent"
 
 @dataclass(frozen=True)
 class Gateway:
-    """For one message, which stands at `position` in its batch."""
+    """Calls routes for one MCP message, as its sender. `position` is the message's place in its batch."""
 
     call: Call
     routes: Sequence[Route]
@@ -50,14 +50,14 @@ class Gateway:
         return answer
 
     def agent_path(self, name: str | None) -> str:
-        """Without a name: the agent of the token, or the one that the connection was set up for."""
+        """An agent's path in the API. Without a name it is the token's agent, or else the connection's."""
         own = self.json("GET", "/api/whoami")["agent"] if self.call.caller.agent_id and not name else None
         if not (chosen := name or own or self.call.request.headers.get(DEFAULT_AGENT_HEADER)):
             raise Invalid("This token is not for one agent, so name the agent. list_agents gives the names.")
         return f"/api/agents/{quote(chosen, safe='')}"
 
     def absolute(self, url: str) -> str:
-        """The local service's links are relative to its own address."""
+        """A presigned URL in full. The local service gives them relative to its own address."""
         headers = self.call.request.headers
         origin = f"{headers.get('x-forwarded-proto', 'http')}://{headers.get('host', '')}"
         return origin + url if url.startswith("/") else url

@@ -13,7 +13,7 @@ box = Toolbox()
 GIT = f"{AGENT_PATH}/git"
 
 
-class NewRepository(AboutAgent):
+class AboutRepository(AboutAgent):
     repo_owner: Annotated[str, Field(description="The GitHub user or organisation.")]
     repo_name: Annotated[str, Field(description="The repository's name, without its owner.")]
     create_repo: Annotated[bool, Field(description="Create the repository if it does not exist.")] = True
@@ -26,7 +26,7 @@ class RecentCommits(AboutAgent):
 
 
 @box.tool("POST", f"{GIT}/initialize", "adds", open_world=True)
-def initialize_github_sync(gateway: Gateway, arguments: NewRepository) -> Json:
+def initialize_github_sync(gateway: Gateway, arguments: AboutRepository) -> Json:
     """Connect an agent's workspace to a GitHub repository, which is created if need be."""
     data = arguments.model_dump(exclude={"agent_name"}, exclude_none=True)
     return gateway.json("POST", f"{gateway.agent_path(arguments.agent_name)}/git/initialize", data)

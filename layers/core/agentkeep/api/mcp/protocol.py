@@ -36,7 +36,7 @@ _CACHING = {"cacheScope": "private", "ttlMs": 300_000}  # private, because the t
 
 
 class RpcError(Exception):
-    """`status` is the HTTP status, where the protocol gives one."""
+    """A JSON-RPC error. `status` is the HTTP status, where the protocol gives one."""
 
     def __init__(self, code: int, message: str, status: int = 200, **data: Any) -> None:
         super().__init__(message)

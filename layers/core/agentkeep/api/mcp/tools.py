@@ -30,7 +30,7 @@ class AboutAgent(Input):
 
 @dataclass(frozen=True)
 class Tool:
-    """`function` takes the gateway and `arguments`, a model. Its name and docstring are the tool's."""
+    """An MCP tool, with the name and docstring of `function`, which takes the gateway and `arguments`, a model."""
 
     function: Callable[[Gateway, Any], BaseModel | Json]
     method: Method
@@ -66,7 +66,7 @@ class Tool:
         }
 
     def call(self, gateway: Gateway, arguments: Json) -> Json:
-        """A failure is a result too, so that the model reads it and can try something else."""
+        """Run the tool. A failure is a result too, so that the model reads it and can try something else."""
         try:
             result = self.function(gateway, self._parsed(arguments))
             return _success(result.model_dump(mode="json") if isinstance(result, BaseModel) else result)
@@ -90,7 +90,7 @@ class Toolbox:
     def tool(
         self, method: Method, path: str, effect: Effect, *, idempotent: bool = True, open_world: bool = False
     ) -> Callable[[F], F]:
-        """The tool is offered to the roles that may call `method` on `path`."""
+        """Register a tool. It is offered to the roles that may call `method` on `path`."""
 
         def register(function: F) -> F:
             self.tools.append(Tool(function, method, path, effect, idempotent, open_world))

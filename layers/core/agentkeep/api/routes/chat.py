@@ -10,7 +10,7 @@ from agentkeep.api.http import Response
 from agentkeep.api.paging import Cursor, Limit
 from agentkeep.api.routing import AGENT, AGENT_PATH, Call, Router
 from agentkeep.api.verbatim import Last, LogPage, NewMessages, Position, WithMessages
-from agentkeep.sessions.chat import MAX_NAME_LENGTH, Chat, Thread
+from agentkeep.sessions.chat import MAX_NAME_LENGTH, ChatService, Thread
 from agentkeep.sessions.log import Appended
 from agentkeep.stores.clock import moment
 from agentkeep.stores.records import Value
@@ -56,13 +56,13 @@ def _view(call: Call, thread: Thread) -> ThreadView:
 @router.route("POST", "/messages", AGENT)
 def append_to_thread(call: Call, body: NewMessages, thread: Name = None) -> Appended:
     """Append messages to a thread, starting it if need be."""
-    return Chat(call.backend, call.agent).append(call.receipt, thread or call.caller.name, body.messages)
+    return ChatService(call.backend, call.agent).append(call.receipt, thread or call.caller.name, body.messages)
 
 
 @router.route("GET", "/context", AGENT, answers={200: ChatContext})
 def get_chat_context(call: Call, thread: Name = None) -> Response:
     """Get a thread's last 20 messages, oldest first."""
-    head, entries = Chat(call.backend, call.agent).context(thread or call.caller.name)
+    head, entries = ChatService(call.backend, call.agent).context(thread or call.caller.name)
     return ChatContext(thread=head.name, window_start=head.window_start, message_count=head.count).answer(entries)
 
 
@@ -71,14 +71,14 @@ def read_thread(
     call: Call, thread: Name = None, cursor: Position = None, last: Last = None, limit: Limit = 1000
 ) -> Response:
     """Read all of a thread."""
-    head = Chat(call.backend, call.agent).thread(thread or call.caller.name)
+    head = ChatService(call.backend, call.agent).thread(thread or call.caller.name)
     return verbatim.log_page(call.backend, head, cursor, last, limit)
 
 
 @router.route("DELETE", "/messages", AGENT, finish=_view)
 def delete_thread(call: Call, thread: Name = None) -> Thread:
     """Erase a thread."""
-    return Chat(call.backend, call.agent).delete(call.receipt, thread or call.caller.name)
+    return ChatService(call.backend, call.agent).delete(call.receipt, thread or call.caller.name)
 
 
 @router.route("GET", "/threads", AGENT)

@@ -1,4 +1,4 @@
-"""Long work: answering with its result if it is quick, and otherwise with where to look."""
+"""Starting an operation, and answering with its result if it is quick, or else with the URL to follow it at."""
 
 import json
 from typing import Any, Literal

@@ -15,9 +15,9 @@ from agentkeep.api.routing import AGENT, AGENT_PATH, OWNER, Call, Router
 from agentkeep.api.verbatim import Index, Last, LogPage, NewMessages, Position, WithMessages
 from agentkeep.errors import Invalid
 from agentkeep.sessions import log
-from agentkeep.sessions.service import MAX_ID_LENGTH, Popped, SessionResult, Sessions, Turn
+from agentkeep.sessions.service import MAX_ID_LENGTH, Popped, SessionResult, SessionService, Turn
 from agentkeep.sessions.session import DEFAULT_CONTEXT_LIMIT, DEFAULT_FOLD_AT, Session
-from agentkeep.sessions.summary import Source
+from agentkeep.sessions.summary import SummarySource
 from agentkeep.stores.clock import moment
 from agentkeep.stores.records import Input, Value
 
@@ -73,7 +73,7 @@ class SessionView(Value):
     tokens: int
     reset_at: int
     verbatim_from: int
-    summary_source: Source | None
+    summary_source: SummarySource | None
     model_failure: str | None
 
 
@@ -86,7 +86,7 @@ class SessionContext(WithMessages):
     """What the next turn resumes with. `tokens` counts summary and messages, and is never past `context_limit`."""
 
     summary: str | None
-    summary_source: Source | None
+    summary_source: SummarySource | None
     model_failure: str | None
     tokens: int
     context_limit: int
@@ -104,8 +104,8 @@ class PoppedMessage(Value):
     message: dict[str, Any] | None
 
 
-def _sessions(call: Call) -> Sessions:
-    return Sessions(call.backend, call.agent)
+def _sessions(call: Call) -> SessionService:
+    return SessionService(call.backend, call.agent)
 
 
 def _view(session: Session) -> SessionView:

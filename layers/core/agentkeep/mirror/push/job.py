@@ -38,7 +38,7 @@ JOB_SECONDS = 15
 REQUEST_SECONDS = 45
 
 _SHORT_WAIT_SECONDS = 1.5
-_NAP_SECONDS = 0.25
+_LONGEST_SLEEP_SECONDS = 0.25
 _MAX_ROUNDS = 100
 
 
@@ -52,7 +52,7 @@ def push_repository(backend: Backend, subject: str, credential_for: CredentialFo
             return again
         if clock.now() >= deadline:
             break
-        clock.sleep(min(again - clock.now(), _NAP_SECONDS))  # Wake up early: another branch may fall due.
+        clock.sleep(min(again - clock.now(), _LONGEST_SLEEP_SECONDS))  # Wake up early: another branch may fall due.
     return clock.now()
 
 

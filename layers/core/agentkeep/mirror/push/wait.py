@@ -8,7 +8,7 @@ from agentkeep.stores.work import wake
 
 _FAILURES_WAITED_FOR = 3
 _POLL_PER_SAVER, _LONGEST_POLL = 0.005, 0.25
-_NUDGE_SECONDS = 2
+_WAKE_AGAIN_SECONDS = 2
 
 
 def is_pushed(backend: Backend, mirror: Mirror, commit: str) -> bool:
@@ -36,7 +36,7 @@ def await_push(backend: Backend, key: MirrorKey, commit: str, seconds: float) ->
         failures = mirror.trouble.attempts - failures_before if mirror.trouble else 0
         if push_at is None or max(push_at, now) >= started + seconds or failures >= _FAILURES_WAITED_FOR:
             return False
-        if push_at <= now and (now - woken_at > _NUDGE_SECONDS or (mirror.trouble and woken_at < push_at)):
+        if push_at <= now and (now - woken_at > _WAKE_AGAIN_SECONDS or (mirror.trouble and woken_at < push_at)):
             wake(backend, push_job(key.repository))
             woken_at = now
         shortest = backend.poll_seconds + _POLL_PER_SAVER * mirror.crowd

@@ -122,7 +122,7 @@ class S3Objects:
 
 
 class _Download(io.RawIOBase):
-    """A body that raises `Unavailable` when the line is cut, so that half an object never passes for the whole."""
+    """A body that raises `Unavailable` when the connection is cut, so half an object never passes for the whole."""
 
     def __init__(self, body: StreamingBody) -> None:
         self._body = body

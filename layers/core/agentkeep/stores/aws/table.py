@@ -80,7 +80,7 @@ class DynamoTable:
                     self._send(actions)
                 except ClientError as error:
                     resent = resent or bool(error.response["ResponseMetadata"].get("RetryAttempts"))
-                    if not _landed(error, actions, resent):
+                    if not _took_effect(error, actions, resent):
                         continue
             return
 
@@ -143,7 +143,7 @@ class DynamoTable:
         raise Unavailable("DynamoDB is too busy. Try again.", retry_after=1)
 
 
-def _landed(error: ClientError, actions: Sequence[Action], resent: bool) -> bool:
+def _took_effect(error: ClientError, actions: Sequence[Action], resent: bool) -> bool:
     """True if the write took effect in spite of `error`, False if it is worth another try. Anything else raises.
 
     When an answer is lost, boto3 sends the request again, and the second try trips over the first. A transaction's

@@ -40,7 +40,7 @@ def for_working(
 def for_source(
     backend: Backend, agent: Agent, repository: Repository, own: str | None, source: str | None
 ) -> tuple[str, str]:
-    """The same for source mode, where they are one branch. This never asks for write access."""
+    """The branch and its source in source mode, where they are one. This never asks for write access."""
     if own and own != source:
         raise BadConfig("In source mode an agent has no branch of its own. Name the one to pull as the source branch.")
     refs = _list_branches(remote_for(backend, agent, repository, source or ""), repository, source)
