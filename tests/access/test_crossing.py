@@ -18,9 +18,10 @@ BODIES = {
     "append_to_session": {"messages": [{"role": "user", "content": "Mine now."}]},
     "set_session_summary": {"summary": "Mine now."},
     "hold_change": {"base": None, "files": wire({"mine.md": "Mine.\n"}), "memory": "default", "reason": "Mine."},
+    "put_checkpoint": {"base": None, "files": wire({"mine.md": "Mine.\n"}), "memory": "default"},
 }
-# One makes the caller's own held change under that id; the other takes an unknown lease as one that has ended.
-HARMLESS = ("hold_change", "release_lease")
+# Two make the caller's own held change under that id; the last takes an unknown lease as one that has ended.
+HARMLESS = ("put_checkpoint", "hold_change", "release_lease")
 
 
 @pytest.fixture
@@ -55,7 +56,8 @@ def test_no_route_takes_another_agents_id(ada, bob, scout, rival):
     reads = [scout.path(route.path) for route in routes if route.method == "GET" and "exports" not in route.path]
     before = [ada.get(path).body for path in reads]
 
-    for route in sorted(routes, key=lambda route: route.function.__name__ in HARMLESS):
+    last = {name: place for place, name in enumerate(HARMLESS, 1)}
+    for route in sorted(routes, key=lambda route: last.get(route.function.__name__, 0)):
         name = route.function.__name__
         reply = bob.request(route.method, scout.path(route.path, name="rival"), BODIES.get(name))
         if name in HARMLESS:

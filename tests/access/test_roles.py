@@ -42,6 +42,8 @@ ROUTES = {
         POST ~/memories/{memory_id}/commits                             POST ~/memories/{memory_id}/push
         POST ~/memories/{memory_id}/revert                              POST ~/held/{held_id}/retry
         GET ~/held/{held_id}            PUT ~/held/{held_id}            DELETE ~/held/{held_id}
+        PUT ~/held/{held_id}/checkpoint POST ~/held/{held_id}/renew
+        POST ~/memories/{memory_id}/overrides/acknowledge
         GET ~/files                     PUT ~/files                     DELETE ~/files
         GET ~/workspace                 GET ~/workspace/entries         GET ~/snapshots
         GET ~/snapshots/{snapshot_id}   GET ~/snapshots/{snapshot_id}/diff
@@ -64,6 +66,7 @@ ROUTES = {
         PUT ~/github-pat                DELETE ~/github-pat             PUT ~/workflow
         PATCH ~                         DELETE ~                        POST ~/suspend          POST ~/reset
         POST ~/memories/{memory_id}/resolve                             POST ~/memories/{memory_id}/allow
+        POST ~/memories/{memory_id}/import
         PATCH ~/workspace/policy        POST ~/workspace/clean
         POST ~/data/export              POST ~/data/import              POST ~/data/uploads
         GET ~/data/exports/{export_id}  DELETE ~/data/exports/{export_id}

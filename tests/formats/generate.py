@@ -31,7 +31,7 @@ from tests.support.command import Command
 from tests.support.folders import write
 from tests.support.githost import GitHost
 from tests.support.github import FakeGitHub
-from tests.support.memories import wire, workflow
+from tests.support.memories import Memory, wire, workflow
 from tests.support.work import settle
 
 
@@ -52,6 +52,7 @@ def main(target):
             scout = use_agents(admin)
             use_schedules(scout, backend)
             use_memory(scout, backend)
+            use_overrides(admin)
             use_workspace(scout, service, work)
             use_sync(scout, repo)
             use_conversations(scout)
@@ -119,6 +120,18 @@ def use_memory(scout, backend):
     scout.post("/memories/default/allow", {"finding": threat["finding"]}).ok()
     held = {"base": None, "files": wire({"later.md": "Held.\n"}), "memory": "default", "reason": "It had to wait."}
     scout.put("/held/held-in-the-service", held).ok()
+    checkpoint = {"base": None, "files": wire({"unsaved.md": "Checkpoint.\n"}), "memory": "default", "run": "killed"}
+    scout.put("/held/a-checkpoint/checkpoint", checkpoint).ok()
+
+
+def use_overrides(admin):
+    """With an agent of another owner, so that `scout` has the same history in every release."""
+    admin.put("/api/github-pat", {"pat": PAT}).ok()
+    rival = Memory(admin, "acme/notes", "rival", branch_name="memory/rival", merge="ours")
+    base = rival.save({"a.md": "Monday.\n"}).ok()["commit"]
+    rival.send({"a.md": "Tuesday.\n"}, base, wait="push").ok()
+    rival.send({"a.md": "Friday.\n"}, base, wait="push").ok()
+    rival.post("/overrides/acknowledge").ok()
 
 
 def use_workspace(scout, service, work):

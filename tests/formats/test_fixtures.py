@@ -170,6 +170,17 @@ def test_memory_opens_and_what_was_waiting_is_pushed(scout, backend, repo, clock
     repo.fsck()
 
 
+@pytest.mark.parametrize("kept", RELEASES[1:], ids=lambda path: path.name)
+def test_overrides_and_checkpoints_open(admin, scout, clock):
+    rival = admin.under("rival")
+    assert rival.get("").ok()["memories"][0]["merge"] == "ours"
+    assert [each["lost_by"] for each in rival.get("/memories/default/status").ok()["overrides"]] == ["rival"]
+    assert rival.post("/memories/default/overrides/acknowledge").ok()["overrides"] == []
+    clock.advance(1000)
+    scout.post("/held/a-checkpoint/retry").ok()
+    assert texts(scout)["unsaved.md"] == "Checkpoint.\n"
+
+
 def test_snapshots_open_and_survive_a_clean_up(scout, backend, workspace, tmp_path):
     workspace.clean()
     assert files_of(backend).items() >= DATA.items()

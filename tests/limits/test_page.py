@@ -18,7 +18,6 @@ INTERNAL = {
     "client.doctor": "MAX_AGENTS",
     "client.mounts.shelf": "MAX_REASON_LENGTH",
     "client.transport": "MAX_INLINE_BYTES",
-    "mirror.reconcile": "MAX_OVERRIDDEN",
     "hosts.github": "MAX_DESCRIPTION_LENGTH",
     "hosts.smart_http": "MAX_REASON_CHARACTERS",
     "local.server": "MAX_UPLOAD_BYTES",

@@ -118,3 +118,16 @@ def test_a_tool_has_the_roles_of_its_route(api, tools, agent):
     assert '"status": 404' in tools.error("list_memory", agent_name="other")
     assert '"status": 404' in tools.error("list_memory", agent_name="scout/memories/default")
     assert "name the agent" in Tools(api).error("list_memory")
+
+
+def test_a_write_says_which_unread_lines_it_replaced_and_they_can_be_read_back(tools):
+    assert tools.ok("write_memory", path="a.md", content="one\ntwo\n")["replaced"] is None
+    assert tools.ok("write_memory", path="a.md", content="one\ntwo\nthree\n")["replaced"] is None
+
+    blind = tools.ok("write_memory", path="a.md", content="two\nfour\n")
+
+    assert (blind["replaced"]["line_count"], blind["replaced"]["excerpt"]) == (2, "one\nthree")
+    assert f"read_memory with commit {blind['replaced']['commit']}" in blind["warnings"][0]
+    assert tools.ok("read_memory", path="a.md", commit=blind["replaced"]["commit"])["content"] == "one\ntwo\nthree\n"
+    informed = tools.ok("write_memory", path="a.md", content="five\n", base_commit=blind["commit"])
+    assert (informed["replaced"], informed["warnings"]) == (None, [])

@@ -76,16 +76,6 @@ def test_a_path_may_be_typed_with_dots_and_slashes(memory):
     assert seen("./d/") == seen("d") == [1, 1, 1]
 
 
-def test_a_revert_undoes_one_commit_and_keeps_later_ones(memory, stored):
-    memory.save({"log.jsonl": "1\n", "a.md": "a\n"}).ok()
-    wrong = memory.save({"log.jsonl": "1\n2\n", "a.md": None, "b.md": "b\n"}).ok()["commit"]
-    memory.save({"log.jsonl": "1\n2\n3\n"}).ok()
-
-    assert memory.post("/revert", {"commit": wrong[:10]}, wait="push").ok()["pushed"]
-
-    assert stored() == {"log.jsonl": "1\n3\n", "a.md": "a\n"}
-
-
 @pytest.mark.local_only
 def test_a_viewer_reads_and_cannot_write_and_status_asks_nobody(memory, api, host):
     memory.save({"a.md": "abc", "b.md": "a"}).ok()

@@ -107,12 +107,12 @@ def test_replay_on_a_rewritten_branch_keeps_its_new_files_and_names_what_it_over
     theirs = {"a.md": "theirs", "old.md": "old", "new.md": "new", "log.jsonl": "1\n"}
     tip = repo.commit(branch.name, theirs, orphan=True)
 
-    mirror = replay_with(branch, {})
+    replay_with(branch, {})
     branch.push()
 
     assert repo.files(branch.name) == encoded({"a.md": "a", "new.md": "new", "log.jsonl": "1\n"})
     assert repo.log(branch.name)[0].parents == [tip]
-    assert [item.path for item in mirror.overridden] == ["a.md"]
+    assert [item.path for item in branch.overrides] == ["a.md"]
 
 
 @local_only

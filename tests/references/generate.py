@@ -43,6 +43,7 @@ _SETTINGS = """\
 | `AGENTKEEP_TOKEN` | From `agentkeep login` | The bearer token. `agentkeep serve` accepts it as an admin's |
 | `AGENTKEEP_HOME` | The platform's user data folder | Local state, held changes and caches |
 | `AGENTKEEP_AGENT` | none | Stands in for `--agent` |
+| `AGENTKEEP_CHECKPOINT_SECONDS` | `30` | How often a run gives the service its unsaved memory; 0 for never |
 | `GITHUB_TOKEN` | none | The local service's credential for GitHub, when none is stored |
 
 ## The service

@@ -4,9 +4,9 @@ import os
 
 import pytest
 
-from agentkeep.client.mounts import locating, together
+from agentkeep.client.mounts import locating, scanning, together, writing
 from agentkeep.client.mounts.held import HeldWork
-from agentkeep.client.mounts.mount import Mount, scanning, writing
+from agentkeep.client.mounts.mount import Mount
 from agentkeep.client.run import steps
 from agentkeep.errors import Unavailable
 

@@ -135,3 +135,14 @@ def test_waiting_for_the_push_of_a_retry_does_not_ask_a_host_that_refused_it_aga
 
     await_push(client, outcome, waited=False)
     assert (outcome.error.code, len(host.pushes)) == ("push_rejected", 1)
+
+
+def test_a_change_that_was_retried_from_another_machine_is_no_longer_said_to_be_held(runs, elsewhere):
+    runs("echo 1 > a.md; false", exits=1)
+    assert "are held" in runs("true").stderr
+
+    assert "+1" in runs.command("memory", "held", "retry", "--dry-run", **elsewhere).stdout
+    assert runs.stored() == {}
+    assert "+1" in runs.command("memory", "held", "retry", **elsewhere).stderr
+
+    assert "held" not in runs("true").stderr

@@ -38,6 +38,17 @@ class Memory:
         """Check out, change, and wait for the push."""
         return self.send(files, self.head(), wait="push", **options)
 
+    def append(self, path, text):
+        """Add to the end of a file as it now is, and give the commit."""
+        return self.send({path: self.texts().get(path, "") + text}, self.head()).ok()["commit"]
+
+    def hold(self, held_id, files, base):
+        change = {"memory": "default", "base": base, "files": wire(files), "reason": "The command failed."}
+        return self.agent.put(f"/held/{held_id}", change).ok()
+
+    def held(self):
+        return [each["id"] for each in self.agent.get("/held").ok()["held"]]
+
     def head(self):
         return self.get().ok()["commit"]
 

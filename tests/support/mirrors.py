@@ -7,6 +7,7 @@ from agentkeep.git.editing import add_commit, edit_tree
 from agentkeep.git.merge.tree import merge_trees, saver_wins
 from agentkeep.git.objects import SUBMODULE, Author
 from agentkeep.hosts.repository import Repository
+from agentkeep.mirror import overrides
 from agentkeep.mirror.lock import exclusively
 from agentkeep.mirror.push.job import push_repository
 from agentkeep.mirror.record import MirrorKey, load_mirror, open_clone
@@ -38,6 +39,10 @@ class Branch:
     @property
     def key(self):
         return MirrorKey(owner=self.owner, repository=Repository(url=self.url), branch=self.name)
+
+    @property
+    def overrides(self):
+        return list(overrides.recorded(self.backend, self.mirror, rows=100))
 
     @property
     def mirror(self):

@@ -1,5 +1,8 @@
 """Repo memory. Each writer appends a row of its own to a log, so a write that is lost or merged twice shows."""
 
+from contextlib import suppress
+
+from agentkeep.errors import Conflict
 from agentkeep.memory.memory import find
 from agentkeep.mirror.compaction import GRACE_SECONDS
 from agentkeep.mirror.pack_store import pack_key
@@ -92,6 +95,62 @@ class HeldRetry(OnMemory):
         super().check(agent)
         assert agent.held.list() == []
         assert agent.info()["storage_bytes"] == 0
+
+
+class CheckpointThenSave(HeldRetry):
+    """A run sends a checkpoint and then saves. If it is silent for long enough, the rival retries the checkpoint."""
+
+    writers = ("first", "early", "mine")
+
+    def act(self, agent):
+        with suppress(Conflict):  # the run's first attempt has saved
+            change = {LOG: rows("first", "early")}
+            agent.held.checkpoint("checkpoint-1", change, memory="default", base=self.base, interval=30)
+        change = {LOG: rows("first", "early", "mine")}
+        self.saved = agent.memory().save(change, base=self.base, key="the-save", checkpoint="checkpoint-1")
+
+    def rival(self, client):
+        super().rival(client)
+        self.world.wait(100)
+        for held in client.agent("scout").held.list():
+            client.agent("scout").held.retry(held["id"])
+
+
+class Revert(OnMemory):
+    """The reverted row has a twin, so a revert that happens twice shows."""
+
+    writers = ("first", "twin")
+
+    def arrange(self, client):
+        super().arrange(client)
+        self.wrong, _ = (append(client.agent("scout").memory(), "twin")["commit"] for _ in range(2))
+
+    def act(self, agent):
+        self.saved = agent.memory().revert(self.wrong)
+
+
+class ImportNotes(OnMemory):
+    def act(self, agent):
+        self.saved = agent.memory().import_files({LOG: rows("mine")})
+
+
+class Override(OnMemory):
+    """The save rewrites a row that another has rewritten, and its agent asks what it has lost."""
+
+    writers = ("mine",)
+
+    def arrange(self, client):
+        super().arrange(client)
+        self.lost = client.agent("scout").memory().save({LOG: rows("lost")}, base=self.base)["commit"]
+
+    def act(self, agent):
+        self.saved = agent.memory().save({LOG: rows("mine")}, base=self.base, key="the-save")
+        agent.memory().acknowledge_overrides()
+
+    def check(self, agent):
+        super().check(agent)
+        assert [each["lost_commit"] for each in agent.memory().status()["overrides"]] == [self.lost]
+        assert agent.memory().acknowledge_overrides() == []
 
 
 class Resolve(OnMemory):

@@ -157,6 +157,18 @@ OVERRIDDEN = {
         "- run 1 to run 3, all green/",
         "- 2026-03-03: run 3, all green/- two older runs/",
     ),
+    "foldings of which one resembles an old line": (
+        "- a/- b/- Earlier, all was quiet/",
+        "- Earlier, all was calm/",
+        "- three runs/",
+        "- Earlier, all was calm/",
+    ),
+    "an entry with an older date beside a folding": (
+        RUNS,
+        "- three runs/",
+        "- 2026-02-27: a slow run/- all green/",
+        "- 2026-02-27: a slow run/- three runs/",
+    ),
     "a section": (
         SECTION,
         "## Deploys/Releases leave weekly.//Undoing one takes two people.//## Other/x/",

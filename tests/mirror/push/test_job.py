@@ -65,7 +65,7 @@ def test_a_moved_remote_is_merged_so_that_the_save_wins_and_says_so(branch, repo
     assert merge.parents == [saved, theirs]
     assert "- a.md" in merge.message
     assert repo.files(branch.name) == {"a.md": b"saved\n", "b.md": b"new\n", "log.jsonl": b"1\n2\n2\n"}
-    assert [(item.path, item.commit) for item in branch.mirror.overridden] == [("a.md", merge.id)]
+    assert [(each.path, each.commit, each.lost_commit) for each in branch.overrides] == [("a.md", merge.id, theirs)]
     assert not branch.mirror.created_branch
     repo.fsck()
 

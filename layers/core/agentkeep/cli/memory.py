@@ -1,4 +1,4 @@
-"""`agentkeep memory ...`: the commands that change a memory. Reading and held changes have modules of their own."""
+"""`agentkeep memory ...`: mounting, saving and pushing. The other verbs have modules of their own."""
 
 import os
 from pathlib import Path
@@ -7,18 +7,21 @@ from typing import Annotated, Literal
 import typer
 
 from agentkeep import connect
-from agentkeep.cli import memory_held, memory_history, options, saves
+from agentkeep.cli import memory_edits, memory_held, memory_history, options, saves
 from agentkeep.cli.memory_history import opened
 from agentkeep.cli.output import fields, note, short, show, size, when
-from agentkeep.client.memory import Status
+from agentkeep.client.memory import Override, Status
 from agentkeep.client.mounts import locating, together
 from agentkeep.client.mounts.mount import checkout_notes
-from agentkeep.client.mounts.outcome import Outcome, push_error
+from agentkeep.client.mounts.outcome import push_error
 from agentkeep.errors import Invalid
 from agentkeep.wording import plural
 
+_OVERRIDES_SHOWN = 10
+
 app, verbs = options.group("memory", "Read, save and repair an agent's repo memory.")
 verbs.add_typer(memory_history.verbs)
+verbs.add_typer(memory_edits.verbs)
 verbs.add_typer(memory_held.verbs, name="held")
 
 
@@ -71,27 +74,8 @@ def save(
 
 
 @verbs.command()
-def revert(
-    commit: Annotated[str, typer.Argument(metavar="COMMIT")],
-    agent: options.AgentName,
-    memory: saves.MemoryId = None,
-    as_json: options.Json = False,
-) -> None:
-    """Undo one commit with a new one.
-
-    Example: agentkeep memory revert 3f9c2a1 --agent triage
-    """
-    with connect() as client:
-        target = opened(client, agent, memory)
-        saved = target.revert(commit, wait=True)
-        outcome = Outcome(agent, target.id, None, saved["commit"], saved)
-        together.await_push(client, outcome, waited=True)
-    saves.finish_saves(as_json, [outcome])
-
-
-@verbs.command()
 def status(agent: options.AgentName, memory: saves.MemoryId = None, as_json: options.Json = False) -> None:
-    """Show where a memory is kept, how full it is, and what is not pushed."""
+    """Show where a memory is kept, how full it is, what is not pushed, and whose lines were overridden."""
     with connect() as client:
         target = client.agent(agent)
         found = {each.id: target.memory(each.id).status() for each in locating.memories_of(target.info(), memory)}
@@ -159,7 +143,7 @@ def _finish_with(as_json: bool, agent: str, memory: str, found: Status, *, embed
 
 def _describe(memory_id: str, found: Status) -> str:
     waiting = f"{plural(found['unpushed'], 'commit')}, since {when(found['unpushed_since'])}"
-    return fields(
+    summary = fields(
         [
             ("Memory", memory_id),
             ("Repository", found["repository"]),
@@ -172,3 +156,10 @@ def _describe(memory_id: str, found: Status) -> str:
             ("Overridden", ", ".join(found["overridden"]) or None),
         ]
     )
+    return "\n\n".join([summary, *map(_describe_override, found.get("overrides", [])[:_OVERRIDES_SHOWN])])
+
+
+def _describe_override(override: Override) -> str:
+    loser, winner = override["lost_by"] or "the git host", override["by"] or "a save"
+    lost = f"lines of {loser} ({short(override['lost_commit'])}) lost to {winner} ({short(override['commit'])})"
+    return f"{override['path']}, {when(override['at'])}: {lost}.\n  {override['command']}"

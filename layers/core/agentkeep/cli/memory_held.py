@@ -69,14 +69,21 @@ def show_held(held_id: HeldId, agent: options.AnyAgent = None, as_json: options.
 
 
 @verbs.command()
-def retry(held_id: AnyHeldId = None, agent: options.AnyAgent = None, as_json: options.Json = False) -> None:
-    """Save one held change, or all of them, oldest first. This works from any machine.
+def retry(
+    held_id: AnyHeldId = None,
+    agent: options.AnyAgent = None,
+    dry_run: saves.DryRun = False,
+    as_json: options.Json = False,
+) -> None:
+    """Save one held change, or all of them, oldest first, and show what each changes. This works from any machine.
 
     Example: agentkeep memory held retry --agent triage
     """
     with connect() as client:
         work = HeldWork(client, agent, note)
-        outcomes = work.retry(work.find(held_id))
+        outcomes = (work.preview if dry_run else work.retry)(work.find(held_id))
+        if not as_json:
+            saves.note_diffs(client, outcomes)
     saves.finish_saves(as_json, outcomes, "Nothing is held.")
 
 

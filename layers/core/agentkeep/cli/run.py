@@ -2,7 +2,7 @@
 
 import os
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 import typer
 from typer.core import TyperCommand
@@ -46,6 +46,9 @@ def run(
     scheduled: Annotated[bool, typer.Option("--scheduled", help="Exit 75 instead if schedules are frozen.")] = False,
     message: saves.Message = None,
     token_lifetime: Annotated[str, typer.Option(metavar="TIME", help="When the command's token expires.")] = "7d",
+    save: Annotated[
+        Literal["success", "always"], typer.Option(help="With always, also save after a failure or a signal.")
+    ] = "success",
     as_json: options.Json = False,
 ) -> None:
     """Run a command with its memory in a folder, and save what it wrote.
@@ -70,10 +73,11 @@ def run(
         message=message,
         quiet=as_json,
         token_seconds=options.duration(token_lifetime),
+        save_always=save == "always",
     )
     with connect() as client:
         result = steps.run(client, plan, os.environ, note)
-    if result.command_exit_code and any(outcome.held for outcome in result.memories):
+    if result.command_exit_code and not plan.save_always and any(outcome.held for outcome in result.memories):
         note(f"The command failed with exit code {result.command_exit_code}, so its memory was not saved.")
     for outcome in result.memories:
         if outcome.saved and (line := saves.summary(outcome)):

@@ -1,13 +1,16 @@
 """What the commands that mount and save memory share: their arguments, and how they report."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Annotated, NoReturn
 
 import typer
 
 from agentkeep.cli.output import note, short, show, warn
+from agentkeep.client.client import Client
 from agentkeep.client.mounts.outcome import Outcome, exit_code
+from agentkeep.errors import AgentkeepError
 
 MemoryId = Annotated[
     str | None, typer.Option("--memory", "--id", metavar="ID", help="The memory, if the agent has several.")
@@ -20,6 +23,8 @@ MountRoot = Annotated[
     typer.Option(envvar="AGENTKEEP_MOUNT_ROOT", metavar="DIR", help="Where the mounts go. [default: /tmp/gh-aw]"),
 ]
 Message = Annotated[str | None, typer.Option("--message", "-m", metavar="TEXT", help="The commit message.")]
+DryRun = Annotated[bool, typer.Option("--dry-run", help="Show what would change, and change nothing.")]
+Force = Annotated[bool, typer.Option("--force", help="Go ahead even where that overrides others' lines.")]
 
 
 def note_trouble(outcome: Outcome) -> None:
@@ -34,10 +39,25 @@ def note_trouble(outcome: Outcome) -> None:
 
 def summary(outcome: Outcome) -> str:
     saved = outcome.saved
+    if saved and saved.get("dry_run"):
+        verdict = "would change as shown" if saved["changed"] else "would not change"
+        return f'{readable(saved.get("diff"))}\nMemory "{outcome.memory}" {verdict}. This was a dry run.'.lstrip()
     if saved and saved["changed"]:
         pushed = ", and pushed it" if saved["pushed"] else ""
         return f'Saved memory "{outcome.memory}" as {short(saved["commit"])}{pushed}.'
     return "" if outcome.error or outcome.held else f'Memory "{outcome.memory}" is unchanged.'
+
+
+def readable(diff: str | None) -> str:
+    return (diff or "").replace("\r\n", "\n").removesuffix("\n")
+
+
+def note_diffs(client: Client, outcomes: Sequence[Outcome]) -> None:
+    """Show what each commit changed, for saves whose content the user has not just written."""
+    for outcome in outcomes:
+        if outcome.saved and outcome.saved["changed"] and not outcome.saved.get("dry_run"):
+            with suppress(AgentkeepError):  # it is saved all the same
+                note(readable(client.agent(outcome.agent).memory(outcome.memory).diff(outcome.commit)["diff"]))
 
 
 def finish(as_json: bool, outcomes: Sequence[Outcome], text: str) -> NoReturn:

@@ -26,6 +26,7 @@ from agentkeep.rules.paths import content_problem, path_problem, shown
 Edit = bytes | TreeEntry | None
 """New content, which keeps a file's executable bit; or an entry whose object is in the store; or None to delete."""
 
+AGENT_TRAILER, RUN_TRAILER = "Agent", "Run"
 SERVICE = Author("agentkeep", "agentkeep@localhost")
 _NOT_IN_IDENTITY = re.compile(r"[<>\x00-\x1f\x7f]")
 _UNDECODED_BYTE = re.compile(r"[\udc80-\udcff]")

@@ -8,8 +8,8 @@ from collections.abc import Iterable, Iterator
 from itertools import count
 from typing import NamedTuple
 
-from agentkeep.git.objects import Commit, ObjectStore
-from agentkeep.git.trees import added_objects
+from agentkeep.git.objects import Commit, ObjectStore, TreeEntry
+from agentkeep.git.trees import added_objects, lookup
 
 MAX_COUNTED = 5000
 
@@ -19,6 +19,14 @@ _OURS, _THEIRS, _BOTH = 1, 2, 3
 class Distance(NamedTuple):
     ahead: int
     behind: int
+
+
+class Revision(NamedTuple):
+    """One commit's change to one path."""
+
+    commit: Commit
+    before: TreeEntry | None
+    after: TreeEntry | None
 
 
 def log(store: ObjectStore, head: str | None) -> Iterator[Commit]:
@@ -67,6 +75,15 @@ def distance(store: ObjectStore, ours: str | None, theirs: Iterable[str | None])
     """How many commits only `ours` reaches, and how many only `theirs` do. Counting stops after `MAX_COUNTED`."""
     walk = _CommitWalk(store, [([ours], _OURS), (theirs, _THEIRS)], MAX_COUNTED)
     return Distance(len(walk.only(_OURS)), len(walk.only(_THEIRS)))
+
+
+def revisions(store: ObjectStore, commits: Iterable[Commit], path: str) -> Iterator[Revision]:
+    """Those of the commits that changed `path` from what their first parent has there."""
+    for commit in commits:
+        parent = next(iter(store.parents(commit.oid)), None)
+        before, after = (lookup(store, tree, path) for tree in (store.tree_of(parent), commit.tree))
+        if before != after:
+            yield Revision(commit, before, after)
 
 
 def objects_of(store: ObjectStore, commits: Iterable[Commit]) -> list[str]:

@@ -149,3 +149,8 @@ def tree_id(folder: TreeEntry | None) -> str:
 def check_depth(prefix: str) -> None:
     if prefix.count("/") > MAX_DEPTH:
         raise Refused(f"Folders are nested more than {MAX_DEPTH} deep. Flatten them.", code="too_deep")
+
+
+def content_of(store: ObjectStore, entry: TreeEntry | None) -> bytes | None:
+    """The content of an ordinary file, and None for anything else."""
+    return store.blob(entry.oid) if entry and entry.is_file else None

@@ -1,5 +1,7 @@
 """Checking a memory out."""
 
+from pydantic import Field
+
 from agentkeep.git import trees
 from agentkeep.git.objects import EMPTY_TREE
 from agentkeep.memory import branch, cautions, contents, pushes
@@ -22,6 +24,7 @@ class Checkout(Value):
     in_home: bool
     unpushed: int
     warnings: list[str]
+    has_overrides: bool = Field(description="Whether a save has ever overridden another's lines on this branch")
 
 
 def checkout(backend: Backend, memory: Memory, since: str | None) -> Checkout:
@@ -43,6 +46,7 @@ def checkout(backend: Backend, memory: Memory, since: str | None) -> Checkout:
         in_home=memory.in_home,
         unpushed=mirror.unpushed,
         warnings=warnings,
+        has_overrides=mirror.override_rows > 0,
     )
 
 

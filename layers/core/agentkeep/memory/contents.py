@@ -60,8 +60,7 @@ def sizes(clone: Clone, folder: str) -> dict[str, int]:
 
 
 def content_at(clone: Clone, folder: str, path: str) -> bytes | None:
-    entry = None if path_problem(path) else trees.lookup(clone, folder, path)
-    return clone.blob(entry.oid) if entry and entry.is_file else None
+    return None if path_problem(path) else trees.content_of(clone, trees.lookup(clone, folder, path))
 
 
 def read(clone: Clone, oids: Iterable[str]) -> dict[str, bytes]:

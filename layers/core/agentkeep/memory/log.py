@@ -10,10 +10,10 @@ from typing import Literal
 from agentkeep.errors import HostUnreachable, Invalid, NotFound
 from agentkeep.git import history, trees
 from agentkeep.git.diff.patch import unified_diff
+from agentkeep.git.editing import AGENT_TRAILER, RUN_TRAILER
 from agentkeep.git.objects import FILE, Commit, printable
 from agentkeep.memory import branch, contents
 from agentkeep.memory.memory import Memory
-from agentkeep.memory.saving import AGENT_TRAILER, RUN_TRAILER, Change
 from agentkeep.mirror.clone import Clone
 from agentkeep.mirror.record import Mirror, open_clone
 from agentkeep.mirror.refresh import deepen
@@ -173,17 +173,6 @@ def diff(backend: Backend, memory: Memory, *, commit: str | None, base: str | No
         for name, before, after in wanted
     ]
     return Diff(base=old, commit=new, diff=b"".join(patches).decode(errors="replace"), files=files)
-
-
-def reverting(backend: Backend, memory: Memory, name: str, key: str | None) -> Change:
-    """The change that undoes a commit. It is saved like any other, so later changes stay and the rules apply."""
-    past = History(backend, memory)
-    if (commit := past.commit_named(name)) is None:
-        raise NotFound(f'Memory "{memory.config.id}" has no commits yet.', code="commit_not_found")
-    parent = past.parent(commit)
-    undo = contents.difference(past.clone, memory.folder(past.clone, commit), memory.folder(past.clone, parent))
-    message = f'Revert "{past.clone.commit(commit).subject[:200]}"\n\nThis reverts commit {commit}.'
-    return Change(commit, undo.files, message, key=key)
 
 
 def _touches(clone: Clone, commit: Commit, path: str) -> bool:

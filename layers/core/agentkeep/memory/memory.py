@@ -30,6 +30,11 @@ class Memory:
     def author(self) -> Author:
         return agent_author(self.agent.name)
 
+    @property
+    def flags(self) -> str:
+        """What names this memory on a command line."""
+        return f"--agent {self.agent.name}" + ("" if self.config.id == "default" else f" --memory {self.config.id}")
+
     def credential(self, backend: Backend) -> Credential | None:
         return credential_for(
             backend,

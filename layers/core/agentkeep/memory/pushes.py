@@ -8,6 +8,7 @@ from agentkeep.agents import credentials
 from agentkeep.agents.receipts import Receipt
 from agentkeep.agents.registry import Agent
 from agentkeep.errors import Conflict, Invalid
+from agentkeep.memory.change import Change
 from agentkeep.memory.files import Contents
 from agentkeep.memory.memory import Memory, reachable
 from agentkeep.memory.proposal import admit, propose
@@ -49,9 +50,12 @@ class Chosen(Value):
     memory: str
 
 
+class _Corrections(Change):
+    limits_patch = False
+
+
 def state_of(memory: Memory, mirror: Mirror) -> PushState:
-    trouble = mirror.trouble
-    which = f"--agent {memory.agent.name}" + ("" if memory.config.id == "default" else f" --memory {memory.config.id}")
+    trouble, which = mirror.trouble, memory.flags
     if trouble is None:
         return PushState(state="pending" if mirror.unpushed else "pushed")
     if trouble.needs_choice:
@@ -127,11 +131,11 @@ def resolve(backend: Backend, receipt: Receipt, memory: Memory, choice: Choice, 
     if corrections and choice == "remote":
         raise Invalid('Corrected files go with the choice "replay". The choice "remote" takes the host\'s files.')
     seen = fetch_branch(backend, memory.key, memory.credential(backend))
-    admitted = admit(backend, memory, open_clone(backend, seen), seen.head, corrections, "")
+    admitted = admit(backend, memory, open_clone(backend, seen), _Corrections(seen.head, corrections))
 
     def replayed(mirror: Mirror) -> Transition:
         clone = open_clone(backend, mirror)
-        tree = propose(backend, memory, clone, mirror.head, admitted, limit_patch=False).tree
+        tree = propose(backend, memory, clone, mirror.head, admitted).tree
         return replay(
             backend,
             mirror,

@@ -1,20 +1,20 @@
 """Saving a change. It is acknowledged once it is durable in the mirror; the git host hears of it later."""
 
-import hashlib
-import json
-from dataclasses import dataclass
 from typing import Protocol, TypeVar
 
 from pydantic import Field
 
 from agentkeep.errors import Conflict
 from agentkeep.git import trees
-from agentkeep.git.editing import add_commit
+from agentkeep.git.diff.patch import unified_diff
+from agentkeep.git.editing import AGENT_TRAILER, RUN_TRAILER, add_commit
 from agentkeep.git.objects import printable
 from agentkeep.memory import branch, contents, landed
-from agentkeep.memory.files import Contents, File, encoded
+from agentkeep.memory.change import Change
+from agentkeep.memory.files import File, encoded
 from agentkeep.memory.memory import Memory
 from agentkeep.memory.proposal import Admitted, Proposal, admit, callers_folder, propose
+from agentkeep.mirror import overrides
 from agentkeep.mirror.clone import Clone
 from agentkeep.mirror.lock import exclusively
 from agentkeep.mirror.record import Mirror, open_clone
@@ -28,25 +28,16 @@ from agentkeep.wording import some_of
 T_co = TypeVar("T_co", covariant=True)
 T = TypeVar("T")
 
-AGENT_TRAILER, RUN_TRAILER = "Agent", "Run"
 MAX_COMMITS_SEARCHED = 2000
+MAX_DIFF_BYTES = 2**20
 _PATHS_IN_SUBJECT = 3
 
 
-@dataclass(frozen=True)
-class Change:
-    """What the caller did to the files that it had at `base`. `key` is the same each time that it is sent."""
-
-    base: str | None
-    files: Contents
-    message: str | None = None
-    run: str | None = None
-    key: str | None = None
-    if_unchanged: bool = False
-
-
 class Saved(Value):
-    """`files` is what the caller must apply to its folder to match `commit`. `changed` says that a commit was made."""
+    """The outcome of a save.
+
+    `changed` says that a commit was made. `files` is what the caller must apply to its folder to match `commit`.
+    """
 
     memory: str
     commit: str | None
@@ -57,6 +48,7 @@ class Saved(Value):
     skipped: list[str]
     files: dict[str, File | None]
     warnings: list[str]
+    diff: str | None = Field(None, description="What a dry run of a revert, a retry or an import would change")
 
 
 class Transact(Protocol[T_co]):
@@ -70,11 +62,11 @@ def save(backend: Backend, memory: Memory, change: Change, commit: Transact[T]) 
     save_id = _save_id(memory, change)
 
     def attempt(mirror: Mirror) -> tuple[T, Transition | None]:
-        clone = open_clone(backend, mirror)
+        clone, now = open_clone(backend, mirror), backend.clock.now()
         if _has_landed(clone, mirror, change.base, save_id):
-            return commit(_replayed(memory, clone, mirror.head, admitted)), None
-        _check_unchanged(memory, clone, mirror.head, change)
-        proposal = propose(backend, memory, clone, mirror.head, admitted)
+            proposal = _nothing_more(memory, clone, mirror.head, admitted)
+        else:
+            proposal = _proposal(backend, memory, clone, mirror.head, admitted)
         if not proposal.changes:
             return commit(_saved(memory, clone, mirror.head, admitted, proposal)), None
         head = add_commit(
@@ -83,10 +75,13 @@ def save(backend: Backend, memory: Memory, change: Change, commit: Transact[T]) 
             [mirror.head],
             author=memory.author,
             message=_message(memory, change, proposal),
-            at=backend.clock.now(),
-            trailers=trailers(memory, run=change.run, save_id=save_id),
+            at=now,
+            trailers=trailers(memory, run=change.run, save_id=save_id) | change.trailers,
         )
         saved = _saved(memory, clone, head, admitted, proposal)
+        paths = [memory.in_branch(path) for path in proposal.overridden]
+        noted = overrides.between(clone, paths, base=change.base, theirs=mirror.head, merged=head, now=now)
+        mirror = mirror.changed(merge=memory.config.merge, overridden=noted + mirror.overridden)
         moved = advance(backend, mirror, clone, head, saved_by=memory.agent.id, concurrent=change.base != mirror.head)
         return commit(saved, *moved.writes), moved
 
@@ -96,13 +91,17 @@ def save(backend: Backend, memory: Memory, change: Change, commit: Transact[T]) 
     return result
 
 
-def rehearse(backend: Backend, memory: Memory, change: Change) -> Saved:
+def rehearse(backend: Backend, memory: Memory, change: Change, *, with_diff: bool = False) -> Saved:
     """The same verdict and size as `save`, with no effect: `commit` is the caller's base, and `files` is empty."""
     mirror, admitted = _admitted(backend, memory, change)
     clone = open_clone(backend, mirror)
-    _check_unchanged(memory, clone, mirror.head, change)
-    proposal = propose(backend, memory, clone, mirror.head, admitted)
-    return _saved(memory, clone, change.base, admitted, proposal).changed(dry_run=True, files={})
+    proposal = _proposal(backend, memory, clone, mirror.head, admitted)
+    saved = _saved(memory, clone, change.base, admitted, proposal, dry_run=True)
+    if not with_diff:
+        return saved
+    diff = b"".join(unified_diff(each.path, each.old, each.new) for each in proposal.changes)
+    cut = [f"The diff is cut short at {MAX_DIFF_BYTES:,} bytes."] if len(diff) > MAX_DIFF_BYTES else []
+    return saved.changed(diff=diff[:MAX_DIFF_BYTES].decode(errors="replace"), warnings=saved.warnings + cut)
 
 
 def has_landed(backend: Backend, memory: Memory, mirror: Mirror, change: Change) -> bool:
@@ -125,8 +124,14 @@ def trailers(memory: Memory, *, run: str | None = None, save_id: str | None = No
 def _admitted(backend: Backend, memory: Memory, change: Change) -> tuple[Mirror, Admitted]:
     """All that may contact a host comes first, so that other savers do not wait for it."""
     mirror = branch.holding(backend, memory, branch.for_saving(backend, memory), change.base)
-    said = f"{change.message or ''}\n{change.run or ''}"
-    return mirror, admit(backend, memory, open_clone(backend, mirror), change.base, change.files, said)
+    return mirror, admit(backend, memory, open_clone(backend, mirror), change)
+
+
+def _proposal(backend: Backend, memory: Memory, clone: Clone, head: str | None, admitted: Admitted) -> Proposal:
+    if reason := admitted.change.why_needless(memory, clone, head):
+        return _nothing_more(memory, clone, head, admitted, reason)
+    _check_unchanged(memory, clone, head, admitted.change)
+    return propose(backend, memory, clone, head, admitted)
 
 
 def _check_unchanged(memory: Memory, clone: Clone, head: str | None, change: Change) -> None:
@@ -140,11 +145,7 @@ def _check_unchanged(memory: Memory, clone: Clone, head: str | None, change: Cha
 
 def _save_id(memory: Memory, change: Change) -> str | None:
     """Noted in the commit, where it outlives the receipt: merging one change twice would double appended rows."""
-    if change.key is None:
-        return None
-    files = {path: None if data is None else hashlib.sha256(data).hexdigest() for path, data in change.files.items()}
-    named = json.dumps([memory.agent.id, change.key, change.base, files], sort_keys=True)
-    return hashlib.sha256(named.encode()).hexdigest()[: landed.SAVE_ID_LENGTH]
+    return None if change.key is None else change.digest(memory.agent.id, change.key)[: landed.SAVE_ID_LENGTH]
 
 
 def _has_landed(clone: Clone, mirror: Mirror, base: str | None, save_id: str | None) -> bool:
@@ -158,26 +159,32 @@ def _message(memory: Memory, change: Change, proposal: Proposal) -> str:
     return f"{message}\n\nThis overrode changes saved meanwhile in:{overridden}" if overridden else message
 
 
-def _replayed(memory: Memory, clone: Clone, head: str | None, admitted: Admitted) -> Saved:
+def _nothing_more(memory: Memory, clone: Clone, head: str | None, admitted: Admitted, *warnings: str) -> Proposal:
     folder, callers = memory.folder(clone, head), callers_folder(memory, clone, admitted)
-    nothing_more = Proposal(clone.tree_of(head), folder, callers, changes=[], overridden=[], patch_size=0)
-    return _saved(memory, clone, head, admitted, nothing_more)
+    return Proposal(clone.tree_of(head), folder, callers, warnings=warnings)
 
 
-def _saved(memory: Memory, clone: Clone, commit: str | None, admitted: Admitted, proposal: Proposal) -> Saved:
+def _saved(
+    memory: Memory, clone: Clone, commit: str | None, admitted: Admitted, proposal: Proposal, *, dry_run: bool = False
+) -> Saved:
     missing = contents.difference(clone, proposal.callers_folder, proposal.folder)
-    overridden = [printable(path) for path in proposal.overridden]
+    overridden = [printable(path) for path in proposal.overridden] if proposal.changes else []
+    outlived = [each.path for each in proposal.changes if each.new and admitted.sent.get(each.path, b"") is None]
+    won = "This would win" if dry_run else "This save won"
     return Saved(
         memory=memory.config.id,
         commit=commit,
         changed=bool(proposal.changes),
+        dry_run=dry_run,
         patch_size=proposal.patch_size,
         overridden=overridden,
         skipped=[each.path for each in admitted.skipped],
-        files=encoded(missing.files),
+        files={} if dry_run else encoded(missing.files),
         warnings=[
             *(f"Skipped: {each.reason}" for each in admitted.skipped),
-            *(f"{path} was also changed by someone else. This save won; theirs is in the log." for path in overridden),
+            *(f"Someone else changed the same lines of {path}. {won}; theirs stay in the log." for path in overridden),
+            *(f"{printable(path)} stays, with only the lines that others added to it." for path in outlived),
+            *proposal.warnings,
             *missing.warnings,
         ],
     )

@@ -1,8 +1,9 @@
 """Everything about a memory that is known without contacting its host."""
 
-from agentkeep.memory import contents, log, pushes
+from agentkeep.memory import contents, log, overrides, pushes
 from agentkeep.memory.browsing import ListedFile
 from agentkeep.memory.memory import Memory
+from agentkeep.memory.overrides import OverrideView
 from agentkeep.mirror.record import load_mirror, open_clone
 from agentkeep.stores.backend import Backend
 from agentkeep.stores.records import Value
@@ -17,11 +18,12 @@ class Limits(Value):
 
 
 class Status(pushes.Standing):
-    """`commits` are the newest unpushed ones. `overridden` are paths in which a change on the host lost to a save."""
+    """`commits` are the newest unpushed ones. `overrides` are the newest too, and `overridden` are their paths."""
 
     description: str
     commits: list[log.LoggedCommit]
     overridden: list[str]
+    overrides: list[OverrideView]
     file_count: int
     total_bytes: int
     largest_file: ListedFile | None
@@ -33,11 +35,13 @@ def status(backend: Backend, memory: Memory) -> Status:
     clone = open_clone(backend, mirror)
     sizes = contents.sizes(clone, memory.folder(clone, mirror.head))
     largest = max(sizes, key=sizes.__getitem__, default=None)
+    newest = overrides.newest(backend, memory, mirror)
     return Status(
         **dict(pushes.standing(memory, mirror)),
         description=config.description,
         commits=log.described(clone, mirror, log.unpushed(clone, mirror)[:_COMMITS_LISTED]),
-        overridden=list(dict.fromkeys(each.path.removeprefix(memory.in_branch("")) for each in mirror.overridden)),
+        overridden=list(dict.fromkeys(each.path for each in newest)),
+        overrides=newest,
         file_count=len(sizes),
         total_bytes=sum(sizes.values()),
         largest_file=ListedFile(path=largest, size=sizes[largest]) if largest else None,

@@ -4,11 +4,9 @@ from agentkeep.git.editing import SERVICE, add_commit
 from agentkeep.git.history import commits_between, is_ancestor, merge_base
 from agentkeep.git.merge.tree import merge_trees, saver_wins
 from agentkeep.git.objects import printable
+from agentkeep.mirror import overrides
 from agentkeep.mirror.clone import Clone
-from agentkeep.mirror.record import Mirror, Overridden, Trouble
-
-MAX_OVERRIDDEN = 100
-_LONGEST_PATH_KEPT = 300
+from agentkeep.mirror.record import Mirror, Trouble
 
 
 def continues(clone: Clone, old: str | None, tip: str | None) -> bool:
@@ -41,11 +39,6 @@ def halt(mirror: Mirror, tip: str | None, now: float) -> Mirror:
     return mirror.changed(trouble=Trouble(kind="rewritten" if tip else "deleted", reason=reason, at=now, tip=tip))
 
 
-def noting(mirror: Mirror, paths: list[str], commit: str, now: float) -> Mirror:
-    noted = (Overridden(path=printable(path)[:_LONGEST_PATH_KEPT], commit=commit, at=now) for path in paths)
-    return mirror.changed(overridden=(*noted, *mirror.overridden)[:MAX_OVERRIDDEN])
-
-
 def naming(message: str, overridden: list[str]) -> str:
     if not overridden:
         return message
@@ -54,9 +47,10 @@ def naming(message: str, overridden: list[str]) -> str:
 
 
 def _merged(mirror: Mirror, clone: Clone, base: str | None, head: str, tip: str, now: float) -> Mirror:
-    merge = merge_trees(clone, clone.tree_of(base), clone.tree_of(head), clone.tree_of(tip), saver_wins("ours"))
+    merge = merge_trees(clone, clone.tree_of(base), clone.tree_of(head), clone.tree_of(tip), saver_wins(mirror.merge))
     overridden = merge.overridden(clone)
     message = naming(f"Merge remote changes to {mirror.identity.branch}", overridden)
     commit = add_commit(clone, merge.tree, [head, tip], author=SERVICE, message=message, at=now)
     clone.store(commit)
-    return noting(mirror.changed(head=commit), overridden, commit, now)
+    noted = overrides.between(clone, overridden, base=base, theirs=tip, merged=commit, now=now)
+    return mirror.changed(head=commit, overridden=noted + mirror.overridden)

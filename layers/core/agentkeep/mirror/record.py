@@ -7,6 +7,7 @@ from typing import Literal
 from agentkeep.hosts.repository import Repository
 from agentkeep.mirror.clone import Clone
 from agentkeep.mirror.pack_store import PackRef
+from agentkeep.rules.config import DEFAULT_MERGE, MergeRule
 from agentkeep.stores.backend import Backend
 from agentkeep.stores.records import Record, Value
 from agentkeep.stores.table import Key
@@ -94,12 +95,21 @@ class Trouble(Value):
         return self.next_attempt
 
 
-class Overridden(Value):
-    """A path, from the branch's root, in which a change made on the host lost to a save in the merge `commit`."""
+class Override(Value):
+    """A file in which one commit's change lost to a later one's, because both changed the same lines.
+
+    `commit` won, and `lost_commit` holds the text that lost. Each `by` is an agent, or a person who pushed. Overrides
+    that 0.1.0 recorded have only `path`, `commit` and `at`.
+    """
 
     path: str
     commit: str
     at: float
+    by: str | None = None
+    run: str | None = None
+    lost_commit: str | None = None
+    lost_by: str | None = None
+    lost_run: str | None = None
 
 
 class ReplacedHead(Value):
@@ -134,7 +144,9 @@ class Mirror(Record):
     unpushed: int = 0
     unpushed_since: float | None = None
     trouble: Trouble | None = None
-    overridden: tuple[Overridden, ...] = ()
+    merge: MergeRule = DEFAULT_MERGE  # That of the memory which saved last, for merging the host's commits.
+    overridden: tuple[Override, ...] = ()  # On their way to a row of their own, so that this one stays small.
+    override_rows: int = 0
     replaced: tuple[ReplacedHead, ...] = ()
 
     @property

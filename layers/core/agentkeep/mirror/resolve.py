@@ -10,8 +10,9 @@ from agentkeep.git.editing import add_commit, edit_tree
 from agentkeep.git.merge.tree import Clash, Settled, TreeMerge, merge_trees
 from agentkeep.git.objects import EMPTY_TREE, Author, WritableStore
 from agentkeep.git.trees import diff
+from agentkeep.mirror import overrides
 from agentkeep.mirror.clone import Clone
-from agentkeep.mirror.reconcile import naming, noting
+from agentkeep.mirror.reconcile import naming
 from agentkeep.mirror.record import Mirror, ReplacedHead
 from agentkeep.mirror.transitions import Transition, transition
 from agentkeep.stores.backend import Backend
@@ -45,7 +46,8 @@ def replay(
         head = add_commit(clone, tree, [tip], author=author, message=message, at=now, trailers=trailers)
         clone.store(head)
         after = after.changed(head=head, saved_by=saved_by, saved_at=now).with_unpushed(1, now)
-        after = noting(after, overridden, head, now)
+        noted = overrides.between(clone, overridden, base=None, theirs=tip, merged=head, now=now)
+        after = after.changed(overridden=noted + after.overridden)
     return transition(backend, mirror, after, clone)
 
 

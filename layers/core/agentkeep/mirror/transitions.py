@@ -5,6 +5,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from agentkeep.errors import Unavailable
+from agentkeep.mirror import overrides
 from agentkeep.mirror.clone import Clone
 from agentkeep.mirror.compaction import COMPACT, GRACE_SECONDS, packs_to_merge
 from agentkeep.mirror.due_index import index_writes, push_job
@@ -98,8 +99,11 @@ def transition(backend: Backend, before: Mirror, after: Mirror, clone: Clone | N
         jobs += (push_job(after.identity.repository),)
     if after.syncing and after.syncing.on_change and _position(after) != _position(before):
         jobs += (after.syncing.on_change,)
-    put, now = after.put(), backend.clock.now()
-    return Transition(after.after(put), (put, *index_writes(before, after), *(job.due(now) for job in jobs)), jobs)
+    now = backend.clock.now()
+    after, filed = overrides.filed(after, now)
+    put = after.put()
+    writes = put, *filed, *index_writes(before, after), *(job.due(now) for job in jobs)
+    return Transition(after.after(put), writes, jobs)
 
 
 def _position(mirror: Mirror) -> tuple[str | None, ...]:

@@ -1,11 +1,14 @@
 """What a workflow file compiles to, and the defaults that fill it in."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict, dataclass, fields
-from typing import Any, Self
+from dataclasses import asdict, dataclass, field, fields
+from typing import Any, Literal, Self
 
 from agentkeep.rules.profiles import Profile, profile_named
 
+MergeRule = Literal["keep-both", "ours"]
+
+DEFAULT_MERGE: MergeRule = "keep-both"
 DEFAULT_MOUNT_ROOT = "/tmp/gh-aw"
 DEFAULT_ID = "default"
 DEFAULT_BRANCH_PREFIX = "memory"
@@ -34,14 +37,17 @@ class MemoryConfig:
     format_json: bool
     wiki: bool  # the branch is in the repository's wiki, NAME.wiki.git
     profile: str
+    # Left out of JSON at its default, since 0.1.0's client compares a memory's members with its own for equality.
+    merge: MergeRule = field(default=DEFAULT_MERGE, metadata={"exclude_if": lambda rule: rule == DEFAULT_MERGE})
 
     def as_json(self) -> dict[str, Any]:
-        return {name: list(value) if isinstance(value, tuple) else value for name, value in asdict(self).items()}
+        members = {name: list(value) if isinstance(value, tuple) else value for name, value in asdict(self).items()}
+        return {name: value for name, value in members.items() if (name, value) != ("merge", DEFAULT_MERGE)}
 
     @classmethod
     def from_json(cls, document: Mapping[str, Any]) -> Self:
         """The inverse of `as_json`. Members that a later release added are passed over."""
-        known = {field.name: document[field.name] for field in fields(cls)}
+        known = {each.name: document[each.name] for each in fields(cls) if each.name in document}
         known.update({name: tuple(value) for name, value in known.items() if isinstance(value, list)})
         return cls(**known)
 
@@ -91,6 +97,7 @@ def memory_from(settings: Mapping[str, Any], profile: Profile, stem: str) -> Mem
         format_json=settings.get("format-json", False),
         wiki=wiki,
         profile=profile.name,
+        merge=settings.get("merge", DEFAULT_MERGE),
     )
 
 

@@ -1,6 +1,6 @@
 """Whether a change keeps a memory's rules. Paths are relative to the mount."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
 from agentkeep.errors import Violation
@@ -55,14 +55,40 @@ def patch_size(
 
 
 def judge(
-    config: MemoryConfig, changes: Sequence[FileChange], *, count_before: int, count_after: int, patch_size: int
+    config: MemoryConfig,
+    changes: Sequence[FileChange],
+    *,
+    count_before: int,
+    count_after: int,
+    patch_size: int,
+    merged: Collection[str] = (),
 ) -> list[Violation]:
-    """Every limit that this save breaks. What is already past a limit may stay or shrink; it may not grow."""
+    """Every limit that this save breaks. What is already past a limit may stay or shrink; it may not grow.
+
+    The saver's own version of each `merged` file fits, so what others added may take it to twice the limit.
+    """
     return [
-        *(violation for change in changes for violation in _file_violations(config, change)),
+        *(violation for change in changes for violation in _file_violations(config, change, change.path in merged)),
         *_count_violations(config, changes, count_before, count_after),
         *_patch_violations(config, patch_size),
     ]
+
+
+def size_warnings(config: MemoryConfig, changes: Sequence[FileChange], merged: Collection[str]) -> list[str]:
+    """A sentence for each of the `merged` files that has passed `max-file-size`."""
+    return [
+        f"{_merged_size(config, change)} It is saved, but a run that makes it longer is refused. Shorten or split it, "
+        "or raise max-file-size."
+        for change in changes
+        if change.path in merged and len(change.new or b"") > config.max_file_size
+    ]
+
+
+def _merged_size(config: MemoryConfig, change: FileChange) -> str:
+    return (
+        f"With what others saved meanwhile, {change.path} is {len(change.new or b''):,} bytes; max-file-size for "
+        f'memory "{config.id}" is {config.max_file_size:,}.'
+    )
 
 
 def _unlisted(config: MemoryConfig, path: str) -> Iterator[Violation]:
@@ -83,15 +109,14 @@ def _unlisted(config: MemoryConfig, path: str) -> Iterator[Violation]:
         yield Violation("allowed-extensions", path, message, limit=list(config.allowed_extensions), actual=extension)
 
 
-def _file_violations(config: MemoryConfig, change: FileChange) -> Iterator[Violation]:
+def _file_violations(config: MemoryConfig, change: FileChange, merged: bool) -> Iterator[Violation]:
     if change.new is None:
         return
     size, limit = len(change.new), config.max_file_size
-    if size > limit and change.growth:
-        message = (
-            f'{change.path} is {size:,} bytes; max-file-size for memory "{config.id}" is {limit:,}. '
-            "Raise max-file-size or split the file."
-        )
+    if size > limit * (2 if merged else 1) and change.growth:
+        fact = f'{change.path} is {size:,} bytes; max-file-size for memory "{config.id}" is {limit:,}.'
+        fact = f"{_merged_size(config, change)} A merge may reach twice that." if merged else fact
+        message = f"{fact} Raise max-file-size or split the file."
         yield Violation("max-file-size", change.path, message, limit=limit, actual=size)
     if problem := content_problem(change.path, change.new):
         yield Violation("path", change.path, problem)

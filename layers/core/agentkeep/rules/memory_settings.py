@@ -4,8 +4,9 @@ import json
 import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, get_args
 
+from agentkeep.rules.config import MergeRule
 from agentkeep.rules.documents import Items, Node, Pairs, Scalar, Source, nearest
 from agentkeep.rules.globs import MAX_GLOBS, glob_problem
 from agentkeep.rules.paths import branch_problem, shown
@@ -65,6 +66,13 @@ class SettingsReader:
         if text.lower() not in ("true", "false"):
             raise self.source.error(node.line, f"{key} is {_described(text)}. Write true or false.")
         return text.lower() == "true"
+
+    def merge_rule(self, key: str, node: Node) -> str:
+        text = self.text(key, node)
+        if text.lower() not in get_args(MergeRule):
+            fix = "Write keep-both to keep what each run adds, or ours to let the later save win wherever edits touch."
+            raise self.source.error(node.line, f"{key} is {_described(text)}. {fix}")
+        return text.lower()
 
     def identifier(self, key: str, node: Node) -> str:
         text = self.text(key, node)
@@ -179,6 +187,7 @@ KEYS: dict[str, Callable[[SettingsReader, str, Node], object]] = {
     "max-patch-size": SettingsReader.patch_size,
     "format-json": SettingsReader.flag,
     "wiki": SettingsReader.flag,
+    "merge": SettingsReader.merge_rule,
 }
 
 

@@ -1,6 +1,7 @@
 """A memory as its tools use it. A file is saved only if it is still as it was read, so no writer undoes another."""
 
 import threading
+from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass
 from itertools import count
@@ -11,10 +12,20 @@ from agentkeep.backoff import backoff
 from agentkeep.errors import Conflict, NotFound, Refused, Unavailable
 from agentkeep.rules.paths import shown
 from agentkeep.stores.records import Value
+from agentkeep.wording import plural
 
 RETRY_SECONDS = 20
 
+_EXCERPT_CHARACTERS = 2000
 _TURNS = [threading.Lock() for _ in range(64)]  # so that threads of one process do not make each other start again
+
+
+class ReplacedText(Value):
+    """Lines that a write removed although the caller had not read them. The file is still whole at `commit`."""
+
+    commit: str
+    line_count: int
+    excerpt: str
 
 
 class Outcome(Value):
@@ -24,6 +35,7 @@ class Outcome(Value):
     commit: str | None
     committed: bool
     warnings: list[str]
+    replaced: ReplacedText | None = None
 
 
 @dataclass(frozen=True)
@@ -52,9 +64,9 @@ class OpenMemory:
     config: Json
     others: list[str]
 
-    def read(self, path: str) -> FetchedFile:
+    def read(self, path: str, commit: str | None = None) -> FetchedFile:
         try:
-            found = self.gateway.json("GET", f"{self.route}/file", path=path)
+            found = self.gateway.json("GET", f"{self.route}/file", path=path, commit=commit)
         except NotFound as error:
             if error.code != "file_not_found":
                 raise
@@ -64,9 +76,10 @@ class OpenMemory:
 
     def replace(self, path: str, text: str | None, base: str | None, message: str | None) -> Outcome:
         if base is None:
-            return self.rewrite(path, lambda file: file.require() if text is None else text, message)
-        if outcome := self._save(path, text, base, message):
-            return outcome
+            file, outcome = self._rewrite(path, lambda file: file.require() if text is None else text, message)
+            return _naming_unread(outcome, file, text or "")
+        if saved := self._save(path, text, base, message):
+            return saved
         raise Conflict(
             f"Someone changed {shown(path)} after you read it. Nothing was saved. Call read_memory, and make "
             "your change again on what is there now.",
@@ -75,13 +88,18 @@ class OpenMemory:
 
     def rewrite(self, path: str, change: Callable[[FetchedFile], str | None], message: str | None) -> Outcome:
         """Read, change and save, starting again if somebody else saved the file in between."""
+        return self._rewrite(path, change, message)[1]
+
+    def _rewrite(
+        self, path: str, change: Callable[[FetchedFile], str | None], message: str | None
+    ) -> tuple[FetchedFile, Outcome]:
         clock = self.gateway.call.backend.clock
         deadline, retries = clock.now() + RETRY_SECONDS, count()
         while clock.now() < deadline:
             with _TURNS[hash((self.route, path)) % len(_TURNS)]:
                 file = self.read(path)
                 if outcome := self._save(path, change(file), file.commit, message):
-                    return outcome
+                    return file, outcome
             clock.sleep(backoff(next(retries), 0.04, 2))
         raise Unavailable(f"Others keep changing {shown(path)}. Nothing was saved; try again.", code="busy")
 
@@ -99,3 +117,20 @@ class OpenMemory:
         stuck = [saved["push"]["reason"]] if saved["push"]["state"] not in ("pushed", "pending") else []
         warnings = [*saved["warnings"], *stuck]
         return Outcome(path=path, commit=saved["commit"], committed=saved["changed"], warnings=warnings)
+
+
+def _naming_unread(outcome: Outcome, before: FetchedFile, text: str) -> Outcome:
+    """With no `base_commit`, nothing shows that the caller knew what the file held."""
+    if not (outcome.committed and before.answer and before.commit):
+        return outcome
+    old = before.answer["text"]
+    gone = list((Counter(filter(str.strip, (old or "").splitlines())) - Counter(text.splitlines())).elements())
+    if old is not None and not gone:
+        return outcome
+    warning = (
+        f"This replaced {plural(len(gone), 'line') if gone else 'a binary file'} in {shown(before.path)}, which you "
+        f"may not have read, since you gave no base_commit. To get the earlier text back, call read_memory with "
+        f"commit {before.commit}, and write again what should stay."
+    )
+    replaced = ReplacedText(commit=before.commit, line_count=len(gone), excerpt="\n".join(gone)[:_EXCERPT_CHARACTERS])
+    return outcome.changed(warnings=[*outcome.warnings, warning], replaced=replaced)

@@ -45,6 +45,7 @@ class AboutFile(AboutMemory):
 
 class Reading(AboutFile):
     offset: Annotated[int, Field(ge=0, description="The `next_offset` of the part before, for a long file.")] = 0
+    commit: Annotated[str | None, Field(description="Read the file as it was at this commit.")] = None
 
 
 class Changing(AboutFile):
@@ -108,7 +109,7 @@ def list_memory(gateway: Gateway, arguments: AboutFolder) -> Listing:
 @box.tool("GET", f"{MEMORY_PATH}/file", "reads")
 def read_memory(gateway: Gateway, arguments: Reading) -> Content:
     """Read a text file from long-term memory."""
-    file = _open(gateway, arguments).read(arguments.path)
+    file = _open(gateway, arguments).read(arguments.path, arguments.commit)
     text, end = file.text(), arguments.offset + MAX_READ_CHARACTERS
     return Content(
         **{name: file.answer[name] for name in ("path", "commit", "size")},
@@ -128,7 +129,8 @@ def search_memory(gateway: Gateway, arguments: Search) -> Matches:
 def write_memory(gateway: Gateway, arguments: Writing) -> Outcome:
     """Create a file in long-term memory, or replace all of one.
 
-    To replace a file that you read, give base_commit. To change part of one, prefer append_memory or edit_memory.
+    To replace a file that you read, give base_commit; without it, `replaced` says what was there. To change part of
+    one, prefer append_memory or edit_memory.
     """
     return _open(gateway, arguments).replace(
         arguments.path, arguments.content, arguments.base_commit, arguments.message

@@ -7,15 +7,19 @@ from pydantic import Field
 from agentkeep.api.paging import Cursor, Limit
 from agentkeep.api.routes.agents import visible_page
 from agentkeep.api.routing import AGENT, AGENT_PATH, OWNER, VIEWER, Call, Router
-from agentkeep.memory import branch, pushes, saving, screening
+from agentkeep.memory import branch, overrides, pushes, saving, screening
 from agentkeep.memory import memory as memories
+from agentkeep.memory.change import Change
 from agentkeep.memory.checkout import Checkout, checkout
 from agentkeep.memory.files import SentFiles, decoded
+from agentkeep.memory.held import checkpoints
+from agentkeep.memory.importing import NotesImport
 from agentkeep.memory.memory import Memory
-from agentkeep.memory.saving import Change, Saved
+from agentkeep.memory.saving import Saved
 from agentkeep.memory.status import Status, status
 from agentkeep.mirror.record import load_mirror
 from agentkeep.stores.records import Input, Value
+from agentkeep.wording import plural
 
 router = Router()
 
@@ -23,6 +27,10 @@ MEMORY_PATH = f"{AGENT_PATH}/memories/{{memory_id}}"
 
 Wait = Annotated[Literal["push"] | None, Field(description=f"Wait up to {pushes.WAIT_SECONDS} seconds for the push")]
 CommitId = Annotated[str, Field(min_length=1, max_length=64)]
+HeldId = Annotated[str, Field(pattern="^[A-Za-z0-9-]{8,64}$")]
+Force = Annotated[bool, Field(description="Override others' lines where they conflict, rather than answer 409")]
+RunId = Annotated[str, Field(max_length=200)]
+CommitMessage = Annotated[str, Field(max_length=4000)]
 
 
 class NewChange(Input):
@@ -30,12 +38,23 @@ class NewChange(Input):
 
     base: CommitId | None
     files: SentFiles
-    message: Annotated[str, Field(max_length=4000)] | None = None
-    run: Annotated[str, Field(max_length=200)] | None = None
+    message: CommitMessage | None = None
+    run: RunId | None = None
     if_unchanged: bool = Field(False, description="Answer 409 rather than merge if one of `files` changed since `base`")
 
+    from_empty: bool = Field(
+        False, description="With a null `base`: the memory was empty, so merge and do not overwrite"
+    )
+    checkpoint: HeldId | None = Field(None, description="The checkpoint whose place this change takes")
+
     def change(self, key: str | None) -> Change:
-        return Change(self.base, decoded(self.files), self.message, self.run, key, self.if_unchanged)
+        return Change(self.base, decoded(self.files), self.message, self.run, key, self.if_unchanged, self.from_empty)
+
+
+class NewNotes(Input):
+    files: SentFiles
+    message: CommitMessage | None = None
+    force: Force = False
 
 
 class SaveAnswer(Saved):
@@ -77,6 +96,12 @@ def save_answer(call: Call, saved: Saved) -> SaveAnswer:
     return SaveAnswer(**with_push(call, saved))
 
 
+def save_or_preview(call: Call, memory: Memory, change: Change, *, dry_run: bool) -> Saved:
+    if dry_run:
+        return saving.rehearse(call.backend, memory, change, with_diff=True)
+    return saving.save(call.backend, memory, change, call.receipt.commit)
+
+
 def _status_after_push(call: Call, chosen: pushes.Chosen) -> Status:
     memory = memory_of(call, chosen.memory)
     pushes.wait(call.backend, memory)
@@ -99,10 +124,31 @@ def save_memory(call: Call, memory_id: str, body: NewChange, wait: Wait = None, 
     memory, change = memory_of(call, memory_id), body.change(call.receipt.key)
     if dry_run:
         return saving.rehearse(call.backend, memory, change)
-    saved = saving.save(call.backend, memory, change, call.receipt.commit)
+    if body.checkpoint:
+        saved = checkpoints.save(call.backend, call.receipt, memory, change, body.checkpoint)
+    else:
+        saved = saving.save(call.backend, memory, change, call.receipt.commit)
     if wait and not saved.committed:
         pushes.try_again(call.backend, memory)
     return saved
+
+
+@router.route("POST", f"{MEMORY_PATH}/import", OWNER, finish=save_answer)
+def import_notes(call: Call, memory_id: str, body: NewNotes, wait: Wait = None, dry_run: bool = False) -> Saved:
+    """Bring in many files at once, under every rule but `max-patch-size`. Nothing is deleted.
+
+    A file that the memory has too is merged with it. If they conflict, the answer is 409 `import_conflict`.
+    """
+    files = {path: content for path, content in decoded(body.files).items() if content is not None}
+    message = body.message or f"{call.agent.name}: import {plural(len(files), 'file')}"
+    change = NotesImport(None, files, message, key=call.receipt.key, force=body.force)
+    return save_or_preview(call, memory_of(call, memory_id), change, dry_run=dry_run)
+
+
+@router.route("POST", f"{MEMORY_PATH}/overrides/acknowledge", AGENT)
+def acknowledge_overrides(call: Call, memory_id: str) -> overrides.OverrideList:
+    """List the overrides that this agent lost since it last asked. They stay in the memory's status."""
+    return overrides.acknowledge(call.backend, call.receipt, memory_of(call, memory_id))
 
 
 @router.route("GET", f"{MEMORY_PATH}/status", VIEWER)

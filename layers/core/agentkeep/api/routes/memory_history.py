@@ -5,9 +5,9 @@ from typing import Annotated
 from pydantic import Field
 
 from agentkeep.api.paging import Cursor, Limit
-from agentkeep.api.routes.memory import MEMORY_PATH, CommitId, Wait, memory_of, save_answer
+from agentkeep.api.routes.memory import MEMORY_PATH, CommitId, Force, Wait, memory_of, save_answer, save_or_preview
 from agentkeep.api.routing import AGENT, VIEWER, Call, Router
-from agentkeep.memory import browsing, log, saving
+from agentkeep.memory import browsing, log, revert, saving
 from agentkeep.stores.records import Input
 
 router = Router(MEMORY_PATH)
@@ -15,6 +15,7 @@ router = Router(MEMORY_PATH)
 
 class Revert(Input):
     commit: CommitId
+    force: Force = False
 
 
 @router.route("GET", "/log", VIEWER)
@@ -58,8 +59,11 @@ def search_memory(
 
 
 @router.route("POST", "/revert", AGENT, finish=save_answer)
-def revert_memory(call: Call, memory_id: str, body: Revert, wait: Wait = None) -> saving.Saved:
-    """Undo a commit with a new one. Later changes are kept, and the memory's rules apply."""
+def revert_memory(call: Call, memory_id: str, body: Revert, wait: Wait = None, dry_run: bool = False) -> saving.Saved:
+    """Take back one commit's lines with a new commit, under every rule but `max-patch-size`.
+
+    If later commits changed the same lines, the answer is 409 `revert_conflict`, with their `paths`.
+    """
     memory = memory_of(call, memory_id)
-    change = log.reverting(call.backend, memory, body.commit, call.receipt.key)
-    return saving.save(call.backend, memory, change, call.receipt.commit)
+    change = revert.reverting(call.backend, memory, body.commit, call.receipt.key, force=body.force)
+    return save_or_preview(call, memory, change, dry_run=dry_run)

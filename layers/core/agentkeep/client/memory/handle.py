@@ -3,16 +3,7 @@
 from itertools import islice
 from typing import Any, Literal, cast
 
-from agentkeep.client.memory.results import (
-    Checkout,
-    Commit,
-    Diff,
-    Found,
-    Listed,
-    Push,
-    Saved,
-    Status,
-)
+from agentkeep.client.memory.results import Checkout, Commit, Diff, Found, Listed, Override, Push, Saved, Status
 from agentkeep.client.memory.wire import Files, decode_file, encode_files, filled, waiting, with_bytes
 from agentkeep.client.transport import Query, Transport
 from agentkeep.client.urls import segment
@@ -25,7 +16,7 @@ class Memory:
 
     >>> memory = client.agent("triage").memory()
     >>> seen = memory.checkout()
-    >>> memory.save({"notes.md": "Labels are lower case.\\n"}, base=seen["commit"])
+    >>> memory.save({"notes.md": "Labels are lower case.\\n"}, base=seen["commit"], from_empty=not seen["commit"])
     """
 
     def __init__(self, transport: Transport, agent_path: str, memory_id: str) -> None:
@@ -48,17 +39,22 @@ class Memory:
         dry_run: bool = False,
         if_unchanged: bool = False,
         key: str | None = None,
+        from_empty: bool = False,
+        checkpoint: str | None = None,
     ) -> Saved:
         """Merge these changes, made on the commit `base`, into the memory. The save is durable when this returns.
 
         `wait` gives the push a bounded time, also when there are no files. A save that is repeated with the same `key`
         takes effect once. A save that breaks a rule raises `RulesBroken`. With `if_unchanged`, a file that someone else
         has changed since `base` is not merged: that raises `Conflict`, `stale_base`.
+
+        With no `base`, these files replace those of the same names, unless you started `from_empty`: from a checkout
+        that had no commit yet. The save ends the `checkpoint` of that id.
         """
         data = {
             "base": base,
             "files": encode_files(files),
-            **filled(message=message, run=run, if_unchanged=if_unchanged),
+            **filled(message=message, run=run, if_unchanged=if_unchanged, from_empty=from_empty, checkpoint=checkpoint),
         }
         query: Query = {"wait": waiting(wait), "dry_run": dry_run or None}
         return cast(
@@ -84,9 +80,34 @@ class Memory:
     def search(self, text: str, *, path: str | None = None, limit: int | None = None) -> Found:
         return cast(Found, self._get("/search", q=text, path=path, limit=limit))
 
-    def revert(self, commit: str, *, wait: bool = False) -> Saved:
-        """Undo one commit with a new one."""
-        return cast(Saved, with_bytes(self._post("/revert", {"commit": commit}, wait=waiting(wait))))
+    def revert(self, commit: str, *, wait: bool = False, force: bool = False, dry_run: bool = False) -> Saved:
+        """Take back one commit's lines with a new commit. A `dry_run` gives the `diff`, and changes nothing.
+
+        If later commits changed the same lines, this raises `Conflict`, `revert_conflict`, unless given `force`.
+        """
+        data = {"commit": commit, **filled(force=force)}
+        return cast(Saved, with_bytes(self._post("/revert", data, wait=waiting(wait), dry_run=dry_run or None)))
+
+    def import_files(
+        self,
+        files: Files,
+        *,
+        message: str | None = None,
+        wait: bool = False,
+        force: bool = False,
+        dry_run: bool = False,
+    ) -> Saved:
+        """Bring in many files at once, under every rule but `max-patch-size`. Only the owner may.
+
+        One that the memory has too is merged with it. If they conflict, this raises `Conflict`, `import_conflict`,
+        unless given `force`.
+        """
+        data = {"files": encode_files(files), **filled(message=message, force=force)}
+        return cast(Saved, with_bytes(self._post("/import", data, wait=waiting(wait), dry_run=dry_run or None)))
+
+    def acknowledge_overrides(self) -> list[Override]:
+        """The overrides that this agent lost since it last asked, newest first."""
+        return cast(list[Override], self._post("/overrides/acknowledge")["overrides"])
 
     def status(self) -> Status:
         """What is not pushed yet, and why."""
@@ -115,5 +136,5 @@ class Memory:
     def _get(self, route: str, **query: str | int | None) -> Any:
         return self._transport.json("GET", self._path + route, query=query)
 
-    def _post(self, route: str, data: Any = None, **query: str | None) -> Any:
+    def _post(self, route: str, data: Any = None, **query: str | bool | None) -> Any:
         return self._transport.json("POST", self._path + route, data, query=query)

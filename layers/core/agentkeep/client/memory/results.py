@@ -1,6 +1,6 @@
 """What the routes of repo memory answer."""
 
-from typing import Any, Literal, TypedDict
+from typing import Any, Literal, NotRequired, TypedDict
 
 PushState = Literal["pushed", "pending", "rejected", "denied", "diverged"]
 
@@ -14,6 +14,7 @@ class Checkout(TypedDict):
     in_home: bool  # the repository is the local service's own
     warnings: list[str]
     unpushed: int
+    has_overrides: NotRequired[bool]  # so `acknowledge_overrides` may have something to tell
 
 
 class Push(TypedDict):
@@ -31,6 +32,8 @@ class Saved(TypedDict):
     files: dict[str, bytes | None]  # apply these before using `commit` as a base
     warnings: list[str]
     push: Push
+    dry_run: NotRequired[bool]
+    diff: NotRequired[str | None]  # in a dry run of a revert, a retry or an import
 
 
 class Commit(TypedDict):
@@ -44,6 +47,20 @@ class Commit(TypedDict):
     pushed: bool
 
 
+class Override(TypedDict):
+    """A file in which the change of `lost_commit` lost to that of `commit`. `command` shows the lost lines."""
+
+    path: str
+    at: str
+    commit: str
+    by: str | None
+    run: str | None
+    lost_commit: str | None
+    lost_by: str | None
+    lost_run: str | None
+    command: str
+
+
 class Status(TypedDict):
     repository: str
     branch: str
@@ -55,6 +72,7 @@ class Status(TypedDict):
     unpushed_since: str | None
     commits: list[Commit]  # those that are not pushed
     overridden: list[str]
+    overrides: NotRequired[list[Override]]  # the newest; `overridden` are their paths
     file_count: int
     total_bytes: int
     largest_file: Any

@@ -41,10 +41,9 @@ class HeldWork:
         """Oldest first. `held_id` may be abbreviated. What only this disk held is given to the service on the way."""
         agents = [self._client.agent(self._name).info()] if self._name else self._client.agents()
         self._hold_from_killed_runs()
-        shelved = self._shelf.records()
-        found = [held for agent in agents for held in self._of(agent, shelved)]
+        found = [held for agent in agents for held in self._of(agent)]
         ours = {agent["id"] for agent in agents}
-        for record in shelved:
+        for record in self._shelf.records():
             if record.agent_id not in ours and self._name in (None, record.agent):
                 self._notify(
                     f'{self._shelf.folder(record.id).parent} holds changes of agent "{record.agent}" that this service '
@@ -57,9 +56,13 @@ class HeldWork:
         """The service's copy, which is safe to print: it has no file with a threat finding."""
         return self._client.agent(held.agent).held.get(held.info["id"])["files"]
 
+    def preview(self, changes: list[Held]) -> list[Outcome]:
+        """What a retry of each would change, were it the only one."""
+        return [self._retry(held, dry_run=True) for held in changes]
+
     def retry(self, changes: list[Held]) -> list[Outcome]:
         """Save each in turn, whatever becomes of the others. Then wait for the push of each memory."""
-        outcomes = [self._retry(held) for held in changes]
+        outcomes = [self._retry(held, dry_run=False) for held in changes]
         last = {(outcome.agent, outcome.memory): outcome for outcome in outcomes if outcome.saved}
         for outcome in last.values():
             await_push(self._client, outcome, waited=False)
@@ -70,18 +73,20 @@ class HeldWork:
             self._client.agent(held.agent).held.discard(held.info["id"])
         self._shelf.remove(held.info["id"])
 
-    def _retry(self, held: Held) -> Outcome:
+    def _retry(self, held: Held, *, dry_run: bool) -> Outcome:
         held_id = held.info["id"]
         outcome = Outcome(held.agent, held.info["memory"], held.folder, held=[held_id])
         try:
             files = self._shelf.changes(held.on_disk) if held.on_disk else None
-            answer = self._client.agent(held.agent).held.retry(held_id, files)
+            answer = self._client.agent(held.agent).held.retry(held_id, files, dry_run=dry_run)
         except AgentkeepError as error:
             outcome.error = error
             where = f" Its files, which you may correct, are in {held.folder}" if held.folder else ""
             outcome.notes.append(f"{held_id} is still held.{where}")
             return outcome
         outcome.saved, outcome.commit = answer, answer["commit"]
+        if dry_run:
+            return outcome
         if answer["held"]["state"] == "held":
             outcome.error = _incomplete(answer["held"], held.folder)
         else:
@@ -89,19 +94,13 @@ class HeldWork:
             self._shelf.remove(held_id)
         return outcome
 
-    def _of(self, agent: AgentInfo, shelved: list[Shelved]) -> list[Held]:
+    def _of(self, agent: AgentInfo) -> list[Held]:
         name = agent["name"]
-        target = self._client.agent(name)
-        found = {info["id"]: Held(name, info, None, None) for info in target.held.list()}
-        for record in shelved:
-            if record.agent_id != agent["id"]:
-                continue
-            try:
-                info = found[record.id].info if record.id in found else self._shelf.upload(record, target)
-            except AgentkeepError as error:
-                self._notify(f"The service did not take its copy of {record.id}. {error.detail}")
-                info = _as_info(record)
-            if info["state"] == "held":
+        listed = self._shelf.reconcile(self._client.agent(name), agent["id"], self._notify)
+        found = {held_id: Held(name, info, None, None) for held_id, info in listed.items()}
+        for record in self._shelf.records():
+            if record.agent_id == agent["id"]:
+                info = listed.get(record.id) or _as_info(record)
                 found[record.id] = Held(name, info, record, str(self._shelf.folder(record.id)))
         return list(found.values())
 

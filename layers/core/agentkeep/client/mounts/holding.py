@@ -1,6 +1,5 @@
 """Holding what a mount could not save: on this disk first, then in the service."""
 
-import os
 from collections.abc import Callable
 from dataclasses import dataclass
 
@@ -8,12 +7,8 @@ from agentkeep.client.client import Client
 from agentkeep.client.mounts.overlap import overlaid, remainder
 from agentkeep.client.mounts.scanning import Changes
 from agentkeep.client.mounts.shelf import Shelf, Shelved
-from agentkeep.client.mounts.state import Outgoing, State
+from agentkeep.client.mounts.state import State
 from agentkeep.errors import AgentkeepError
-
-
-def new_id() -> str:
-    return os.urandom(8).hex()
 
 
 @dataclass
@@ -32,22 +27,26 @@ class Holder:
         """
         state, records = self.state, []
         if state.outgoing is None and changes:
-            state.outgoing = Outgoing(new_id(), dict(changes), None, state.run, may_have_landed=False)
+            state.set_out(changes, None, state.run, sending=False)
             self.store()
         if (first := state.outgoing) is None:
             return []
         if not first.held:
-            records.append(self.shelve(first.id, first.files, reason, first.message))
+            records.append(self.shelve(first.id, first.files, reason, first.message, first.checkpoint))
             first.held = True
         if for_good and (rest := remainder(state.index, first.files, changes)):
-            records.append(self.shelve(f"{first.id}-2", rest, reason))
+            records.append(self.shelve(f"{first.id}-2", rest, reason, None, state.checkpoint))
+            state.checkpoint = None
             state.index, state.outgoing, state.detached = overlaid(state.index, changes), None, True
         self.store()
         return records
 
-    def shelve(self, held_id: str, changes: Changes, reason: str, message: str | None = None) -> Shelved:
+    def shelve(
+        self, held_id: str, changes: Changes, reason: str, message: str | None = None, checkpoint: str | None = None
+    ) -> Shelved:
         state = self.state
         record = Shelved(held_id, state.agent, state.agent_id, state.config.id, state.base, reason, state.run, message)
+        record.checkpoint = checkpoint
         return Shelf(self.client.home).put(record, changes)
 
     def announce(self, records: list[Shelved], *, upload: bool) -> list[str]:
@@ -59,8 +58,8 @@ class Holder:
         try:
             if upload:
                 info = shelf.upload(record, self.client.agent(record.agent))
-                if info["state"] == "saved":
-                    return f'The changes to memory "{record.memory}" had reached the service after all, and are saved.'
+                if (fate := info["state"]) != "held":
+                    return f'The changes to memory "{record.memory}" had reached the service after all, and are {fate}.'
                 less = ", less the files with a threat finding" if info["omitted"] else ""
                 elsewhere = f"and in the service{less}."
         except AgentkeepError as error:

@@ -3,6 +3,7 @@
 Nothing is removed from the folder unless it is in the memory, is held, or has been moved aside.
 """
 
+import threading
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import AbstractContextManager, ExitStack, contextmanager
 from pathlib import Path
@@ -90,12 +91,21 @@ class Mount:
             changes = {}  # all gone and nothing new: the folder was cleared away, which is not a deletion
         reason = f"Run {known.run} ended before it could save." if known.run else "The folder had unsaved changes."
         records = self.holder(known).hold(changes, reason, for_good=True)
-        known.in_use, known.run = False, None
+        known.in_use, known.run, known.checkpoint = False, None, None
         self.store(known)
         return records
 
-    def take_in(self, known: State, changes: Changes) -> None:
+    def take_in(self, known: State, changes: Changes, *, flush_later: bool = False) -> None:
+        """Write these files, and flush them to the disk before the stored index says that they are there.
+
+        A run does not keep its command waiting for that. A file that is torn meanwhile is known by its time.
+        """
         left_out = writing.apply(self.folder, known.index, changes)
+        mounted = changes.keys() - left_out.keys()
+        if flush_later:
+            threading.Thread(target=writing.flush, args=(self.folder, mounted), daemon=True).start()
+        else:
+            writing.flush(self.folder, mounted)
         known.left_out = sorted({*known.left_out, *left_out})
         for problem in left_out.values():
             self.notify(f'Warning: {problem} It stays in memory "{known.config.id}", but is not in the folder.')
@@ -106,7 +116,8 @@ class Mount:
             self.notify("\n".join([records[0].reason, *notes]))
         index = _accounted_for(old) if old else {}
         found = scan(self.folder, index, config)
-        reusable = old if old and _is_base_for(old, agent, config) and not (found.changes or found.obstacles) else None
+        in_order = not (found.changes or found.obstacles or found.torn)
+        reusable = old if old and in_order and _is_base_for(old, agent, config) else None
         checkout, complete = _fetch(self.client.agent(agent["name"]).memory(config.id), reusable)
         incoming = checkout["files"]
         new = State(str(self.folder), agent["name"], agent["id"], config, checkout["repository"], index=index)
@@ -115,9 +126,9 @@ class Mount:
             new.detached = True  # until the last file is written, so that a crash cannot leave a false base
             self.store(new)
             self._set_aside([*strays, *found.obstacles])
-            new.index = overlaid(index, found.changes | dict.fromkeys(strays))
+            new.index = overlaid(index, found.changes | dict.fromkeys(strays) | dict.fromkeys(found.torn, b""))
             new.index = {path: stamp for path, stamp in new.index.items() if not found.obstructs(path)}
-            self.take_in(new, dict.fromkeys(new.index if complete else ()) | incoming)
+            self.take_in(new, dict.fromkeys(new.index if complete else ()) | incoming, flush_later=run is not None)
         new.base, new.detached, new.in_use, new.run = checkout["commit"], False, True, run
         self.store(new)
         return checkout

@@ -1,6 +1,7 @@
 """What to do with a folder that was edited again while an earlier save of it was under way. Pure functions."""
 
 from agentkeep.client.mounts.scanning import Changes, Index, Stamp
+from agentkeep.rules.file_kinds import ROWS
 
 
 def overlaid(index: Index, changes: Changes) -> Index:
@@ -17,13 +18,13 @@ def appended(before: bytes | None, after: bytes | None) -> bytes | None:
 def remainder(index: Index, sent: Changes, now: Changes) -> dict[str, bytes | None]:
     """The part of `now` that is still to be saved if `sent` is saved too. Both are changes to the files of `index`.
 
-    Merging the same edit twice is harmless, except in a `.jsonl` file, which keeps the rows of both sides. So the rows
-    that `sent` appended are taken out.
+    Merging the same edit twice is harmless, except in a log or a table, which keeps the rows of both sides. So the
+    rows that `sent` appended are taken out.
     """
     rest = {path: content for path, content in now.items() if path not in sent or sent[path] != content}
     for path in rest.keys() & sent.keys():
         first, base = sent[path] or b"", index.get(path, Stamp.of(b""))
         rows = appended(first, rest[path])
-        if path.lower().endswith(".jsonl") and rows is not None and base.describes(first[: base.size]):
+        if path.lower().endswith(ROWS) and rows is not None and base.describes(first[: base.size]):
             rest[path] = first[: base.size] + rows
     return rest

@@ -6,14 +6,14 @@ from dataclasses import fields
 
 from agentkeep.client.memory import Saved
 from agentkeep.client.mounts import writing
-from agentkeep.client.mounts.holding import new_id
 from agentkeep.client.mounts.mount import Mount
 from agentkeep.client.mounts.outcome import Outcome
 from agentkeep.client.mounts.overlap import appended, overlaid
 from agentkeep.client.mounts.scanning import Changes, Scan
 from agentkeep.client.mounts.shelf import Shelf
-from agentkeep.client.mounts.state import Outgoing, State
+from agentkeep.client.mounts.state import Outgoing, State, new_id
 from agentkeep.errors import AgentkeepError, Conflict, Invalid, NotFound, Refused, RulesBroken, TooLarge, Violation
+from agentkeep.rules.paths import shown
 from agentkeep.wording import some_of
 
 _NAMED = 5
@@ -43,7 +43,7 @@ class Saver:
         self._outcome = Outcome(state.agent, state.config.id, state.folder, state.base)
 
     def check(self) -> Outcome:
-        """Whether a save would be accepted. Nothing changes."""
+        """Whether a save would be accepted. Nothing is saved."""
         try:
             self._require_base()
             changes, violations = self._changes()
@@ -61,10 +61,10 @@ class Saver:
             if violations:
                 self._dry_run(changes, violations, "Nothing was saved.")
             if changes:
-                self._state.outgoing = Outgoing(new_id(), changes, message, self._mount.run, may_have_landed=True)
+                outgoing = self._state.set_out(changes, message, self._mount.run, sending=True)
                 self._state.in_use = True
                 self._mount.store(self._state)
-                self._send(self._state.outgoing, wait=wait)
+                self._send(outgoing, wait=wait)
         except AgentkeepError as error:
             self._outcome.error = error
             self._hold(error.detail, for_good=last, upload=error.code != "service_unreachable")
@@ -94,6 +94,8 @@ class Saver:
 
     def _changes(self) -> tuple[dict[str, bytes | None], list[Violation]]:
         found = self._mount.scan(self._state)
+        if found.torn:
+            self._fetch_again(found.torn)
         if found.obstacles:
             from agentkeep.rules.limits import admit  # loads a glob library
 
@@ -102,10 +104,17 @@ class Saver:
                 del found.obstacles[skipped.path]
         return found.changes, list(found.obstacles.values())
 
+    def _fetch_again(self, torn: list[str]) -> None:
+        files = {path: self._memory.read(path, self._state.base) for path in torn}
+        self._state.index = overlaid(self._state.index, dict.fromkeys(torn, b""))
+        self._mount.take_in(self._state, files)
+        self._mount.store(self._state)
+        self._outcome.notes.append(f"Fetched again, as a power failure left it empty: {some_of(torn, _NAMED, shown)}")
+
     def _dry_run(self, changes: Changes, violations: list[Violation], verdict: str) -> Saved:
         """The service's view of `changes`. Raises with its violations and the folder's own in one list."""
         try:
-            answer = self._memory.save(changes, base=self._state.base, dry_run=True)
+            answer = self._memory.save(changes, base=self._state.base, from_empty=not self._state.base, dry_run=True)
         except RulesBroken as broken:
             known = [field.name for field in fields(Violation)]
             theirs = [Violation(**{name: each.get(name) for name in known}) for each in broken.extra["violations"]]
@@ -123,6 +132,8 @@ class Saver:
                 run=outgoing.run,
                 wait=wait,
                 key=outgoing.id,
+                from_empty=outgoing.from_empty,
+                checkpoint=outgoing.checkpoint,
             )
         except _NEVER_LANDED:
             outgoing.may_have_landed = False
@@ -170,8 +181,9 @@ class Saver:
             raise
 
     def _discard_held(self, earlier: Outgoing) -> None:
-        with suppress(NotFound):  # the service never got its copy
-            self._agent.held.discard(earlier.id)
+        for held_id in filter(None, (earlier.id, earlier.checkpoint)):
+            with suppress(NotFound):  # the service never got its copy
+                self._agent.held.discard(held_id)
         Shelf(self._mount.client.home).remove(earlier.id)
 
     def _move_to(self, commit: str | None, landed: Changes, incoming: Changes) -> None:
@@ -217,8 +229,15 @@ class Saver:
             self._outcome.notes.append(f"What cannot be held stays in {self._mount.folder}: {names}")
 
     def _release(self) -> None:
-        self._state.in_use, self._state.run = False, None
-        self._mount.store(self._state)
+        """A checkpoint that no save or hold has ended is of work that was undone, unless the folder is gone."""
+        state = self._state
+        if state.checkpoint and self._mount.exists:
+            with suppress(AgentkeepError):
+                self._agent.held.discard(state.checkpoint)
+        elif state.checkpoint:
+            self._outcome.notes.append(f"The run's last checkpoint will soon be held, as {state.checkpoint}.")
+        state.in_use, state.run, state.checkpoint = False, None, None
+        self._mount.store(state)
 
 
 def _is_news(state: State, path: str, content: bytes | None) -> bool:

@@ -42,10 +42,15 @@ Index = dict[str, Stamp]
 
 @dataclass
 class Scan:
-    """`obstacles` are what no save can carry. Nothing at or below one counts as deleted."""
+    """How a folder differs from its index.
+
+    `obstacles` are what no save can carry, and nothing at or below one counts as deleted. `torn` files are empty
+    because a power failure kept their names and lost their content. That is no change.
+    """
 
     changes: dict[str, bytes | None] = field(default_factory=dict)
     obstacles: dict[str, Violation] = field(default_factory=dict)
+    torn: list[str] = field(default_factory=list)
 
     def obstructs(self, path: str) -> bool:
         return any(each in self.obstacles for each in (path, *folders_of(path)))
@@ -58,6 +63,11 @@ def signature_of(status: os.stat_result) -> str:
     return f"{status.st_ino}:{status.st_size}:{status.st_mtime_ns}:{status.st_ctime_ns}"
 
 
+def written_signature(status: os.stat_result) -> str:
+    """The start of the signature of a file that was just written. It vouches for no content, but shows a torn file."""
+    return f"{status.st_ino}:{status.st_size}:{status.st_mtime_ns}:"
+
+
 def scan(folder: Path, index: Index, config: MemoryConfig | None = None) -> Scan:
     """How `folder` differs from `index`, whose signatures are renewed on the way."""
     found, seen, room = Scan(), set(), MAX_CHANGE_BYTES
@@ -67,13 +77,16 @@ def scan(folder: Path, index: Index, config: MemoryConfig | None = None) -> Scan
             signature = signature_of(status)
             if known and signature and known.signature == signature:
                 seen.add(path)
+            elif known and _is_torn(known, status):
+                seen.add(path)
+                found.torn.append(path)
             elif violation := _unfit(path, status, known, config, room):
                 found.obstacles[path] = violation
             else:
                 content = _read(entry.path, status.st_size)
                 seen.add(path)
                 if known and known.describes(content):
-                    index[path] = known._replace(signature=signature)
+                    index[path] = known._replace(signature=signature or known.signature)
                 else:
                     found.changes[path] = content
                     room -= len(content) + _BYTES_PER_ENTRY
@@ -83,6 +96,13 @@ def scan(folder: Path, index: Index, config: MemoryConfig | None = None) -> Scan
             found.obstacles[path] = _unreadable(path, error)
     found.changes.update({path: None for path in index if path not in seen and not found.obstructs(path)})
     return found
+
+
+def _is_torn(known: Stamp, status: os.stat_result) -> bool:
+    """A program that empties a file moves its time. A disk that counts only whole seconds may hide that."""
+    if status.st_size or not known.size or not status.st_mtime_ns % 1_000_000_000:
+        return False
+    return known.signature.startswith(f"{status.st_ino}:{known.size}:{status.st_mtime_ns}:")
 
 
 def _entries(folder: Path, index: Index, found: Scan) -> Iterator[tuple[str, os.DirEntry[str]]]:

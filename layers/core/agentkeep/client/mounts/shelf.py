@@ -4,6 +4,7 @@ import json
 import os
 import shutil
 import time
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -11,7 +12,8 @@ from agentkeep.client.client import Agent
 from agentkeep.client.disk import write_atomically
 from agentkeep.client.memory import HeldInfo
 from agentkeep.client.mounts.scanning import Changes, scan
-from agentkeep.errors import Corrupt, RulesBroken
+from agentkeep.client.mounts.state import stored_fields
+from agentkeep.errors import AgentkeepError, Corrupt, RulesBroken
 
 MAX_REASON_LENGTH = 1000
 _FORMAT = 1
@@ -31,6 +33,7 @@ class Shelved:
     deleted: list[str] = field(default_factory=list)
     created_at: str = ""
     uploaded: bool = False
+    checkpoint: str | None = None
 
 
 class Shelf:
@@ -95,6 +98,7 @@ class Shelf:
             reason=record.reason,
             run=record.run,
             message=record.message,
+            checkpoint=record.checkpoint,
         )
         if info["state"] != "held":
             self.remove(record.id)
@@ -103,11 +107,31 @@ class Shelf:
             self._store(record)
         return info
 
+    def reconcile(self, agent: Agent, agent_id: str, notify: Callable[[str], None]) -> dict[str, HeldInfo]:
+        """Bring this disk's copies and the service's into agreement, and return the service's by id.
+
+        What it lacks is sent first, since that may end a checkpoint which it would list.
+        """
+
+        def send(records: list[Shelved]) -> None:
+            for record in records:
+                try:
+                    self.upload(record, agent)
+                except AgentkeepError as error:
+                    notify(f"The service did not take its copy of {record.id}. {error.detail}")
+
+        own = [record for record in self.records() if record.agent_id == agent_id]
+        sent_before = [record for record in own if record.uploaded]
+        send([record for record in own if not record.uploaded])
+        listed = {info["id"]: info for info in agent.held.list()}
+        send([record for record in sent_before if record.id not in listed])  # settled from another machine
+        return listed
+
     def remove(self, held_id: str) -> None:
         """The record goes first, so that a crash cannot leave a part that looks like the whole."""
         (self._root / held_id / _RECORD).unlink(missing_ok=True)
         shutil.rmtree(self._root / held_id, ignore_errors=True)
 
     def _store(self, record: Shelved) -> None:
-        stored = {"format": _FORMAT, **vars(record)}
+        stored = {"format": _FORMAT, **stored_fields(record)}
         write_atomically(self._root / record.id / _RECORD, json.dumps(stored, indent=2).encode())

@@ -9,7 +9,7 @@ from typing import Any
 
 from agentkeep.client.disk import write_atomically
 from agentkeep.client.memory import decode_files, encode_files
-from agentkeep.client.mounts.scanning import Index, Stamp
+from agentkeep.client.mounts.scanning import Changes, Index, Stamp
 from agentkeep.rules.config import MemoryConfig
 
 _FORMAT = 1
@@ -20,6 +20,7 @@ class Outgoing:
     """A change that has left the folder and is not known to be saved. It is recorded before it is sent.
 
     `id` is both the save's idempotency key and the id under which it is held, so by either way it takes effect once.
+    It takes the place of the `checkpoint` of that id.
     """
 
     id: str
@@ -28,6 +29,8 @@ class Outgoing:
     run: str | None
     may_have_landed: bool
     held: bool = False
+    from_empty: bool = False
+    checkpoint: str | None = None
 
 
 @dataclass
@@ -35,6 +38,7 @@ class State:
     """`index` lists the files of the commit `base`, unless the mount is `detached` and matches no commit.
 
     While `in_use`, whatever differs from the index is the agent's work. At other times nobody knows whose it is.
+    `checkpoint` is the id under which the service has that work, as far as it is not in `outgoing`.
     """
 
     folder: str
@@ -49,6 +53,22 @@ class State:
     outgoing: Outgoing | None = None
     left_out: list[str] = field(default_factory=list)
     index: Index = field(default_factory=dict)
+    checkpoint: str | None = None
+
+    def set_out(self, changes: Changes, message: str | None, run: str | None, *, sending: bool) -> Outgoing:
+        """Make these the outgoing change."""
+        self.outgoing = Outgoing(new_id(), dict(changes), message, run, may_have_landed=sending)
+        self.outgoing.from_empty, self.outgoing.checkpoint, self.checkpoint = not self.base, self.checkpoint, None
+        return self.outgoing
+
+
+def new_id() -> str:
+    return os.urandom(8).hex()
+
+
+def stored_fields(record: object) -> dict[str, Any]:
+    """A record's fields, less the unset ones that 0.1.0 lacks, so that it can share a home with this release."""
+    return {name: value for name, value in vars(record).items() if value or name not in ("from_empty", "checkpoint")}
 
 
 def state_path(home: Path, folder: Path) -> Path:
@@ -75,7 +95,7 @@ def load(path: Path) -> State | None:
 
 
 def store(path: Path, state: State) -> None:
-    stored: dict[str, Any] = {"format": _FORMAT, **vars(state), "config": state.config.as_json()}
+    stored: dict[str, Any] = {"format": _FORMAT, **stored_fields(state), "config": state.config.as_json()}
     if state.outgoing:
-        stored["outgoing"] = vars(state.outgoing) | {"files": encode_files(state.outgoing.files)}
+        stored["outgoing"] = stored_fields(state.outgoing) | {"files": encode_files(state.outgoing.files)}
     write_atomically(path, json.dumps(stored).encode())

@@ -4,11 +4,12 @@ import os
 import shutil
 import time
 import unicodedata
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Collection, Iterable, Iterator
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
-from agentkeep.client.mounts.scanning import TEMPORARY_PREFIX, Changes, Index, Stamp, signature_of
+from agentkeep.client.disk import FINE_TICK_NS
+from agentkeep.client.mounts.scanning import TEMPORARY_PREFIX, Changes, Index, Stamp, written_signature
 from agentkeep.rules.paths import folders_of, path_problem, shown
 
 _FOLDER = os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW
@@ -36,17 +37,20 @@ def apply(folder: Path, index: Index, changes: Changes) -> dict[str, str]:
         except (NotADirectoryError, IsADirectoryError):
             index.pop(path, None)
             left_out[path] = f"Something else lies where {shown(path)} belongs."
-    index.update({path: Stamp.of(content, signature_of(status)) for path, (content, status) in written.items()})
+    index.update({path: Stamp.of(content, written_signature(status)) for path, (content, status) in written.items()})
     return left_out
 
 
 def write(folder: Path, path: str, content: bytes) -> os.stat_result:
-    """Replace one file atomically."""
+    """Replace one file atomically. It is dated a tick back, so that any later write is sure to move its time."""
     temporary, name = TEMPORARY_PREFIX + os.urandom(6).hex(), path.rpartition("/")[2]
     with _parent(folder, path, create=True) as parent:
         try:
             with open(os.open(temporary, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o666, dir_fd=parent), "wb") as file:
                 file.write(content)
+                file.flush()
+                written = time.time_ns() - FINE_TICK_NS
+                os.utime(file.fileno(), ns=(written, written))
             try:
                 os.replace(temporary, name, src_dir_fd=parent, dst_dir_fd=parent)
             except IsADirectoryError:
@@ -57,6 +61,16 @@ def write(folder: Path, path: str, content: bytes) -> os.stat_result:
                 os.unlink(temporary, dir_fd=parent)
             raise
         return os.stat(name, dir_fd=parent, follow_symlinks=False)
+
+
+def flush(folder: Path, paths: Collection[str]) -> None:
+    """Make what was written or removed at these paths survive a power failure."""
+    folders = {above for path in paths for above in ("", *folders_of(path))}
+    for path in [*paths, *folders]:
+        with suppress(OSError), ExitStack() as stack:  # it is gone, or this disk cannot sync it
+            descriptor = os.open(folder / path, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK)
+            stack.callback(os.close, descriptor)
+            os.fsync(descriptor)
 
 
 def set_aside(folder: Path, paths: Iterable[str], home: Path) -> Path:

@@ -4,17 +4,18 @@ import json
 import os
 import time
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 from agentkeep.client.client import AgentInfo, Client
+from agentkeep.client.memory import Override
 from agentkeep.client.mounts import locating, together
 from agentkeep.client.mounts.mount import Mount, Notify, checkout_notes
 from agentkeep.client.mounts.outcome import Outcome, exit_code
 from agentkeep.client.mounts.saving import saving
-from agentkeep.client.mounts.shelf import Shelf
+from agentkeep.client.run import checkpoints, notices
 from agentkeep.client.run.child import Supervisor
 from agentkeep.client.run.configure import WorkflowFile, configure, refuse_if_frozen
 from agentkeep.client.run.prompt import memory_prompt
@@ -41,6 +42,7 @@ class Plan:
     message: str | None = None
     quiet: bool = False
     token_seconds: int = TOKEN_SECONDS
+    save_always: bool = False
 
 
 @dataclass
@@ -51,6 +53,7 @@ class Result:
     memories: list[Outcome] = field(default_factory=list)
     workspace: dict[str, Any] | None = None
     workspace_error: AgentkeepError | None = None
+    overrides: list[Override] = field(default_factory=list)
 
     @property
     def exit_code(self) -> int:
@@ -64,6 +67,7 @@ class Result:
             "exit_code": self.exit_code,
             "command_exit_code": self.command_exit_code,
             "memories": [outcome.as_json() for outcome in self.memories],
+            "overrides": self.overrides,
             "workspace": self.workspace and self.workspace | {"error": failure},
         }
 
@@ -71,6 +75,7 @@ class Result:
 def run(client: Client, plan: Plan, environ: Mapping[str, str], notify: Notify) -> Result:
     """What goes wrong before the command starts is raised. What goes wrong after it is in the result."""
     agent, run_id = client.agent(plan.agent), _new_run_id()
+    interval = checkpoints.interval_in(environ)
     if plan.scheduled:
         refuse_if_frozen(agent)
     info = configure(agent, plan.file, plan.repo, plan.profile, notify)
@@ -83,19 +88,21 @@ def run(client: Client, plan: Plan, environ: Mapping[str, str], notify: Notify) 
         token = held_open.enter_context(_agent_token(client, plan, notify))
         if info["status"] == "suspended":
             agent.resume()
-        _recall_held(client, info, notify)
-        all_pushed_at = _check_out(mounts, memories, info, environ)
+        notices.recall_held(client, info, notify)
+        all_pushed_at, overrides = _check_out(mounts, memories, info, environ)
         kept = None
         if plan.workspace:
             kept = workspace.enter_context(agent.workspace.keeping(plan.workspace, exclude=[*memories], report=notify))
         supervisor = held_open.enter_context(Supervisor())
         inherited = {name: value for name, value in environ.items() if name != "AGENTKEEP_MEMORY_DIR"}
         own = _variables(client, plan, run_id, token, memories)
-        result = Result(plan.agent, run_id, supervisor.run(plan.command, inherited | own, notify, quiet=plan.quiet))
-        if result.command_exit_code == 0:
+        with checkpoints.checkpointing(mounts, interval):
+            code = supervisor.run(plan.command, inherited | own, notify, quiet=plan.quiet)
+        result = Result(plan.agent, run_id, code, overrides=overrides)
+        if code == 0 or plan.save_always:
             result.memories = together.save_mounts(mounts, message=plan.message, all_pushed_at=all_pushed_at)
         else:
-            result.memories = [_hold(mount, result.command_exit_code) for mount in mounts]
+            result.memories = [_hold(mount, code) for mount in mounts]
         try:
             workspace.close()
         except (AgentkeepError, OSError) as error:
@@ -141,28 +148,21 @@ def _agent_token(client: Client, plan: Plan, notify: Notify) -> Iterator[str]:
             )
 
 
-def _recall_held(client: Client, agent: AgentInfo, notify: Notify) -> None:
-    """Give the service what could not be sent earlier, and remind the user of it."""
-    shelf = Shelf(client.home)
-    for record in shelf.records():
-        if record.agent_id == agent["id"] and not record.uploaded:
-            with suppress(AgentkeepError):  # it stays on disk, and `memory held` says why
-                shelf.upload(record, client.agent(agent["name"]))
-    if any(record.agent_id == agent["id"] for record in shelf.records()):
-        notify(f"Changes from an earlier run are held. See: agentkeep memory held list --agent {agent['name']}")
-
-
 def _check_out(
     mounts: Sequence[Mount], memories: Mapping[Path, MemoryConfig], agent: AgentInfo, environ: Mapping[str, str]
-) -> dict[Path, str | None]:
-    all_pushed_at = {}
+) -> tuple[dict[Path, str | None], list[Override]]:
+    """Fill the mounts. Give the commits of those with nothing unpushed, and the overrides that the agent has lost."""
+    all_pushed_at, overrides = {}, []
     for mount in mounts:
-        checkout = mount.open_for_run(agent, memories[mount.folder])
-        for note in checkout_notes(checkout, memories[mount.folder], environ):
+        config = memories[mount.folder]
+        checkout = mount.open_for_run(agent, config)
+        for note in checkout_notes(checkout, config, environ):
             mount.notify(note)
+        if checkout.get("has_overrides"):
+            overrides += notices.tell_overrides(mount.client.agent(agent["name"]), config.id, mount.notify)
         if not checkout["unpushed"]:
             all_pushed_at[mount.folder] = checkout["commit"]
-    return all_pushed_at
+    return all_pushed_at, overrides
 
 
 def _variables(
@@ -173,7 +173,7 @@ def _variables(
         "AGENTKEEP_TOKEN": token,
         "AGENTKEEP_AGENT": plan.agent,
         "AGENTKEEP_HOME": str(client.home),
-        "AGENTKEEP_MEMORY_PROMPT": memory_prompt(memories),
+        "AGENTKEEP_MEMORY_PROMPT": memory_prompt(memories, save_always=plan.save_always),
         locating.RUN_VARIABLE: run_id,
         locating.ROOT_VARIABLE: str(locating.root_of(plan.mount_root)),
         locating.MOUNTS_VARIABLE: json.dumps({config.id: str(folder) for folder, config in memories.items()}),

@@ -51,7 +51,7 @@ def merge_by_key(base: bytes, ours: bytes, theirs: bytes, *, arrays: bool, undoi
     our_value, their_value = _parse(ours), _parse(theirs)
     if type(our_value) is not type(their_value) or not isinstance(our_value, dict | list if arrays else dict):
         return None
-    merged, overridden = _Merger(arrays, undoing).value(_parse(base), our_value, their_value)
+    merged, overridden = _ValueMerger(arrays, undoing).value(_parse(base), our_value, their_value)
     if merged == our_value:
         return ours, overridden
     style = _style_of(ours.decode() if our_value else theirs.decode())
@@ -60,7 +60,7 @@ def merge_by_key(base: bytes, ours: bytes, theirs: bytes, *, arrays: bool, undoi
 
 
 @dataclass(frozen=True)
-class _Merger:
+class _ValueMerger:
     arrays: bool
     undoing: bool
 

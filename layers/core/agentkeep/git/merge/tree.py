@@ -7,7 +7,7 @@ from typing import Literal, NamedTuple
 from agentkeep.git.editing import folder_entry, replace_entries
 from agentkeep.git.merge.file import Strategy, keeps_both_appends, merge_cleanly, merge_file
 from agentkeep.git.objects import EMPTY_TREE, TreeEntry, WritableStore, parse_row
-from agentkeep.git.trees import check_depth, diff, differing, entry_named, tree_id
+from agentkeep.git.trees import check_depth, content_of, diff, differing, entry_named, tree_id
 
 Side = Literal["ours", "theirs"]
 
@@ -133,7 +133,7 @@ def _contents(store: WritableStore, clash: Clash) -> list[bytes | None] | None:
     """The three texts, unless one of the two sides is something other than an ordinary file or absent."""
     if any(side and not side.is_file for side in (clash.ours, clash.theirs)):
         return None
-    return [store.blob(side.oid) if side and side.is_file else None for side in (clash.base, clash.ours, clash.theirs)]
+    return [content_of(store, side) for side in (clash.base, clash.ours, clash.theirs)]
 
 
 def _with_content(store: WritableStore, clash: Clash, content: bytes | None) -> TreeEntry | None:

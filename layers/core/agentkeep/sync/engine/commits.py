@@ -5,12 +5,11 @@ from itertools import islice
 
 from agentkeep.errors import TooLarge
 from agentkeep.git import trees
-from agentkeep.git.editing import add_commit, agent_author, replace_entries
+from agentkeep.git.editing import AGENT_TRAILER, add_commit, agent_author, replace_entries
 from agentkeep.git.history import commits_between, is_ancestor, merge_base
 from agentkeep.git.merge.file import merge_cleanly
 from agentkeep.git.merge.tree import Clash, Policy, Settled, Side, choosing, merge_trees
 from agentkeep.git.objects import EMPTY_TREE, FILE, ObjectStore, TreeEntry, WritableStore
-from agentkeep.memory.saving import AGENT_TRAILER
 from agentkeep.mirror.clone import Clone
 from agentkeep.rules.managed_ignores import BEGIN, with_managed_block
 from agentkeep.sync.worktree.scope import GITIGNORE

@@ -28,7 +28,7 @@ def merge_notes(base: bytes, ours: bytes, theirs: bytes, *, undoing: bool = Fals
             their_lines = insertions.without_shared_title(our_lines, their_lines)
         else:
             our_lines = insertions.without_shared_title(their_lines, our_lines)
-    body, conflict = _Merge(lines, our_lines, their_lines, undoing).result()
+    body, conflict = _NoteMerge(lines, our_lines, their_lines, undoing).result()
     return frontmatter + b"".join(body), overridden or conflict
 
 
@@ -48,7 +48,7 @@ class _Side:
         return {*reworded, *(at for rewrite in self.edits.rewrites for at in rewrite.old)}
 
 
-class _Merge:
+class _NoteMerge:
     def __init__(self, base: list[bytes], ours: list[bytes], theirs: list[bytes], undoing: bool) -> None:
         self._base, self._undoing = base, undoing
         self._ours, self._theirs = _Side("ours", edits_of(base, ours)), _Side("theirs", edits_of(base, theirs))
@@ -80,17 +80,21 @@ class _Merge:
         return set(self._base)
 
     def _settle_rewrites(self) -> None:
-        """Two rewrites of one block cannot both stay, or be mixed. Ours stays, and theirs is left out whole."""
+        """Two rewrites of one block cannot both stay, or be mixed. Ours stays, and theirs is left out whole.
+
+        Theirs does stay if ours only deleted its lines, or reworded a few of many.
+        """
         ours, theirs = self._ours, self._theirs
         written = ours.written()
         in_blocks = {at for each in ours.edits.rewrites if len(self._said(each.old)) > 1 for at in each.old}
-        taken = written | ours.edits.changed.keys() if self._undoing else written
+        gone = written | ours.edits.changed.keys()
+        taken = gone if self._undoing else written
         lost: dict[range, bool] = {}
-        for rewrite in list(theirs.edits.rewrites):
+        for rewrite in theirs.edits.rewrites:
             if rewrite.scope not in lost:
                 scope = self._said(rewrite.scope)
-                share = len(scope & written) * 2 >= len(scope) or scope <= taken
-                lost[rewrite.scope] = share or not scope.isdisjoint(in_blocks)
+                mostly = not scope.isdisjoint(written) and 2 * len(scope & gone) >= len(scope)
+                lost[rewrite.scope] = mostly or scope <= taken or not scope.isdisjoint(in_blocks)
             self._conflict |= self._is_lost(rewrite) if lost[rewrite.scope] else bool(self._said(rewrite.old) & taken)
         theirs.edits.rewrites = [each for each in theirs.edits.rewrites if not lost[each.scope]]
         touched = [side.written() | side.edits.changed.keys() for side in (theirs, ours)]

@@ -57,16 +57,16 @@ def edits_of(base: list[bytes], side: list[bytes]) -> Edits:
     if side[: len(base)] == base:
         return Edits(inserted=defaultdict(list, {len(base): side[len(base) :]}))
     if max(len(base), len(side)) <= MAX_LINES_COMPARED:
-        return _Reader(base, side, range(len(base)), range(len(side))).read()
+        return _EditFinder(base, side, range(len(base)), range(len(side))).read()
     start = _shared_length(base, side)
     end = _shared_length(base[start:][::-1], side[start:][::-1])
     old, new = range(start, len(base) - end), range(start, len(side) - end)
     if max(len(old), len(new)) > MAX_LINES_COMPARED and old and new:
         return Edits(rewrites=[Rewrite(old, side[start : new.stop], old)])
-    return _Reader(base, side, old, new).read()
+    return _EditFinder(base, side, old, new).read()
 
 
-class _Reader:
+class _EditFinder:
     """Lines up the two versions by diff, then looks closer at each passage in which lines both went and came."""
 
     def __init__(self, base: list[bytes], side: list[bytes], old: range, new: range) -> None:
@@ -132,7 +132,7 @@ class _Reader:
 
     def _swaps_sections(self, passage: Hunk) -> bool:
         sides = zip((self._base, self._side), passage, strict=True)
-        return all(at and syntax.heading_level(lines[at[-1]]) and syntax.stamp(lines[at[-1]]) for lines, at in sides)
+        return all(at and syntax.heading_level(lines[at[-1]]) and syntax.marker(lines[at[-1]]) for lines, at in sides)
 
     def _is_usual(self, at: int) -> bool:
         line = self._base[at]

@@ -16,7 +16,7 @@ class _Traits(NamedTuple):
     opening: bytes
     words: frozenset[str]
     key: bytes | None
-    stamp: syntax.Stamp | None
+    marker: syntax.Marker | None
 
 
 def words(line: bytes) -> frozenset[str]:
@@ -41,7 +41,7 @@ def pair(old: Mapping[int, bytes], new: Mapping[int, bytes]) -> list[tuple[int, 
 
 
 def _traits(line: bytes) -> _Traits:
-    return _Traits(line[:_BYTES_COMPARED].rstrip(b". \n"), words(line), syntax.row_key(line), syntax.stamp(line))
+    return _Traits(line[:_BYTES_COMPARED].rstrip(b". \n"), words(line), syntax.row_key(line), syntax.marker(line))
 
 
 def _shared(old: _Traits, new: _Traits) -> float:
@@ -53,7 +53,7 @@ def _likeness(old: _Traits, new: _Traits) -> float:
     shared = _shared(old, new)
     if old.key and new.key:
         return _UNMISTAKABLE + shared if old.key == new.key else 0
-    same_entry = old.stamp and new.stamp and old.stamp[:2] == new.stamp[:2]
+    same_entry = old.marker and new.marker and old.marker[:2] == new.marker[:2]
     if (same_entry and shared >= _ALIKE) or new.opening.startswith(old.opening) or old.opening.startswith(new.opening):
         return _UNMISTAKABLE + shared
     return shared if shared >= _ALIKE else 0

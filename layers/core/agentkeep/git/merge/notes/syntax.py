@@ -18,11 +18,11 @@ _UNDERLINE = re.compile(rb"([=~^-])\1\1++\s*$")
 _FIRST_CELL = re.compile(rb"[ \t]*+\|((?:\\\||[^|])*+)")
 _TASK = re.compile(rb"[ \t]*+[-*+] \[[ xX]\]( .*)")
 _LABEL = re.compile(rb"[-*+_>#\s]{0,12}+(\w[^:|\n]{0,40}+):[\s*_]")
-_STAMP = re.compile(rb"([-*+_>#|\[(\s]{0,12}+)((?:[A-Za-z]{1,20}+ ){0,3}#?)(\d{1,20}(?:[-/:.T ]\d{1,20}){0,6})")
+_MARKER = re.compile(rb"([-*+_>#|\[(\s]{0,12}+)((?:[A-Za-z]{1,20}+ ){0,3}#?)(\d{1,20}(?:[-/:.T ]\d{1,20}){0,6})")
 _DATE = re.compile(rb"\d{4}[-/]\d\d[-/]\d\d")
 
 
-class Stamp(NamedTuple):
+class Marker(NamedTuple):
     """The date or number that opens an entry of a log, as in "## 2026-03-01" or "- Run 12: passed".
 
     The entries of one log share a `series`, which is the text before the numbers. `rest` is the text after them.
@@ -107,18 +107,18 @@ def label(line: bytes) -> bytes:
     return b":" + found[1] if (found := _LABEL.match(line)) and not _TASK.match(line) else identity(line)
 
 
-def stamp(line: bytes) -> Stamp | None:
-    if not (found := _STAMP.match(line)):
+def marker(line: bytes) -> Marker | None:
+    if not (found := _MARKER.match(line)):
         return None
     marks, words, digits = found.groups()
     dated = _DATE.match(digits) is not None
     if not (words or dated):
         return None
-    return Stamp((marks + words, dated), tuple(map(int, re.findall(rb"\d+", digits))), line[found.end() :])
+    return Marker((marks + words, dated), tuple(map(int, re.findall(rb"\d+", digits))), line[found.end() :])
 
 
 def is_dated(line: bytes) -> bool:
-    return (found := stamp(line)) is not None and found.is_date
+    return (found := marker(line)) is not None and found.is_date
 
 
 def under_headings(lines: Sequence[bytes]) -> Iterator[tuple[bytes, bytes]]:

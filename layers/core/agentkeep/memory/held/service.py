@@ -1,0 +1,200 @@
+"""Holding a change, and what can be done with it: look at it, retry it, discard it."""
+
+from collections.abc import Collection, Sequence
+from contextlib import suppress
+
+from agentkeep.agents.receipts import Receipt
+from agentkeep.agents.registry import Agent
+from agentkeep.errors import BadConfig, Conflict, NotFound, Refused, Unavailable
+from agentkeep.git.objects import EMPTY_TREE
+from agentkeep.memory import contents, saving, screening
+from agentkeep.memory import memory as memories
+from agentkeep.memory.change import Change
+from agentkeep.memory.files import Contents, File, encoded
+from agentkeep.memory.held import records
+from agentkeep.memory.held.records import Held, HeldContent, Summary, Swap
+from agentkeep.memory.saving import Saved
+from agentkeep.mirror.record import load_mirror, open_clone
+from agentkeep.rules.limits import FileChange
+from agentkeep.rules.threats import redact
+from agentkeep.stores.backend import Backend
+from agentkeep.stores.clock import moment
+from agentkeep.stores.records import retrying
+from agentkeep.stores.table import Write
+
+MAX_HELD = 1000
+
+
+class Detail(Summary):
+    """A held change with its files. `saved` are the paths that a retry saved while others stayed held."""
+
+    files: dict[str, File | None]
+    saved: Sequence[str]
+
+
+class Retried(Saved):
+    held: Summary
+
+
+def hold(
+    backend: Backend,
+    receipt: Receipt,
+    agent: Agent,
+    memory_id: str,
+    change: Change,
+    reason: str,
+    checkpoint: str | None,
+) -> Summary:
+    """Keep a change under its `key`, in place of any `checkpoint`. Holding it again only tells what became of it."""
+
+    def attempt() -> Summary:
+        now, held = backend.clock.now(), described(backend, agent, memory_id, change, reason)
+        if existing := records.find(backend, agent, held.id):
+            return existing.summary
+        ending = ended(backend, agent, held, checkpoint)
+        earlier = next((old for old, _ in ending if old), None)
+        held = held.changed(saved_in=earlier.saved_in if earlier else ())
+        if earlier and earlier.state != "held" and earlier.digest == held.digest:
+            held = held.settled(earlier.state, now)
+        else:
+            check_room(backend, agent)
+            held = screened(backend, agent, held, change, ask_guardrail=True)
+        return records.commit(backend, receipt, agent, [(None, held), *ending], held.summary)
+
+    return retrying(backend.clock, attempt)
+
+
+def pending(backend: Backend, agent: Agent) -> list[Summary]:
+    """Oldest first, which is the order in which to retry them. A checkpoint counts once its lease has lapsed."""
+    found = (held for held in records.unsettled(backend, agent) if not held.is_leased(backend.clock.now()))
+    return [held.summary for held in sorted(found, key=lambda held: held.created_at)]
+
+
+def detail(backend: Backend, agent: Agent, held_id: str) -> Detail:
+    held = records.get(backend, agent, held_id)
+    content = records.content_of(backend, held)
+    return Detail(**dict(held.summary), files=content.files, saved=content.saved)
+
+
+def retry(
+    backend: Backend, receipt: Receipt, agent: Agent, held_id: str, corrected: Contents | None, *, dry_run: bool
+) -> Retried:
+    """Save a held change, or `corrected` in its place. No path is saved twice, whichever machines retry."""
+
+    def attempt() -> Retried:
+        held = _retriable(backend, agent, held_id)
+        content = records.content_of(backend, held)
+        offered = content.decoded() if corrected is None else corrected
+        files = {path: offered[path] for path in offered.keys() - content.saved}
+
+        def answer(saved: Saved, after: Held) -> Retried:
+            warnings = [*saved.warnings, *_not_saved_again(offered.keys() & content.saved)]
+            return Retried(**saved.changed(warnings=warnings).model_dump(by_alias=True), held=after.summary)
+
+        def commit(saved: Saved, *writes: Write) -> Retried:
+            left = HeldContent(
+                files=encoded({path: files[path] for path in saved.skipped}),
+                omitted=content.omitted if corrected is None else (),
+                saved=[*content.saved, *files.keys() - saved.skipped],
+            )
+            after = held.changed(saved_in=(*held.saved_in, saved.commit)) if saved.committed else held
+            if left.files or left.omitted:
+                after = records.with_content(backend, agent, after, left)
+            else:
+                after = after.settled("saved", backend.clock.now())
+            return records.commit(backend, receipt, agent, [(held, after)], answer(saved, after), *writes)
+
+        memory = memories.find(backend.settings, agent, held.memory)
+        change = Change(held.base, files, held.message, held.run, held.id, from_empty=True, saved_in=held.saved_in)
+        if dry_run:
+            return answer(saving.rehearse(backend, memory, change, with_diff=True), held)
+        return saving.save(backend, memory, change, commit)
+
+    return retrying(backend.clock, attempt)
+
+
+def discard(backend: Backend, receipt: Receipt, agent: Agent, held_id: str) -> Summary:
+    def attempt() -> Summary:
+        held = records.get(backend, agent, held_id)
+        if held.state != "held":
+            return held.summary
+        after = held.settled("discarded", backend.clock.now())
+        if saved := records.content_of(backend, held).saved:  # the mount that made the change may yet ask
+            after = records.with_content(backend, agent, after, HeldContent(files={}, saved=saved))
+        return records.commit(backend, receipt, agent, [(held, after)], after.summary)
+
+    return retrying(backend.clock, attempt)
+
+
+def described(backend: Backend, agent: Agent, memory_id: str, change: Change, reason: str) -> Held:
+    """The row for a change, without its files."""
+    assert change.key
+    return Held(
+        id=change.key,
+        partition=agent.partition("memory"),
+        memory=memory_id,
+        base=change.base,
+        reason=redact(reason),
+        run=change.run and redact(change.run),
+        message=change.message and redact(change.message),
+        created_at=moment(backend.clock.now()),
+        digest=change.digest(),
+    )
+
+
+def ended(backend: Backend, agent: Agent, successor: Held, checkpoint: str | None) -> list[Swap]:
+    """What ends a checkpoint for good, as `successor` takes its place. One that is still on its way is then refused."""
+    if checkpoint is None or checkpoint == successor.id:
+        return []
+    old = records.find(backend, agent, checkpoint)
+    if old and old.lease_until is None:
+        return []
+    return [(old, successor.changed(id=checkpoint, digest=None).settled("discarded", backend.clock.now()))]
+
+
+def check_room(backend: Backend, agent: Agent) -> None:
+    if len(records.unsettled(backend, agent)) >= MAX_HELD:
+        raise Refused(f"The agent has {MAX_HELD:,} held changes. Retry or discard them: agentkeep memory held")
+
+
+def screened(backend: Backend, agent: Agent, held: Held, change: Change, *, ask_guardrail: bool) -> Held:
+    """The row with those of the change's files that have no threat finding; or as saved, if it was after all."""
+    files, (landed, before) = change.files, _compared(backend, agent, held.memory, change)
+    if landed:
+        return held.settled("saved", backend.clock.now())
+    changes = [FileChange(path, before.get(path), content) for path, content in files.items()]
+    unsafe = set(screening.known_threats(backend, agent, changes))
+    if ask_guardrail:
+        with suppress(Unavailable):  # its outage may be the very reason for holding; a retry asks it again
+            unsafe |= screening.guardrail_objections(backend, agent, changes).keys()
+    kept = {path: content for path, content in files.items() if path not in unsafe}
+    content = HeldContent(files=encoded(kept), omitted=list(map(redact, unsafe)))
+    return records.with_content(backend, agent, held, content)
+
+
+def _retriable(backend: Backend, agent: Agent, held_id: str) -> Held:
+    held = records.get(backend, agent, held_id)
+    if held.state != "held":
+        raise Conflict(f"The held change {held.id} was {held.state} already.", code=f"held_{held.state}")
+    if held.is_leased(backend.clock.now()):
+        message = f"{held.id} is the checkpoint of a run that is still going, and will save it. Nothing was changed."
+        raise Conflict(message, code="run_in_progress")
+    return held
+
+
+def _not_saved_again(paths: Collection[str]) -> list[str]:
+    named = ", ".join(records.listed(paths))
+    return [f"An earlier retry saved these files, so any correction to them was left out: {named}"] if paths else []
+
+
+def _compared(backend: Backend, agent: Agent, memory_id: str, change: Change) -> tuple[bool, Contents]:
+    """Whether the change was saved after all, and what its files were before. A memory that is gone stops nothing."""
+    try:
+        memory = memories.find(backend.settings, agent, memory_id)
+    except (NotFound, BadConfig):
+        return False, {}
+    mirror = load_mirror(backend, memory.key)
+    clone = open_clone(backend, mirror)
+    folder = memory.folder(clone, change.base) if change.base and clone.has_commit(change.base) else EMPTY_TREE
+    before = {path: contents.content_at(clone, folder, path) for path in change.files}
+    return saving.has_landed(backend, memory, mirror, change), before

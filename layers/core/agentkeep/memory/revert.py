@@ -1,0 +1,120 @@
+"""Taking back one commit's lines, and nothing that came later."""
+
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from itertools import islice
+from typing import ClassVar
+
+from agentkeep.errors import Conflict, NotFound
+from agentkeep.git import history, trees
+from agentkeep.git.merge.file import Strategy
+from agentkeep.git.merge.tree import Clash, Policy, Settled, merge_trees, saver_wins
+from agentkeep.git.objects import Commit, TreeEntry, WritableStore, printable
+from agentkeep.memory import contents
+from agentkeep.memory.change import Change
+from agentkeep.memory.log import MAX_COMMITS, History
+from agentkeep.memory.memory import Memory
+from agentkeep.mirror.clone import Clone
+from agentkeep.rules.paths import shown
+from agentkeep.stores.backend import Backend
+from agentkeep.wording import some_of
+
+REVERT_TRAILER = "Reverts"
+_SAYS_IT_REVERTS = re.compile(r"^This reverts commit ([0-9a-f]{40})\b", re.MULTILINE)
+_STEPS, _STEP_BYTES = 200, 2**20
+_PATHS_NAMED = 5
+
+
+@dataclass(frozen=True, kw_only=True)
+class Inverse(Change):
+    """The change from the commit `base` back to its parent. Unless it has `force`, a conflict stops it."""
+
+    base: str
+    force: bool
+
+    limits_patch: ClassVar[bool] = False
+
+    @property
+    def trailers(self) -> dict[str, str]:
+        return {REVERT_TRAILER: self.base}
+
+    def strategy(self, memory: Memory) -> Strategy:
+        return "undo"
+
+    def policy(self, memory: Memory, clone: Clone, head: str | None) -> Policy:
+        """Where one merge leaves doubt, the revert is carried through the file's later versions one by one.
+
+        Seen at once, a line that one commit trimmed and a line that another added look like a rewording.
+        """
+        undo = super().policy(memory, clone, head)
+
+        def policy(store: WritableStore, clash: Clash) -> Settled:
+            at_once = undo(store, clash)
+            if not at_once.conflict and at_once.entry != clash.theirs:
+                return at_once
+            base, ours, conflict = clash.base, clash.ours, False
+            for theirs in self._versions(clone, head, memory.in_branch(clash.path), clash):
+                step = undo(store, Clash(clash.path, base, ours, theirs)) if ours != base else Settled(theirs, False)
+                base, ours, conflict = theirs, step.entry, conflict or step.conflict
+            return Settled(ours, conflict)
+
+        return policy
+
+    def why_needless(self, memory: Memory, clone: Clone, head: str | None) -> str | None:
+        """Rows can be equal, so only the history tells whether this commit's are gone. A revert can be reverted."""
+        reverted_by: dict[str, str] = {}
+        for commit in history.commits_between(clone, [head], [self.base], MAX_COMMITS):
+            if commit.oid not in reverted_by and (target := _reverted_by(clone, commit)):
+                reverted_by[target] = commit.oid
+        if by := reverted_by.get(self.base):
+            return f"Commit {self.base[:10]} is reverted already, by {by[:10]}. Nothing was changed."
+        return None
+
+    def check_conflicts(self, paths: Sequence[str]) -> None:
+        if paths and not self.force:
+            raise Conflict(
+                f"Later commits changed the same lines as {self.base[:10]}, in {some_of(paths, _PATHS_NAMED, shown)}. "
+                "Nothing was changed. Revert those commits first, or force this revert (--force), which overrides "
+                "them in those lines.",
+                code="revert_conflict",
+                paths=[printable(path) for path in paths],
+            )
+
+    def _versions(self, clone: Clone, head: str | None, path: str, clash: Clash) -> list[TreeEntry | None]:
+        """The file's versions after `base`, oldest first. Of a large file or a long history, only some."""
+        later = list(islice(_first_parents(clone, head, self.base), MAX_COMMITS))
+        versions = [revision.after for revision in history.revisions(clone, later, path)]
+        if not later or clone.parents(later[-1].oid)[:1] != (self.base,) or versions[:1] != [clash.theirs]:
+            return [clash.theirs]
+        steps = max(1, min(_STEPS, _STEP_BYTES // (len(trees.content_of(clone, clash.theirs) or b"") + 1)))
+        return versions[:: -(-len(versions) // steps)][::-1]
+
+
+def reverting(backend: Backend, memory: Memory, name: str, key: str | None, *, force: bool) -> Inverse:
+    """The change that undoes the commit of this name."""
+    past = History(backend, memory)
+    if (commit := past.commit_named(name)) is None:
+        raise NotFound(f'Memory "{memory.config.id}" has no commits yet.', code="commit_not_found")
+    parent = past.parent(commit)
+    undo = contents.difference(past.clone, memory.folder(past.clone, commit), memory.folder(past.clone, parent))
+    message = f'Revert "{past.clone.commit(commit).subject[:200]}"\n\nThis reverts commit {commit}.'
+    return Inverse(base=commit, files=undo.files, message=message, key=key, force=force)
+
+
+def _first_parents(clone: Clone, head: str | None, until: str) -> Iterator[Commit]:
+    while head and head != until:
+        yield clone.commit(head)
+        head = next(iter(clone.parents(head)), None)
+
+
+def _reverted_by(clone: Clone, commit: Commit) -> str | None:
+    """The commit that this one reverts. Git and 0.1.0 say so only in the message, which any save could copy."""
+    if target := commit.trailers.get(REVERT_TRAILER):
+        return target
+    said = _SAYS_IT_REVERTS.search(commit.message)
+    if not (said and clone.has_commit(said[1]) and clone.parents(commit.oid)):
+        return None
+    parent, before = next(iter(clone.parents(said[1])), None), clone.parents(commit.oid)[0]
+    merge = merge_trees(clone, clone.tree_of(said[1]), clone.tree_of(parent), clone.tree_of(before), saver_wins("ours"))
+    return said[1] if merge.tree == commit.tree else None
