@@ -31,6 +31,7 @@ def test_a_commit_is_shown_as_a_coloured_diff_and_reverted(tab, memory):
     assert len({line.evaluate("(line) => getComputedStyle(line).color") for line in (added, removed, history)}) == 3
 
     tab.button("Revert").click()
+    expect(page.get_by_role("dialog").get_by_role("insertion")).to_have_text("+Tea is at four.")
     tab.confirm("Revert")
     expect(page.get_by_role("group", name="notes.md", exact=True)).to_have_text("Tea is at four.")
     assert memory.texts() == {"notes.md": "Tea is at four.\n", "plan.md": "Ship it today.\n"}
@@ -109,6 +110,9 @@ def test_a_held_change_says_why_it_fails_and_is_saved_once_it_fits(tab, memory):
     expect(page.get_by_role("alert")).to_contain_text("max-file-count")
     memory.configure(max_file_count=5)
     tab.button("Retry").click()
+    expect(page.get_by_role("dialog").get_by_role("insertion")).to_have_text(["+a", "+b", "+c"])
+    assert "c.md" not in memory.texts()
+    tab.confirm("Save")
     expect(tab.card("Held changes")).to_be_hidden()
     assert memory.texts()["c.md"] == "c"
 
@@ -123,3 +127,22 @@ def test_each_of_several_memories_has_its_own_files(tab, api, repo):
     expect(page.get_by_text("This memory has no files")).to_be_visible()
     page.get_by_role("link", name="diary", exact=True).click()
     expect(tab.card("Files")).to_contain_text("Rain.")
+
+
+@pytest.mark.slow
+def test_a_revert_that_would_override_says_so_first_and_the_lost_lines_are_listed(tab, memory):
+    memory.save({"notes.md": "Tea is at five.\n"}, message="Move tea").ok()
+    memory.save({"notes.md": "Tea is at six.\n"}).ok()
+    page = tab.open("agents/scout/memory")
+    tab.expects(409)
+
+    tab.card("History").get_by_role("link", name="Move tea").click()
+    expect(tab.card("History").get_by_role("heading", level=3)).to_have_text("Move tea")
+    tab.button("Revert").click()
+    expect(page.get_by_role("dialog")).to_contain_text("Later commits changed the same lines")
+    expect(page.get_by_role("dialog").get_by_role("deletion")).to_have_text("-Tea is at six.")
+    tab.confirm("Revert anyway")
+
+    expect(tab.card("Overridden lines")).to_contain_text("notes.md: lines of scout")
+    tab.button("Show the lines").click()
+    expect(tab.card("Overridden lines").get_by_role("deletion")).to_have_text("-Tea is at six.")

@@ -9,6 +9,7 @@ import { ask } from "../ui/dialog.js";
 import { Failure, Notice, toast } from "../ui/feedback.js";
 import { count, When } from "../ui/format.js";
 import { Body, Card, Paths } from "../ui/layout.js";
+import { Preview, rehearse, withWarnings } from "./preview.js";
 
 export function Held(agent) {
   const path = `${agentPath(agent.name)}/held`;
@@ -25,8 +26,17 @@ export function Held(agent) {
 function Change(path, change) {
   const retrying = action(path);
   async function retry() {
-    const { held } = await send("POST", `${path}/retry`, {});
-    toast(held.state === "saved" ? "Saved the held change." : "Saved part of the change. The rest is still held.");
+    const preview = await rehearse(`${path}/retry`, {});
+    ask({
+      title: "Save this held change?",
+      body: [h("p.quote", h("code", change.id), change.run && ` from run ${change.run}`), Preview(preview)],
+      verb: "Save",
+      async work() {
+        const saved = await send("POST", `${path}/retry`, {});
+        const left = saved.changed ? "Saved a part. The rest is still held." : "Nothing was saved. It is still held.";
+        toast(withWarnings(saved.held.state === "saved" ? "Saved the held change." : left, saved));
+      },
+    });
   }
   const discard = () =>
     ask({

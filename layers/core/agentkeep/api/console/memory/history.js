@@ -4,15 +4,16 @@ import { send } from "../core/api.js";
 import { h } from "../core/dom.js";
 import { adjust, here, linkHere } from "../core/location.js";
 import { mayWork } from "../core/session.js";
-import { ONCE, openRow, read, readList } from "../core/state.js";
+import { action, ONCE, openRow, read, readList } from "../core/state.js";
 import { Diff } from "../ui/code.js";
-import { Button, More } from "../ui/controls.js";
+import { ActionButton, Button, More } from "../ui/controls.js";
 import { ask } from "../ui/dialog.js";
-import { Empty, Loaded, toast } from "../ui/feedback.js";
+import { Empty, Failure, Loaded, toast } from "../ui/feedback.js";
 import { ShortId, subject, When } from "../ui/format.js";
 import { Card, Picker, Split, Tag } from "../ui/layout.js";
+import { Preview, rehearse, withWarnings } from "./preview.js";
 
-const OWN_TRAILER = /^(Agent|Run|Memory-Branch|Save-Id): /;
+const OWN_TRAILER = /^(Agent|Run|Memory-Branch|Save-Id|Reverts): /;
 
 export function History(memory) {
   const { only, commit: chosen } = here().query;
@@ -55,33 +56,41 @@ function Commit(memory, commit) {
     .filter((line) => !OWN_TRAILER.test(line))
     .join("\n")
     .trim();
+  const previewing = action(`revert ${commit.id}`);
   return h(
     "div",
     { key: commit.id },
     h(
       "header",
       h("div", h("h3", title), h("p.hint", by), body && h("p.reason.hint", body)),
-      mayWork() && Button("Revert", () => askToRevert(memory, commit)),
+      mayWork() && ActionButton("Revert", previewing, () => askToRevert(memory, commit)),
     ),
+    Failure("It cannot be reverted", previewing.error),
     Loaded(read(`${memory.path}/diff`, { commit: commit.id }, ONCE), "the changes", ({ diff }) =>
       diff ? Diff(diff) : Empty("This commit changed none of the memory's files"),
     ),
   );
 }
 
-function askToRevert(memory, commit) {
+async function askToRevert(memory, commit) {
+  const path = `${memory.path}/revert`;
+  const request = { commit: commit.id, force: false };
+  const preview = await rehearse(path, request).catch((error) => {
+    if (error.code !== "revert_conflict") throw error;
+    return rehearse(path, Object.assign(request, { force: true }));
+  });
+  const effect = request.force
+    ? "Later commits changed the same lines. Reverting overrides them there; their text stays in the history."
+    : "A new commit takes back its lines. Later changes are kept, and so is the history.";
   ask({
     title: "Revert this commit?",
-    body: [
-      h("p.quote", ShortId(commit.id), " ", subject(commit.message)),
-      h("p", "A new commit undoes it. Later changes are kept, and so is the history."),
-    ],
-    verb: "Revert",
+    body: [h("p.quote", ShortId(commit.id), " ", subject(commit.message)), h("p", effect), Preview(preview)],
+    verb: request.force ? "Revert anyway" : "Revert",
+    kind: request.force ? "danger" : "primary",
     async work() {
-      const { commit: made, changed, skipped } = await send("POST", `${memory.path}/revert`, { commit: commit.id });
-      const left = skipped.length ? ` Left as they were, by the memory's rules: ${skipped.join(", ")}` : "";
-      toast((changed ? `Reverted ${commit.id.slice(0, 7)}.` : "Nothing changed.") + left);
-      adjust({ commit: made });
+      const saved = await send("POST", path, request);
+      toast(withWarnings(saved.changed ? `Reverted ${commit.id.slice(0, 7)}.` : "Nothing changed.", saved));
+      adjust({ commit: saved.commit });
     },
   });
 }

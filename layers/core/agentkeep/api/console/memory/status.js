@@ -7,9 +7,9 @@ import { action } from "../core/state.js";
 import { CredentialButton } from "../git/credential.js";
 import { ActionButton, Button } from "../ui/controls.js";
 import { ask } from "../ui/dialog.js";
-import { Failure, Notice, toast } from "../ui/feedback.js";
+import { Failure, toast } from "../ui/feedback.js";
 import { count, Explained, number, Repository, size, When } from "../ui/format.js";
-import { Badge, Body, Card, Facts, Paths } from "../ui/layout.js";
+import { Badge, Body, Card, Facts } from "../ui/layout.js";
 
 const NEAR = 0.8;
 const TONES = { pushed: "green", pending: "yellow" };
@@ -56,12 +56,6 @@ export function PushStatus(memory) {
         Branch: h("code", memory.branch),
         Unpushed: memory.unpushed ? [count(memory.unpushed, "commit"), since] : "None",
       }),
-      memory.overridden.length > 0 &&
-        Notice(
-          "yellow",
-          "A save overrode changes on the host. They are still in the history.",
-          Paths(memory.overridden),
-        ),
     ),
   );
 }

@@ -11,6 +11,7 @@ import { Body, Card } from "../ui/layout.js";
 import { Files } from "./files.js";
 import { Held } from "./held.js";
 import { History } from "./history.js";
+import { Overrides } from "./overrides.js";
 import { Limits, PushStatus } from "./status.js";
 
 const HOST_SECONDS = 60; // reading files or history asks the git host whether the branch moved
@@ -31,6 +32,7 @@ export function Panel(agent) {
       memories.length > 1 && Switcher(agent, memories, memory),
       h("div.columns", PushStatus(memory), Limits(memory)),
       Held(agent),
+      Overrides(memory),
       Files(memory),
       History(memory),
     ];
