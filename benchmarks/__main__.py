@@ -7,13 +7,14 @@ import tempfile
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
-from benchmarks import cost, memory, portability, startup, tick, workspace
+from benchmarks import cost, memory, portability, startup, tick, workspace, writers
 from benchmarks.measure import HEADINGS, Row, print_headings, print_row
 
 TIMED: dict[str, Callable[[Path, bool], Iterator[Row]]] = {
     "save": memory.saving,
     "run": memory.whole_run,
-    "writers": memory.many_writers,
+    "writers": writers.many_writers,
+    "notes": writers.note_writers,
     "history": memory.long_history,
     "workspace": workspace.snapshots,
     "data": portability.moving,

@@ -1,11 +1,9 @@
 """Repo memory beside git, against real `git http-backend` with 30 ms added to each request."""
 
-import json
 import os
 import shutil
 import time
 from collections.abc import Callable, Iterator
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import replace
 from functools import partial
@@ -17,7 +15,6 @@ from benchmarks import gitpeer
 from benchmarks.measure import Row, Sample, compared, grown, median, process, timed
 from benchmarks.served import AGENTKEEP, Served, note, serving
 from tests.support.githost import GitHost
-from tests.support.hostedrepo import HostedRepo
 from tests.support.work import eventually
 
 BRANCH = "memory/default"
@@ -79,7 +76,7 @@ class Bench:
 
 
 @contextmanager
-def _bench(folder: Path, files: int) -> Iterator[Bench]:
+def twin_repositories(folder: Path, files: int) -> Iterator[Bench]:
     folder.mkdir()
     with GitHost(folder / "host") as host:
         yield Bench(folder, host, files)
@@ -101,7 +98,7 @@ def saving(folder: Path, tenfold: bool) -> Iterator[Row]:
 
 
 def _saving(folder: Path, files: int, faster: float | None = None) -> Row:
-    with _bench(folder / str(files), files) as bench:
+    with twin_repositories(folder / str(files), files) as bench:
         with serving(bench.folder / "home") as served:
             bench.prepare(served)
         with serving(bench.folder / "home") as served:  # anew, so that the peak is not the first fetch's
@@ -118,7 +115,7 @@ def whole_run(folder: Path, tenfold: bool) -> Iterator[Row]:
 
 
 def _whole_run(folder: Path, files: int, faster: float | None = None) -> Row:
-    with _bench(folder / str(files), files) as bench, serving(bench.folder / "home") as served:
+    with twin_repositories(folder / str(files), files) as bench, serving(bench.folder / "home") as served:
         bench.prepare(served)
         (bench.folder / "bench.md").write_bytes(WORKFLOW)
         work = f"The whole `agentkeep run` process; {files:,} files"
@@ -136,62 +133,9 @@ def _run_once(bench: Bench, served: Served, number: int) -> Sample:
     return replace(sample, requests=len(bench.host.requests))
 
 
-def many_writers(folder: Path, tenfold: bool) -> Iterator[Row]:
-    """Each starts from one commit, adds a file and appends a row to a log, and waits for its push."""
-    with _bench(folder / "few", 1) as bench:
-        ours, pushes = _writers_by_api(bench, 50)
-        peer, attempts = _writers_by_git(bench, 50)
-        met = _rows(bench.ours) == 50 and pushes <= 10 and peer.seconds >= 10 * ours.seconds
-        said = f"{_rows(bench.ours)} rows kept, {pushes} pushes; git kept {_rows(bench.theirs)} in {attempts} attempts"
-    yield (row := Row("50 writers at once", ours, peer, "all rows, 10 pushes, 10 times", met, said))
-    if tenfold:
-        with _bench(folder / "many", 1) as bench:
-            ours, pushes = _writers_by_api(bench, 500)
-            said = f"{_rows(bench.ours)} rows kept, {pushes} pushes"
-        yield grown(Row("500 writers at once", ours, note=said), row)
-
-
-def _writers_by_api(bench: Bench, writers: int) -> tuple[Sample, int]:
-    with serving(bench.folder / "home") as served, ThreadPoolExecutor(writers) as pool:
-        bench.prepare(served)
-        memory = served.client.agent("bench").memory()
-
-        def write(number: int) -> None:
-            saved = memory.save({f"{number}.md": "hello\n", "log.jsonl": _row(number)}, base=bench.head, wait=True)
-            assert saved["pushed"] or memory.push()["state"] == "pushed"
-
-        sample = bench.counted(lambda: list(pool.map(write, range(writers))))
-        return replace(sample, peak_bytes=served.peak_bytes()), len(bench.host.pushes)
-
-
-def _writers_by_git(bench: Bench, writers: int) -> tuple[Sample, int]:
-    def write(number: int) -> int:
-        def edit(at: Path) -> None:
-            (at / f"{number}.md").write_text("hello\n")
-            (at / "log.jsonl").write_text(_row(number))
-
-        return gitpeer.commit_and_push(bench.folder / f"clone-{number}", BRANCH, edit)
-
-    def clone(number: int) -> None:
-        gitpeer.clone(bench.theirs.url, bench.token, BRANCH, bench.folder / f"clone-{number}")
-
-    attempts: list[int] = []
-    with ThreadPoolExecutor(writers) as pool:
-        list(pool.map(clone, range(writers)))
-        return bench.counted(lambda: attempts.extend(pool.map(write, range(writers)))), sum(attempts)
-
-
-def _row(number: int) -> str:
-    return json.dumps({"writer": number}) + "\n"
-
-
-def _rows(repo: HostedRepo) -> int:
-    return len(repo.git("show", f"{BRANCH}:{BRANCH}/log.jsonl").splitlines())
-
-
 def long_history(folder: Path, tenfold: bool) -> Iterator[Row]:
     """The first request of a new process stands for a cold function's. A new memory and the old one take turns."""
-    with _bench(folder / "new", 100) as new, _bench(folder / "old", 100) as old:
+    with twin_repositories(folder / "new", 100) as new, twin_repositories(folder / "old", 100) as old:
         for bench in (new, old):
             with serving(bench.folder / "home") as served:
                 bench.prepare(served)
