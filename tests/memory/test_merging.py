@@ -80,6 +80,19 @@ def test_two_rewordings_of_a_section_are_never_mixed(memory):
     assert merged(memory, base, first, second) == (second, True)
 
 
+@pytest.mark.parametrize("base", ["## Now\nAll is well.\n", None], ids=["a section", "a new file"])
+def test_notes_that_others_appended_below_a_rewrite_outlive_it(memory, base):
+    start = base and memory.save({"notes.md": "# N\n" + base}).ok()["commit"]
+    memory.save({"notes.md": "# N\n## Now\nQuiet.\nNothing to do.\n"}).ok()
+    for note in ("Pay the bill.\n", "Call support.\n"):
+        memory.append("notes.md", note)
+
+    change = {"base": start, "files": wire({"notes.md": "# N\n## Now\nTrouble!\n"}), "from_empty": True}
+    assert memory.post("/commits", change).ok()["overridden"] == ["notes.md"]
+
+    assert memory.texts() == {"notes.md": "# N\n## Now\nTrouble!\nPay the bill.\nCall support.\n"}
+
+
 def test_merge_ours_gives_every_touching_edit_to_the_saver(api, repo):
     memory = Memory(api, repo.url, merge="ours")
     assert merged(memory, "a\n", "a\nfirst\n", "a\nsecond\n") == ("a\nsecond\n", True)

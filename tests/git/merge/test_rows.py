@@ -100,6 +100,11 @@ def test_a_table_keeps_both_sides_rows(base, ours, theirs, merged):
     assert merge_file("a.csv", *sides, "keep-both") == Merged(merged.encode())
 
 
+def test_two_rewrites_of_a_table_double_no_key():
+    base, ours, theirs = b"k,v\na,1\nb,1\nc,1\n", b"k,v\na,3\nb,3\n", b"k,v\na,2\nb,2\nc,1\nd,1\n"
+    assert merge_file("a.csv", base, ours, theirs, "keep-both") == Merged(ours + b"d,1\n", overridden=True)
+
+
 def test_a_quoted_field_with_line_breaks_is_one_row():
     base, ours, theirs = (b'h\n1,"%s\n""and""\n%s"\n' % words for words in ((b"a", b"b"), (b"O", b"b"), (b"a", b"T")))
     assert merge_file("a.csv", base, ours, theirs, "keep-both") == Merged(ours, overridden=True)

@@ -7,7 +7,9 @@ from dataclasses import dataclass
 from typing import ClassVar
 
 from agentkeep.git.merge.file import Strategy
-from agentkeep.git.merge.tree import Policy, saver_wins
+from agentkeep.git.merge.rebase import rebased
+from agentkeep.git.merge.tree import Clash, Policy, Settled, saver_wins
+from agentkeep.git.objects import WritableStore
 from agentkeep.memory.files import Contents
 from agentkeep.memory.memory import Memory
 from agentkeep.mirror.clone import Clone
@@ -45,9 +47,21 @@ class Change:
     def strategy(self, memory: Memory) -> Strategy:
         return memory.config.merge if self.base or self.from_empty else "ours"
 
-    def policy(self, memory: Memory, clone: Clone, head: str | None) -> Policy:
+    def policy(self, memory: Memory, head: str | None) -> Policy:
         """What to do with a file that others have changed too, on the way to `head`."""
-        return saver_wins(self.strategy(memory))
+        merge = saver_wins(self.strategy(memory))
+
+        def policy(store: WritableStore, clash: Clash) -> Settled:
+            at_once = merge(store, clash)
+            if self.is_doubtful(clash, at_once):
+                return rebased(store, merge, clash, memory.in_branch(clash.path), self.base, head)
+            return at_once
+
+        return policy
+
+    def is_doubtful(self, clash: Clash, settled: Settled) -> bool:
+        """Whether a closer look, commit by commit, could keep more than this merge does."""
+        return settled.lost_block
 
     def why_needless(self, memory: Memory, clone: Clone, head: str | None) -> str | None:
         """A sentence, if `head` has had this change already and merging it again would do harm."""

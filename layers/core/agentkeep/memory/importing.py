@@ -13,7 +13,6 @@ from agentkeep.git.merge.tree import Clash, Policy, Settled
 from agentkeep.git.objects import FILE, TreeEntry, WritableStore, printable
 from agentkeep.memory.change import Change
 from agentkeep.memory.memory import Memory
-from agentkeep.mirror.clone import Clone
 from agentkeep.rules.file_kinds import TABLES
 from agentkeep.rules.paths import shown
 from agentkeep.wording import some_of
@@ -32,9 +31,9 @@ class NotesImport(Change):
     def strategy(self, memory: Memory) -> Strategy:
         return "keep-both"
 
-    def policy(self, memory: Memory, clone: Clone, head: str | None) -> Policy:
+    def policy(self, memory: Memory, head: str | None) -> Policy:
         """Rows that the memory has too are taken to come from an earlier import, so a second one doubles nothing."""
-        keep_both = super().policy(memory, clone, head)
+        keep_both = super().policy(memory, head)
 
         def policy(store: WritableStore, clash: Clash) -> Settled:
             if keeps_both_appends(clash.path, "keep-both"):

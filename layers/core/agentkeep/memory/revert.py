@@ -1,16 +1,15 @@
 """Taking back one commit's lines, and nothing that came later."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import islice
 from typing import ClassVar
 
 from agentkeep.errors import Conflict, NotFound
-from agentkeep.git import history, trees
+from agentkeep.git import history
 from agentkeep.git.merge.file import Strategy
-from agentkeep.git.merge.tree import Clash, Policy, Settled, merge_trees, saver_wins
-from agentkeep.git.objects import Commit, TreeEntry, WritableStore, printable
+from agentkeep.git.merge.tree import Clash, Settled, merge_trees, saver_wins
+from agentkeep.git.objects import Commit, printable
 from agentkeep.memory import contents
 from agentkeep.memory.change import Change
 from agentkeep.memory.log import MAX_COMMITS, History
@@ -22,7 +21,6 @@ from agentkeep.wording import some_of
 
 REVERT_TRAILER = "Reverts"
 _SAYS_IT_REVERTS = re.compile(r"^This reverts commit ([0-9a-f]{40})\b", re.MULTILINE)
-_STEPS, _STEP_BYTES = 200, 2**20
 _PATHS_NAMED = 5
 
 
@@ -42,24 +40,9 @@ class Inverse(Change):
     def strategy(self, memory: Memory) -> Strategy:
         return "undo"
 
-    def policy(self, memory: Memory, clone: Clone, head: str | None) -> Policy:
-        """Where one merge leaves doubt, the revert is carried through the file's later versions one by one.
-
-        Seen at once, a line that one commit trimmed and a line that another added look like a rewording.
-        """
-        undo = super().policy(memory, clone, head)
-
-        def policy(store: WritableStore, clash: Clash) -> Settled:
-            at_once = undo(store, clash)
-            if not at_once.conflict and at_once.entry != clash.theirs:
-                return at_once
-            base, ours, conflict = clash.base, clash.ours, False
-            for theirs in self._versions(clone, head, memory.in_branch(clash.path), clash):
-                step = undo(store, Clash(clash.path, base, ours, theirs)) if ours != base else Settled(theirs, False)
-                base, ours, conflict = theirs, step.entry, conflict or step.conflict
-            return Settled(ours, conflict)
-
-        return policy
+    def is_doubtful(self, clash: Clash, settled: Settled) -> bool:
+        """A merge that finds nothing to take back may have missed a rewording."""
+        return settled.conflict or settled.entry == clash.theirs
 
     def why_needless(self, memory: Memory, clone: Clone, head: str | None) -> str | None:
         """Rows can be equal, so only the history tells whether this commit's are gone. A revert can be reverted."""
@@ -81,15 +64,6 @@ class Inverse(Change):
                 paths=[printable(path) for path in paths],
             )
 
-    def _versions(self, clone: Clone, head: str | None, path: str, clash: Clash) -> list[TreeEntry | None]:
-        """The file's versions after `base`, oldest first. Of a large file or a long history, only some."""
-        later = list(islice(_first_parents(clone, head, self.base), MAX_COMMITS))
-        versions = [revision.after for revision in history.revisions(clone, later, path)]
-        if not later or clone.parents(later[-1].oid)[:1] != (self.base,) or versions[:1] != [clash.theirs]:
-            return [clash.theirs]
-        steps = max(1, min(_STEPS, _STEP_BYTES // (len(trees.content_of(clone, clash.theirs) or b"") + 1)))
-        return versions[:: -(-len(versions) // steps)][::-1]
-
 
 def reverting(backend: Backend, memory: Memory, name: str, key: str | None, *, force: bool) -> Inverse:
     """The change that undoes the commit of this name."""
@@ -100,12 +74,6 @@ def reverting(backend: Backend, memory: Memory, name: str, key: str | None, *, f
     undo = contents.difference(past.clone, memory.folder(past.clone, commit), memory.folder(past.clone, parent))
     message = f'Revert "{past.clone.commit(commit).subject[:200]}"\n\nThis reverts commit {commit}.'
     return Inverse(base=commit, files=undo.files, message=message, key=key, force=force)
-
-
-def _first_parents(clone: Clone, head: str | None, until: str) -> Iterator[Commit]:
-    while head and head != until:
-        yield clone.commit(head)
-        head = next(iter(clone.parents(head)), None)
 
 
 def _reverted_by(clone: Clone, commit: Commit) -> str | None:

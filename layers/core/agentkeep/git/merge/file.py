@@ -4,7 +4,7 @@
 versions, looks at `overridden`. None is a file that does not exist.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Literal
 
 from agentkeep.git.diff.lines import is_binary
@@ -22,6 +22,7 @@ Strategy = Literal["keep-both", "ours", "undo"]
 class Merged:
     content: bytes | None
     overridden: bool = False  # the two sides truly conflict, and ours won
+    lost_block: bool = field(default=False, compare=False)  # several of their lines lost together
 
 
 def keeps_both_appends(path: str, strategy: Strategy) -> bool:
@@ -45,9 +46,9 @@ def merge_file(path: str, base: bytes | None, ours: bytes | None, theirs: bytes 
         return Merged(ours, overridden=True)
     if name.endswith(".jsonl" if strategy == "ours" else ROWS + NOTES):
         # Deleting such a file drops the lines that the deleter saw, and not those that were added meanwhile.
-        content, overridden = _merge_entries(name, base or b"", ours or b"", theirs or b"", strategy)
-        nothing_left = not (content if strategy == "ours" else content.strip())
-        return Merged(None if nothing_left and None in (ours, theirs) else content, overridden)
+        merged = _merge_entries(name, base or b"", ours or b"", theirs or b"", strategy)
+        nothing_left = not (merged.content and (strategy == "ours" or merged.content.strip()))
+        return Merged(None, merged.overridden) if nothing_left and None in (ours, theirs) else merged
     if ours is None or theirs is None:
         return Merged(ours, overridden=True)
     return _merge_text(name, base or b"", ours, theirs, strategy)
@@ -71,15 +72,15 @@ def _are_two_values(base: bytes | None, ours: bytes | None, theirs: bytes | None
     return base is None and len(values) == 2 and all(value.count(b"\n") == 1 for value in values)
 
 
-def _merge_entries(name: str, base: bytes, ours: bytes, theirs: bytes, strategy: Strategy) -> tuple[bytes, bool]:
+def _merge_entries(name: str, base: bytes, ours: bytes, theirs: bytes, strategy: Strategy) -> Merged:
     if strategy == "ours":
-        return rows.merge_jsonl(base, ours, theirs)
+        return Merged(*rows.merge_jsonl(base, ours, theirs))
     versions, undoing = map(endings.plain, (base, ours, theirs)), strategy == "undo"
     if name.endswith(NOTES):
-        content, overridden = merge_notes(*versions, undoing=undoing)
+        text, *verdict = merge_notes(*versions, undoing=undoing)
     else:
-        content, overridden = rows.merge_log(*versions, table=name.endswith(TABLES), undoing=undoing)
-    return endings.restored(content, base, ours, theirs), overridden
+        text, *verdict = rows.merge_log(*versions, table=name.endswith(TABLES), undoing=undoing)
+    return Merged(endings.restored(text, base, ours, theirs), *verdict)
 
 
 def _merge_text(name: str, base: bytes, ours: bytes, theirs: bytes, strategy: Strategy) -> Merged:

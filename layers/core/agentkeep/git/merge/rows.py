@@ -5,13 +5,15 @@ do not fit: "ours" drops the rows that others appended, and "union" folds two eq
 """
 
 import re
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 
-from agentkeep.git.diff.lines import hunks, split_lines
+from agentkeep.git.diff.lines import Hunk, hunks, split_lines
 
 _DELETED = b""
 # A field is quoted only if its closing quote ends it. So a stray quote, as in 5" disk, joins no two rows.
 _TABLE_ROW = re.compile(rb'(?:(?<![^,;\t\n])"(?:[^"]++|"")*+"(?=[,;\t\n])|[^\n])*+\n')
+_FIELD_END = re.compile(rb"[,;\t\n]")
 
 
 @dataclass
@@ -23,13 +25,14 @@ class _RowChanges:
 
 
 def merge_rows(
-    base: list[bytes], ours: list[bytes], theirs: list[bytes], *, undoing: bool = False
+    base: list[bytes], ours: list[bytes], theirs: list[bytes], *, undoing: bool = False, keyed: bool = False
 ) -> tuple[list[bytes], bool]:
     """The merged rows, and whether a change of theirs lost to one of ours.
 
-    Their new rows go before ours, unless ours is `undoing` a change, and so brings older rows back.
+    Their new rows go before ours, unless ours is `undoing` a change, and so brings older rows back. The rows
+    of a `keyed` table are known by their first field, where that tells them apart.
     """
-    our, their = _changes(base, ours), _changes(base, theirs)
+    our, their = _changes(base, ours, keyed), _changes(base, theirs, keyed)
     first, second = (our.inserted, their.inserted) if undoing else (their.inserted, our.inserted)
     # A log that keeps its last N rows can turn over completely, and its new rows are no edits of those we trimmed.
     turned_over = len(their.replaced) == len(base) > len(our.replaced) and not undoing
@@ -58,7 +61,7 @@ def merge_log(base: bytes, ours: bytes, theirs: bytes, *, table: bool, undoing: 
         before = our_rows[:1]
     elif table and not (our_rows and their_rows) and before[:1] == (our_rows or their_rows)[:1]:
         header = before[:1]  # one side removed the whole table, and the other's new rows still need it
-    merged, overridden = merge_rows(before, our_rows, their_rows, undoing=undoing)
+    merged, overridden = merge_rows(before, our_rows, their_rows, undoing=undoing, keyed=table)
     return b"".join(header + merged if merged else []), overridden
 
 
@@ -88,7 +91,7 @@ def _rows(content: bytes, usual_ending: bytes) -> list[bytes]:
     return split_lines(content)
 
 
-def _changes(base: list[bytes], side: list[bytes]) -> _RowChanges:
+def _changes(base: list[bytes], side: list[bytes], keyed: bool) -> _RowChanges:
     if side[: len(base)] == base:
         return _RowChanges(inserted={len(base): side[len(base) :]})
     edits = hunks(base, side)
@@ -99,10 +102,24 @@ def _changes(base: list[bytes], side: list[bytes]) -> _RowChanges:
         return _RowChanges(dict.fromkeys(range(dropped), _DELETED), {len(base): side[kept:]})
 
     changes = _RowChanges()
-    for old, new in edits:
+    for old, new in _by_key(base, side, edits) if keyed else edits:
         rows = side[new.start : new.stop]
         # With fewer rows than before, nothing says which became which. Calling them new errs towards keeping them.
         edited = rows[: len(old)] if len(rows) >= len(old) else []
         changes.replaced |= dict.fromkeys(old, _DELETED) | dict(zip(old, edited, strict=False))
-        changes.inserted[old.stop] = rows[len(edited) :]
+        changes.inserted.setdefault(old.stop, []).extend(rows[len(edited) :])
     return changes
+
+
+def _by_key(base: list[bytes], side: list[bytes], edits: list[Hunk]) -> Iterator[Hunk]:
+    """The hunks, cut so that a changed row and the one that has its key are a hunk of their own."""
+    old_keys, new_keys = ([_FIELD_END.split(row, 1)[0] for row in rows] for rows in (base, side))
+    old_at = {key: at for at, key in enumerate(old_keys)}
+    usable = len(old_at) == len(base) and len(set(new_keys)) == len(side)
+    for old, new in edits:
+        for after in new if usable else ():
+            if (before := old_at.get(new_keys[after], -1)) in old:
+                yield Hunk(range(old.start, before), range(new.start, after))
+                yield Hunk(range(before, before + 1), range(after, after + 1))
+                old, new = range(before + 1, old.stop), range(after + 1, new.stop)
+        yield Hunk(old, new)

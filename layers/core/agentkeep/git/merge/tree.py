@@ -26,6 +26,7 @@ class Settled(NamedTuple):
 
     entry: TreeEntry | None
     conflict: bool
+    lost_block: bool = False  # as in `Merged`
 
 
 Policy = Callable[[WritableStore, Clash], Settled]
@@ -62,7 +63,7 @@ def saver_wins(strategy: Strategy) -> Policy:
         if (contents := _contents(store, clash)) is None:
             return Settled(clash.ours, clash.ours != clash.theirs)
         merged = merge_file(clash.path, contents[0], contents[1], contents[2], strategy)
-        return Settled(_with_content(store, clash, merged.content), merged.overridden)
+        return Settled(_with_content(store, clash, merged.content), merged.overridden, merged.lost_block)
 
     return policy
 
@@ -123,7 +124,7 @@ class _Merger:
         return file or folder
 
     def _settle(self, clash: Clash) -> TreeEntry | None:
-        entry, conflict = self.policy(self.store, clash)
+        entry, conflict, _ = self.policy(self.store, clash)
         if conflict:
             self.conflicts.append(clash)
         return entry

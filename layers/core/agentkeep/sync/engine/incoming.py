@@ -70,7 +70,7 @@ class IncomingPlanner:
 
     def _plan_path(self, clash: Clash) -> None:
         incoming, path = self._incoming, clash.path
-        wanted, conflict = self.settle(clash)
+        wanted, conflict, _ = self.settle(clash)
         if conflict:
             incoming.clashes.append(clash)
         if wanted is None and clash.ours:

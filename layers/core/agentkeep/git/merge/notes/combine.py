@@ -2,7 +2,8 @@
 
 from collections import defaultdict
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cache, cached_property
+from typing import NamedTuple
 
 from agentkeep.git.merge.lines import merge_lines, merge_lines_favouring_ours
 from agentkeep.git.merge.notes import insertions, syntax
@@ -11,8 +12,16 @@ from agentkeep.git.merge.notes.edits import Edits, Rewrite, edits_of
 from agentkeep.git.merge.notes.syntax import is_filler
 
 
-def merge_notes(base: bytes, ours: bytes, theirs: bytes, *, undoing: bool = False) -> tuple[bytes, bool]:
-    """The merged note, and whether there was a conflict.
+class MergedNote(NamedTuple):
+    """`lost_block` says that a conflict cost several of their lines, which may not all have belonged together."""
+
+    text: bytes
+    conflict: bool
+    lost_block: bool
+
+
+def merge_notes(base: bytes, ours: bytes, theirs: bytes, *, undoing: bool = False) -> MergedNote:
+    """Merge the frontmatter by git's rule, and the body by its edits.
 
     When `undoing`, ours is an earlier version. Its lines then go first, and whatever theirs did to a line that it
     changes is a conflict, even if nothing of theirs would be lost.
@@ -23,13 +32,13 @@ def merge_notes(base: bytes, ours: bytes, theirs: bytes, *, undoing: bool = Fals
     created = not lines and our_lines and their_lines
     if created and not (insertions.holds(our_lines, their_lines) or insertions.holds(their_lines, our_lines)):
         if insertions.share_structure(our_lines, their_lines):
-            return ours, True
+            return MergedNote(ours, conflict=True, lost_block=True)
         if undoing:
             their_lines = insertions.without_shared_title(our_lines, their_lines)
         else:
             our_lines = insertions.without_shared_title(their_lines, our_lines)
-    body, conflict = _NoteMerge(lines, our_lines, their_lines, undoing).result()
-    return frontmatter + b"".join(body), overridden or conflict
+    body = _NoteMerge(lines, our_lines, their_lines, undoing).result()
+    return MergedNote(frontmatter + body.text, overridden or body.conflict, body.lost_block)
 
 
 @dataclass
@@ -52,11 +61,11 @@ class _NoteMerge:
     def __init__(self, base: list[bytes], ours: list[bytes], theirs: list[bytes], undoing: bool) -> None:
         self._base, self._undoing = base, undoing
         self._ours, self._theirs = _Side("ours", edits_of(base, ours)), _Side("theirs", edits_of(base, theirs))
-        self._conflict = False
+        self._conflict = self._lost_block = False
         self._lines: list[bytes] = []
         self._writers: dict[int, Writer] = {}
 
-    def result(self) -> tuple[list[bytes], bool]:
+    def result(self) -> MergedNote:
         self._settle_rewrites()
         self._settle_moves()
         sides, done = (self._theirs, self._ours), 0
@@ -69,7 +78,7 @@ class _NoteMerge:
                 self._keep_or_change(at)
             done = at + 1
         lines, conflict = without_doubles(self._lines + self._base[done:], self._writers)
-        return lines, conflict or self._conflict
+        return MergedNote(b"".join(lines), conflict or self._conflict, self._lost_block)
 
     @cached_property
     def _our_rewrites(self) -> dict[tuple[int, int], list[bytes]]:
@@ -89,14 +98,21 @@ class _NoteMerge:
         in_blocks = {at for each in ours.edits.rewrites if len(self._said(each.old)) > 1 for at in each.old}
         gone = written | ours.edits.changed.keys()
         taken = gone if self._undoing else written
-        lost: dict[range, bool] = {}
-        for rewrite in theirs.edits.rewrites:
-            if rewrite.scope not in lost:
-                scope = self._said(rewrite.scope)
-                mostly = not scope.isdisjoint(written) and 2 * len(scope & gone) >= len(scope)
-                lost[rewrite.scope] = mostly or scope <= taken or not scope.isdisjoint(in_blocks)
-            self._conflict |= self._is_lost(rewrite) if lost[rewrite.scope] else bool(self._said(rewrite.old) & taken)
-        theirs.edits.rewrites = [each for each in theirs.edits.rewrites if not lost[each.scope]]
+
+        @cache
+        def gives_way(scope: range, only_adds: bool) -> bool:
+            said = self._said(scope)
+            mostly = not said.isdisjoint(written) and len(said & gone) >= len(said) / (1 if only_adds else 2)
+            return mostly or said <= taken or not said.isdisjoint(in_blocks)
+
+        rewrites, theirs.edits.rewrites = theirs.edits.rewrites, []
+        for rewrite in rewrites:
+            if not gives_way(rewrite.scope, not rewrite.old):
+                theirs.edits.rewrites.append(rewrite)
+                self._conflict |= bool(self._said(rewrite.old) & taken)
+            elif self._is_lost(rewrite):
+                self._conflict = True
+                self._lost_block |= len(rewrite.lines) > 1 or not rewrite.old
         touched = [side.written() | side.edits.changed.keys() for side in (theirs, ours)]
         for side, by_other in zip((ours, theirs), touched, strict=True):
             for rewrite in side.edits.rewrites:
@@ -166,6 +182,9 @@ class _NoteMerge:
         if ours == theirs:
             self._conflict |= self._undoing and at in self._ours.rewrote and ours is None and not is_filler(old)
             return ours
+        for padded, other in ((theirs, ours), (ours, theirs)):
+            if padded and syntax.same_cells(padded, old):
+                return other
         if ours and theirs and syntax.is_code(old) and (merged := merge_lines(old, ours, theirs)) is not None:
             return merged
         if not self._undoing:  # a line that is unlike the one that both removed is no rewording of it, but new text

@@ -10,7 +10,7 @@ from typing import NamedTuple, TypeVar
 
 from agentkeep.git.diff.lines import Hunk, hunks
 from agentkeep.git.merge.notes import likeness, syntax
-from agentkeep.git.merge.notes.entries import Logs
+from agentkeep.git.merge.notes.entries import Logs, set_apart
 from agentkeep.git.merge.notes.syntax import is_filler, kind
 
 T = TypeVar("T")
@@ -158,7 +158,7 @@ class _EditFinder:
         for before, after in pairs:
             self._reword(before, after)
         if old and new:
-            self._entries.update(self._set_apart(passage, old, set(new) - {after for _, after in pairs}))
+            self._entries |= self._set_apart(passage, old) & set(new) - {after for _, after in pairs}
         runs = list(_between([Hunk(range(a, a + 1), range(b, b + 1)) for a, b in pairs], passage))
         rewritten = any(self._went(run.old) and self._came(run.new) for run in runs) or self._reflowed(pairs, new)
         for run in runs:
@@ -173,26 +173,25 @@ class _EditFinder:
     def _came(self, new: range) -> list[int]:
         return [at for at in new if not (at in self._moves or at in self._entries or is_filler(self._side[at]))]
 
-    def _set_apart(self, passage: Hunk, old: list[int], unpaired: set[int]) -> Iterator[int]:
-        """New lines whose form says that they replace nothing: more rows or items beside others, or a new section."""
-        replaced = {kind(self._base[at]) for at in old}
-        beside = {kind(self._base[at]) for at in (passage.old.start - 1, passage.old.stop) if 0 <= at < len(self._base)}
-        continued = beside & ({"row", "item"} - replaced | {"row"})
-        in_section = False
-        for at in passage.new:
-            line = self._side[at]
-            if "heading" not in replaced and (level := syntax.heading_level(line)):
-                in_section |= at in self._entries or level in self._heading_levels
-            if at in unpaired and (in_section or kind(line) in continued):
-                yield at
+    def _set_apart(self, passage: Hunk, went: list[int]) -> set[int]:
+        old, new = [self._base[at] for at in went], _at(self._side, passage.new)
+        beside = [self._base[at] for at in (passage.old.start - 1, passage.old.stop) if 0 <= at < len(self._base)]
+        return {passage.new[index] for index in set_apart(old, new, beside, self._heading_levels)}
 
     def _reflowed(self, pairs: list[tuple[int, int]], new: list[int]) -> bool:
-        """Whether some new line is mostly made of words that the reworded lines lost, as when a sentence is split."""
-        if not pairs:
-            return False
+        """Whether the lines that pair with none belong with the reworded ones.
+
+        They do if they are in the same paragraph of prose, or are mostly made of words that those lost.
+        """
+        paired = {after for _, after in pairs}
+        unpaired = set(new) - self._entries - paired if len(pairs) > 1 else set()
+        prose = {at for at in new if kind(self._side[at]) == "prose"} if unpaired else set()
+        if any({at - 1, at + 1} & paired & prose for at in unpaired & prose):
+            return True
         lost = set[str]().union(*(likeness.words(self._base[a]) - likeness.words(self._side[b]) for a, b in pairs))
-        unpaired = (likeness.words(self._side[at]) for at in set(new) - self._entries - {b for _, b in pairs})
-        return any(words and 2 * len(words & lost) >= len(words) for words in unpaired)
+        return any(
+            2 * len(words & lost) >= len(words) > 0 for words in (likeness.words(self._side[at]) for at in unpaired)
+        )
 
     def _reword(self, before: int, after: int) -> None:
         if self._base[before] != self._side[after]:

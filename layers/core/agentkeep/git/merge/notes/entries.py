@@ -4,7 +4,7 @@ A log's entries look alike, so likeness would take a new one for an edit of the 
 """
 
 from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 from agentkeep.git.merge.notes import syntax
 
@@ -30,10 +30,12 @@ class Logs:
         replaced = [marker for marker in map(syntax.marker, old) if marker]
         series, entries = {marker.series for marker in replaced}, {marker[:2] for marker in replaced}
         corrected = {marker.rest for marker in replaced if self._rests[marker.rest] == 1}  # only their number changed
+        if len(old) == len(new) == 1 and not syntax.is_dated(new[0]):
+            return set()  # a number that was changed
         found, level, section_went = set(), 0, any(map(syntax.heading_level, old))
         for index, line in enumerate(new):
             marker, own_level = syntax.marker(line), syntax.heading_level(line)
-            if level and not 0 < own_level <= level:
+            if level and not 0 < own_level <= level and not (new[index - 1].isspace() and syntax.is_folding(line)):
                 found.add(index)
             elif (
                 marker and marker[:2] not in entries and marker.rest not in corrected and self._is_next(marker, series)
@@ -53,3 +55,22 @@ class Logs:
 
 def _form(marker: syntax.Marker) -> tuple[object, ...]:
     return marker.series, len(marker.numbers), marker.rest[:2]
+
+
+def set_apart(old: Sequence[bytes], new: Sequence[bytes], beside: Sequence[bytes], levels: set[int]) -> Iterator[int]:
+    """The indexes in `new` of lines whose form says that they take the place of none of the `old` ones.
+
+    `beside` are the unchanged lines around them, and `levels` those of the note's headings.
+    """
+    replaced = set(map(syntax.kind, old))
+    carried_on = set(map(syntax.kind, beside)) & ({"row", "item"} - replaced | {"row"})  # a table or list beside
+    if len(old) > 1 and "heading" not in replaced and any(map(syntax.is_folding, new)):
+        carried_on.add("item")  # the folding stands for all that went
+    fills_in = all(map(syntax.is_placeholder, old))
+    in_new_section = False
+    for index, line in enumerate(new):
+        if "heading" not in replaced and (level := syntax.heading_level(line)):
+            in_new_section |= level in levels or syntax.is_dated(line)
+        is_entry = syntax.kind(line) in carried_on and not syntax.is_folding(line)
+        if fills_in or in_new_section or is_entry or syntax.is_task(line):
+            yield index

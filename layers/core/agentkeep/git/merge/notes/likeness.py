@@ -7,7 +7,8 @@ from typing import NamedTuple
 from agentkeep.git.merge.notes import syntax
 
 _ALIKE = 0.5
-_UNMISTAKABLE = 0.8
+_UNMISTAKABLE = 1.0
+_CLEAR_LEAD = 0.3
 _BYTES_COMPARED = 400
 _WORD = re.compile(r"[\u2e80-\u9fff]|[^\W\u2e80-\u9fff]+")  # in scripts without spaces, each character is a word
 
@@ -26,7 +27,9 @@ def words(line: bytes) -> frozenset[str]:
 def pair(old: Mapping[int, bytes], new: Mapping[int, bytes]) -> list[tuple[int, int]]:
     """The best pairs of an old and a new index that keep both in order. The cost is the product of the two counts."""
     olds, news = ([_traits(line) for line in side.values()] for side in (old, new))
-    scores = [[_likeness(before, after) for after in news] for before in olds]
+    lone_item = [syntax.kind(line) for line in old.values()] == ["item"]  # so the likest is its rewording, or none is
+    least = _ALIKE / 2 if lone_item else _ALIKE
+    scores = [[_likeness(before, after, least) for after in news] for before in olds]
     pairs = _best_in_order(scores)
     unpaired = set(range(len(olds))) - {row for row, _ in pairs}
     old_at, new_at = list(old), list(new)
@@ -35,20 +38,23 @@ def pair(old: Mapping[int, bytes], new: Mapping[int, bytes]) -> list[tuple[int, 
         """A line that is nearly as like one that vanished beside it may be a summary of both."""
         score = scores[row][column]
         rivals = (_shared(olds[beside], news[column]) for beside in unpaired & {row - 1, row + 1})
-        return score < _UNMISTAKABLE and any(rival * 2 > score for rival in rivals)
+        return score < _UNMISTAKABLE and any(score - rival < _CLEAR_LEAD for rival in rivals)
 
     return [(old_at[row], new_at[column]) for row, column in pairs if not sums_up(row, column)]
 
 
 def _traits(line: bytes) -> _Traits:
-    return _Traits(line[:_BYTES_COMPARED].rstrip(b". \n"), words(line), syntax.row_key(line), syntax.marker(line))
+    """A date is left out of a line's words, since all the entries of a log share most of it."""
+    marker = syntax.marker(line)
+    said = (marker and marker.is_date and words(marker.rest)) or words(line)
+    return _Traits(line[:_BYTES_COMPARED].rstrip(b". \n"), said, syntax.row_key(line), marker)
 
 
 def _shared(old: _Traits, new: _Traits) -> float:
     return 2 * len(old.words & new.words) / (len(old.words) + len(new.words) or 1)
 
 
-def _likeness(old: _Traits, new: _Traits) -> float:
+def _likeness(old: _Traits, new: _Traits, least: float) -> float:
     """0 for lines that do not pair. Otherwise mostly the share of their words that they have in common."""
     shared = _shared(old, new)
     if old.key and new.key:
@@ -56,7 +62,7 @@ def _likeness(old: _Traits, new: _Traits) -> float:
     same_entry = old.marker and new.marker and old.marker[:2] == new.marker[:2]
     if (same_entry and shared >= _ALIKE) or new.opening.startswith(old.opening) or old.opening.startswith(new.opening):
         return _UNMISTAKABLE + shared
-    return shared if shared >= _ALIKE else 0
+    return shared if shared >= least else 0
 
 
 def _best_in_order(scores: list[list[float]]) -> list[tuple[int, int]]:

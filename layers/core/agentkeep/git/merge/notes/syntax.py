@@ -19,6 +19,10 @@ _FIRST_CELL = re.compile(rb"[ \t]*+\|((?:\\\||[^|])*+)")
 _TASK = re.compile(rb"[ \t]*+[-*+] \[[ xX]\]( .*)")
 _LABEL = re.compile(rb"[-*+_>#\s]{0,12}+(\w[^:|\n]{0,40}+):[\s*_]")
 _MARKER = re.compile(rb"([-*+_>#|\[(\s]{0,12}+)((?:[A-Za-z]{1,20}+ ){0,3}#?)(\d{1,20}(?:[-/:.T ]\d{1,20}){0,6})")
+_FOLDING = re.compile(rb"(?i)[^\w|]{0,12}+(?:\d++ )?(?:earlier|older|previous|prior|before that|archived?|folded)\b")
+_PLACEHOLDER = re.compile(
+    rb"(?i)[-*+ ]{0,4}(?:[(_*<][^a-z]{0,6}(?:none|no |nothing|empty|tbd).{0,40}|\W{0,3}no.{0,30} yet\W{0,4})$"
+)
 _DATE = re.compile(rb"\d{4}[-/]\d\d[-/]\d\d")
 
 
@@ -85,6 +89,25 @@ def is_long(line: bytes) -> bool:
     return len(line.strip()) >= _LONG_LINE_BYTES and not is_filler(line)
 
 
+def is_task(line: bytes) -> bool:
+    return _TASK.match(line) is not None
+
+
+def is_folding(line: bytes) -> bool:
+    """Whether the line opens as a summary of old entries does, as in "- Earlier: three quiet runs"."""
+    return _FOLDING.match(line) is not None
+
+
+def is_placeholder(line: bytes) -> bool:
+    """Whether the line only marks a section as empty, as "_None yet._" or "- (empty)" does."""
+    return _PLACEHOLDER.match(line) is not None
+
+
+def same_cells(first: bytes, second: bytes) -> bool:
+    """Whether these are one row of a table, padded in two ways."""
+    return in_table(first) and first.replace(b"|", b" | ").split() == second.replace(b"|", b" | ").split()
+
+
 def heading_level(line: bytes) -> int:
     return len(found[1]) if (found := _HEADING.match(line)) else 0
 
@@ -104,7 +127,8 @@ def identity(line: bytes) -> bytes:
 
 def label(line: bytes) -> bytes:
     """What a line is known by in its place: its identity, or the name in "Name: value"."""
-    return b":" + found[1] if (found := _LABEL.match(line)) and not _TASK.match(line) else identity(line)
+    found = _LABEL.match(line)
+    return b":" + found[1] if found and not (is_task(line) or is_dated(line)) else identity(line)
 
 
 def marker(line: bytes) -> Marker | None:
