@@ -21,7 +21,8 @@ from weakref import WeakValueDictionary
 import pytest
 
 from agentkeep.client import transport
-from agentkeep.client.workspace import pending, remote, state
+from agentkeep.client.workspace import remote
+from agentkeep.client.workspace.state.database import FolderState
 from agentkeep.errors import HostUnreachable, Unavailable
 from agentkeep.hosts.local import DiskRemote
 from agentkeep.hosts.smart_http import SmartRemote
@@ -198,8 +199,7 @@ class World(ExitStack):
         for kind in (SmartRemote, DiskRemote):
             for name in GIT_CALLS:
                 self.patch(kind, name, self._watched(f"git.{name}", _git_outage, self._noting(getattr(kind, name))))
-        for module in (state, pending):
-            self.patch(module, "write_atomically", self._watched("disk.write", _full_disk, module.write_atomically))
+        self.patch(FolderState, "commit", self._watched("disk.write", _full_disk, FolderState.commit))
 
     def _watched(self, name, outage, function):
         return lambda *arguments, **keywords: self._running[-1].call(name, outage, function, *arguments, **keywords)

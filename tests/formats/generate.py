@@ -13,8 +13,8 @@ from unittest import mock
 from agentkeep import connect
 from agentkeep.agents import credentials, registry
 from agentkeep.client.config import Login, store_login
-from agentkeep.client.workspace import pending
 from agentkeep.client.workspace.folder import Folder
+from agentkeep.client.workspace.save import Save
 from agentkeep.local.service import Service
 from agentkeep.memory import memory as memories
 from agentkeep.mirror import lock
@@ -146,11 +146,8 @@ def use_workspace(scout, service, work):
         workspace.policy(snapshots_kept=1, snapshot_days=0)
         workspace.clean()  # moves what is left of the first pack
         workspace.policy(snapshots_kept=20)
-        [state] = work.glob("client/workspaces/*/state.json")
-        before = state.read_bytes()
-        with mock.patch.object(pending, "clear"):  # as if the answer to this save had been lost
+        with mock.patch.object(Save, "_record"):  # as if the answer to this save had been lost
             workspace.save(write(folder, {"b.md": "B"}))
-        state.write_bytes(before)
     scout.post("/workspace/leases").ok()
 
 
@@ -204,8 +201,7 @@ def keep_service(service, target):
         shutil.copytree(service / name, target / name)
     with closing(sqlite3.connect(service / "agentkeep.db")) as database:
         database.execute("UPDATE signing SET key = zeroblob(32)")
-        [version] = database.execute("PRAGMA user_version").fetchone()
-        (target / "agentkeep.sql").write_text("\n".join([*database.iterdump(), f"PRAGMA user_version = {version};\n"]))
+        (target / "agentkeep.sql").write_text(as_sql(database))
 
 
 def keep_aws(service, local, target):
@@ -234,8 +230,13 @@ def keep_client(work, target):
     [mount], [workspace] = work.glob("client/mounts/*.json"), work.glob("client/workspaces/*")
     (target / "mount.json").write_text(mount.read_text().replace(str(work / "mount"), FOLDER_MARK))
     identity = Folder(work / "folder").identity()
-    for name in ("state.json", "pending"):
-        (target / f"workspace-{name}").write_text((workspace / name).read_text().replace(identity, FOLDER_MARK))
+    with closing(sqlite3.connect(workspace / "state.db")) as database:
+        (target / "workspace-state.sql").write_text(as_sql(database).replace(identity, FOLDER_MARK))
+
+
+def as_sql(database):
+    [version] = database.execute("PRAGMA user_version").fetchone()
+    return "\n".join([*database.iterdump(), f"PRAGMA user_version = {version};\n"])
 
 
 def dump(path, value):

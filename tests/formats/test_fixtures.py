@@ -250,8 +250,14 @@ def test_a_folder_remembers_what_it_saved_and_the_save_that_got_no_answer(kept, 
     folder = tmp_path / "folder"
     workspace.restore(folder, snapshot=workspace.snapshots()[-1]["id"])
     [directory], identity = home.glob("workspaces/*"), Folder(folder).identity()
-    for name in ("state.json", "pending"):
-        write(directory, {name: (kept / f"client/workspace-{name}").read_text().replace(FOLDER_MARK, identity)})
+    (directory / "state.db").unlink()
+    for stored in kept.glob("client/workspace-*"):
+        name, text = stored.name.removeprefix("workspace-"), stored.read_text().replace(FOLDER_MARK, identity)
+        if name == "state.sql":
+            with closing(sqlite3.connect(directory / "state.db")) as database:
+                database.executescript(text)
+        else:
+            write(directory, {name: text})
     before = files_of(backend).keys()
     workspace.save(write(folder, {"a.md": None}))
     assert before - files_of(backend).keys() == {"a.md", "b.md"}

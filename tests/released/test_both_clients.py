@@ -60,3 +60,17 @@ def test_a_change_that_the_released_client_sends_again_doubles_no_row(old, clien
 
     old("workspace", "save", home, *SCOUT)
     assert sorted(workspace.read(entry["path"]) for entry in workspace.entries()) == [b"0\n1\n", b"0\n1\n2\n"]
+
+
+def test_a_folder_carries_on_from_the_released_clients_state(old, new, client):
+    home = write(old.folder / "home", {"gone": "1", "d/gone": "1", "d/stays": "1", "back": "1", "a.log": "0\n"})
+    old("workspace", "save", home, *SCOUT)
+    old("workspace", "save", write(home, {"back": "2"}), *SCOUT)
+    old("workspace", "restore", home, "--snapshot", "1", "--path", "back", *SCOUT)
+    workspace = client.agent("scout").workspace
+    workspace.write("a.log", b"0\ntheirs\n")
+    append(write(home, {"gone": None, "d/gone": None}), "a.log", "ours\n")
+
+    saved = new.json("workspace", "save", home, *SCOUT, AGENTKEEP_HOME=old.environ["AGENTKEEP_HOME"])
+    assert (saved["deleted"], saved["modified"], saved["added"]) == (["d/gone", "gone"], ["a.log", "back"], [])
+    assert workspace.read("a.log") == b"0\ntheirs\nours\n"

@@ -1,7 +1,10 @@
+import os
+
 import pytest
 
 from agentkeep.agents import registry
 from agentkeep.workspace.service import Workspace
+from tests.support.programs import Programs
 
 
 @pytest.fixture
@@ -32,3 +35,14 @@ def here(tmp_path):
 def there(tmp_path):
     (tmp_path / "there").mkdir()
     return tmp_path / "there"
+
+
+@pytest.fixture
+def programs(tmp_path):
+    with Programs(tmp_path, dict(os.environ)) as started:
+        yield started
+
+
+@pytest.fixture
+def told():
+    return []

@@ -179,3 +179,15 @@ def test_writing_a_database_removes_the_side_files_of_the_one_before(workspace, 
         workspace.write(side, b"old")
     assert workspace.write("a.db", make_database(here / "a").read_bytes())["stale_removed"] == ["a.db-wal", "a.db-shm"]
     assert workspace.write("b.txt", b"text")["stale_removed"] == []
+
+
+@local_only
+@pytest.mark.parametrize("rows", [100, 3000])
+def test_one_changed_row_stores_a_few_pages_wherever_it_is(workspace, here, there, rows):
+    workspace.save(make_database(here / "a.db", rows=rows, row_bytes=3000, seed=0).parent)
+    with program(here / "a.db") as tell:
+        for row in (1, rows // 3, rows):
+            tell(f"UPDATE rows SET body = randomblob(3000) WHERE id = {row}")
+            assert 0 < workspace.save(here).stored_bytes < 32_000
+    workspace.restore(there)
+    assert (there / "a.db").read_bytes() == (here / "a.db").read_bytes()

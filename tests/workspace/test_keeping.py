@@ -12,11 +12,6 @@ local_only = pytest.mark.local_only
 
 
 @pytest.fixture
-def told():
-    return []
-
-
-@pytest.fixture
 def keeper(workspace, here, told):
     workspace.save(write(here, {f"n/{number}": str(number) for number in range(8)} | {"a": "1\n2\n3\n4\n"}))
     started = workspace.keeper(here, report=told.append)

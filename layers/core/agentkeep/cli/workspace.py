@@ -101,8 +101,7 @@ def watch(
                 note(line)
         for number in (signal.SIGINT, signal.SIGTERM):
             signal.signal(number, lambda *_: stop.set())
-        note(f"Watching {folder}. Stop with Ctrl-C.")
-        keeper.keep(stop, interval)
+        keeper.keep(stop, interval, ready=lambda: note(f"Watching {folder}. Stop with Ctrl-C."))
         saved = keeper.step(follow=False)
     show(as_json, keeper.summary(), _saved_text(saved))
     raise typer.Exit(EXIT_FAILED if saved.failed else 0)
@@ -115,10 +114,10 @@ def list_snapshots(agent: options.AgentName, as_json: options.Json = False) -> N
         snapshots = client.agent(agent).workspace.snapshots()
     rows = [
         (each["id"], when(each["created_at"]), each["source"], f"{each['files']:,}", size(each["size_bytes"]),
-         size(each["added_bytes"]), each["message"])
+         size(each["added_bytes"]), ", ".join(each["unsettled"]), each["message"])
         for each in snapshots
     ]  # fmt: skip
-    headings = ["id", "made", "by", "files", "size", "added", "message"]
+    headings = ["id", "made", "by", "files", "size", "added", "unsettled", "message"]
     show(as_json, {"snapshots": snapshots}, table(headings, rows, "There are no snapshots yet."))
 
 
@@ -221,7 +220,7 @@ def _finish(as_json: bool, result: Saved | Restored, text: str) -> None:
     if result.failed:
         raise typer.Exit(EXIT_FAILED)
     if isinstance(result, Restored) and result.kept:
-        note("Save those changes first, or add --force to overwrite them.")
+        note("Save those changes first, or close the files that are in use. To overwrite them, add --force.")
         raise typer.Exit(EXIT_REFUSED)
 
 

@@ -16,7 +16,12 @@ def until_settled(changed_ns: int) -> int:
 
     File systems read a clock that moves in ticks, so a second write within one tick leaves the same times behind.
     """
-    return changed_ns + (FINE_TICK_NS if changed_ns % 1_000_000_000 else _COARSE_TICK_NS) - time.time_ns()
+    return changed_ns + tick_of(changed_ns) - time.time_ns()
+
+
+def tick_of(changed_ns: int) -> int:
+    """The longest tick of a file system that gave this time."""
+    return FINE_TICK_NS if changed_ns % 1_000_000_000 else _COARSE_TICK_NS
 
 
 def write_atomically(path: Path, content: bytes, *, mode: int = 0o600) -> None:

@@ -54,6 +54,10 @@ class IgnoreRules:
         chain = self._chain_of(path.rpartition("/")[0])
         return chain is None or _is_ignored(chain, path, is_dir)
 
+    def apply_within(self, folder: str) -> bool:
+        """Whether anything in this folder can be ignored."""
+        return self._chain_of(folder) != ()
+
     def _chain_of(self, folder: str) -> _Chain | None:
         if folder not in self._chains:
             chain: _Chain | None = ()

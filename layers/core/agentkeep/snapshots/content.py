@@ -2,18 +2,21 @@
 
 The entry of a one-chunk file refers to that chunk. Otherwise it refers to a page of `chunks`, or to a page of `lists`
 of such pages, which are cut by content too: a small edit to a huge file rewrites two small pages.
+
+SQLite rewrites its pages in place, so a database is cut at fixed offsets, and no edit can move a later cut.
 """
 
 import hashlib
+import math
 from collections import deque
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
-from itertools import chain, starmap, takewhile
+from itertools import chain, repeat, starmap, takewhile
 
 from agentkeep.errors import Corrupt, TooLarge
 from agentkeep.snapshots.blobs import BlobRef, damaged, decode_page, encode_page, parse_ref
-from agentkeep.snapshots.entries import EMPTY_SHA256, MAX_FILE_BYTES, Entry, clamp_time
+from agentkeep.snapshots.entries import EMPTY_SHA256, MAX_FILE_BYTES, SQLITE_HEADER, Entry, clamp_time
 from agentkeep.snapshots.packer import Blob, Packer
 from agentkeep.snapshots.parallel import CORES, groups, overlapped
 from agentkeep.snapshots.reader import NOTHING, BlobReader, Framed
@@ -24,6 +27,13 @@ _MIN_CHUNK_BYTES, _USUAL_CHUNK_BYTES, _MAX_CHUNK_BYTES = 16 << 10, 64 << 10, 128
 _LISTS_AT_ONCE = 256
 _CUT_AT_BYTES = 1 << 20
 _MAX_LIST_CHUNKS = 1024
+_WHOLE_DATABASE_BYTES = 32 << 10
+_DATABASE_HEAD_BYTES = 4 << 10
+"""Every commit changes the header, so that is a small chunk of its own."""
+_DATABASE_CHUNK_BYTES = ((2 << 30, 16 << 10), (8 << 30, 64 << 10), (math.inf, 256 << 10))
+"""For a database up to each size. A larger one would have more chunks than a packer remembers."""
+_GROUP_BYTES = 384 << 10
+"""Handing chunks to a thread one at a time would cost about as much as hashing them."""
 
 
 def write_file(packer: Packer, pieces: Iterable[bytes], mode: int, mtime_ns: int) -> Entry:
@@ -31,9 +41,9 @@ def write_file(packer: Packer, pieces: Iterable[bytes], mode: int, mtime_ns: int
     remaining = iter(pieces)
     start = _take(remaining, WHOLE_FILE_BYTES + 1)
     ref: BlobRef | None
-    if len(start) > WHOLE_FILE_BYTES:
+    if len(start) > (_WHOLE_DATABASE_BYTES if start.startswith(SQLITE_HEADER) else WHOLE_FILE_BYTES):
         blocks = chain([start], iter(partial(_take, remaining, _CUT_AT_BYTES), b""))
-        size, sha256, ref = _write_chunked(packer, blocks)
+        size, sha256, ref = _write_chunked(packer, blocks, _database_bytes(start))
     else:
         ref = packer.add(start) if start else None
         size, sha256 = len(start), ref.sha256 if ref else EMPTY_SHA256
@@ -50,7 +60,15 @@ def _take(pieces: Iterator[bytes], at_least: int) -> bytes:
     return b"".join(taken)
 
 
-def _write_chunked(packer: Packer, blocks: Iterable[bytes]) -> tuple[int, str, BlobRef]:
+def _database_bytes(start: bytes) -> int | None:
+    """The size that a SQLite database's header gives; None for any other file."""
+    if not start.startswith(SQLITE_HEADER):
+        return None
+    page_bytes, pages = int.from_bytes(start[16:18]), int.from_bytes(start[28:32])
+    return pages * (1 << 16 if page_bytes == 1 else page_bytes)
+
+
+def _write_chunked(packer: Packer, blocks: Iterable[bytes], database_bytes: int | None) -> tuple[int, str, BlobRef]:
     """The size, the hash and the top page of a file of several chunks."""
     whole, size = hashlib.sha256(), 0
 
@@ -62,20 +80,39 @@ def _write_chunked(packer: Packer, blocks: Iterable[bytes]) -> tuple[int, str, B
         return block
 
     with ThreadPoolExecutor(1) as in_order:
-        top = _write_lists(packer, packer.add_each(_cut(overlapped(in_order, measured, blocks, 2))))
+        hashed = overlapped(in_order, measured, blocks, 2)
+        if database_bytes is None:
+            lists = _cut_list(packer.add_each(_cut(hashed), _GROUP_BYTES // _USUAL_CHUNK_BYTES))
+        else:
+            chunk_bytes = next(length for most, length in _DATABASE_CHUNK_BYTES if database_bytes <= most)
+            refs = packer.add_each(_cut_at_pages(hashed, chunk_bytes), _GROUP_BYTES // chunk_bytes)
+            # A commit rewrites the top page and a few lists, which is least when lists are about half its length.
+            lists = groups(refs, max(1 << math.isqrt(database_bytes // chunk_bytes // 8).bit_length(), 16))
+        pages = [packer.add(encode_page("chunks", each)) for each in lists]
+    top = packer.add(encode_page("lists", pages)) if len(pages) > 1 else pages[0]
     return size, whole.hexdigest(), top
 
 
-def _write_lists(packer: Packer, chunks: Iterable[BlobRef]) -> BlobRef:
-    lists: list[BlobRef] = []
+def _cut_list(chunks: Iterable[BlobRef]) -> Iterator[list[BlobRef]]:
     refs: list[BlobRef] = []
     for ref in chunks:
         if refs and (refs[-1].sha256.endswith("00") or len(refs) == _MAX_LIST_CHUNKS):
-            lists.append(packer.add(encode_page("chunks", refs)))
+            yield refs
             refs = []
         refs.append(ref)
-    last = packer.add(encode_page("chunks", refs))
-    return packer.add(encode_page("lists", [*lists, last])) if lists else last
+    yield refs
+
+
+def _cut_at_pages(blocks: Iterable[bytes], chunk_bytes: int) -> Iterator[Blob]:
+    lengths = chain([_DATABASE_HEAD_BYTES, chunk_bytes - _DATABASE_HEAD_BYTES], repeat(chunk_bytes))
+    rest, length = memoryview(b""), next(lengths)
+    for block in blocks:
+        rest = memoryview(b"".join([rest, block]) if rest else block)
+        while len(rest) >= length:
+            yield rest[:length]
+            rest, length = rest[length:], next(lengths)
+    if rest:
+        yield rest
 
 
 def _cut(blocks: Iterable[bytes]) -> Iterator[Blob]:
@@ -147,26 +184,28 @@ def read_file(reader: BlobReader, entry: Entry) -> Iterator[bytes]:
     return _checked(reader, entry, reader.frames(chunks(reader, entry)), [])
 
 
-def read_files(reader: BlobReader, entries: Sequence[Entry]) -> Iterator[Iterator[bytes]]:
+def read_files(reader: BlobReader, entries: Iterable[Entry]) -> Iterator[Iterator[bytes]]:
     """One stream per entry, to be read in order. They are fetched together, so many small files cost few requests.
 
     A damaged file fails its own stream and no other.
     """
-    faults: deque[list[Corrupt]] = deque()
+    asked: deque[tuple[Entry, list[Corrupt]]] = deque()
 
     def wanted() -> Iterator[BlobRef]:
         for entry in prefetching(reader, entries):
-            faults.append(found := [])
+            faults: list[Corrupt] = []
+            asked.append((entry, faults))
             try:
                 yield from chunks(reader, entry)
             except Corrupt as fault:
-                found.append(fault)
+                faults.append(fault)
             yield NOTHING
 
     frames = reader.frames(wanted())
-    for entry in entries:
-        own = takewhile(lambda framed: framed[0] is not NOTHING, chain([next(frames)], frames))
-        yield _checked(reader, entry, own, faults.popleft())
+    for first in frames:
+        entry, faults = asked.popleft()
+        own = takewhile(lambda framed: framed[0] is not NOTHING, chain([first], frames))
+        yield _checked(reader, entry, own, faults)
         deque(own, maxlen=0)
 
 
@@ -179,10 +218,22 @@ def _checked(reader: BlobReader, entry: Entry, frames: Iterator[Framed], faults:
         raise faults[0]
 
 
+def _runs(frames: Iterable[Framed]) -> Iterator[list[Framed]]:
+    """Chunks in runs that are worth handing to a thread."""
+    run, size = [], 0
+    for framed in frames:
+        run.append(framed)
+        if (size := size + framed[0].size) >= _GROUP_BYTES:
+            yield run
+            run, size = [], 0
+    if run:
+        yield run
+
+
 def _checked_whole(reader: BlobReader, entry: Entry, frames: Iterator[Framed]) -> Iterator[bytes]:
     whole, left = hashlib.sha256(), entry.size
     with ThreadPoolExecutor(CORES) as pool:
-        for data in overlapped(pool, lambda group: b"".join(starmap(reader.unpack, group)), groups(frames), 2 * CORES):
+        for data in overlapped(pool, lambda run: b"".join(starmap(reader.unpack, run)), _runs(frames), 2 * CORES):
             left -= len(data)
             whole.update(data)
             if not left and whole.hexdigest() != entry.sha256:

@@ -29,7 +29,13 @@ class Listings:
     `read` takes the reader's place for pages, to put a cache in front of it.
     """
 
-    def __init__(self, reader: BlobReader, read: Callable[[list[BlobRef]], Iterable[bytes]] | None = None) -> None:
+    def __init__(
+        self,
+        reader: BlobReader,
+        read: Callable[[list[BlobRef]], Iterable[bytes]] | None = None,
+        most_rows: int = _MAX_PARSED_ROWS,
+    ) -> None:
+        self.most_rows = most_rows
         self.reader = reader
         self._read = read or reader.blobs
         self._parsed: dict[BlobRef, Page] = {}
@@ -39,7 +45,7 @@ class Listings:
         wanted = set(refs)
         found = {ref: self._parsed[ref] for ref in wanted if ref in self._parsed}
         if missing := sorted(wanted - found.keys(), key=lambda ref: (ref.pack, ref.offset)):
-            if self._rows > _MAX_PARSED_ROWS:
+            if self._rows > self.most_rows:
                 self._parsed, self._rows = {}, 0
             for ref, data in zip(missing, self._read(missing), strict=True):
                 found[ref] = self._parsed[ref] = _decode(data)

@@ -46,9 +46,10 @@ class Packer:
             raise TooLarge("A folder has too many entries to list. Spread them over several folders.")
         return self._place(*self._prepare(data))
 
-    def add_each(self, chunks: Iterable[Blob]) -> Iterator[BlobRef]:
-        """As `add`, with the hashing and compressing on other cores while more chunks are read."""
-        for prepared in overlapped(self._cores, lambda group: [*map(self._prepare, group)], groups(chunks), 2 * CORES):
+    def add_each(self, chunks: Iterable[Blob], at_once: int) -> Iterator[BlobRef]:
+        """As `add`, with the hashing and compressing on other cores, `at_once` chunks each, while more are read."""
+        batches = groups(chunks, at_once)
+        for prepared in overlapped(self._cores, lambda batch: [*map(self._prepare, batch)], batches, 2 * CORES):
             yield from (self._place(*each) for each in prepared)
 
     def _prepare(self, data: Blob) -> tuple[str, int, bytes]:

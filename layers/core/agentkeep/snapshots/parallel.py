@@ -12,8 +12,6 @@ R = TypeVar("R")
 
 CORES = min(os.cpu_count() or 1, 4)
 """One thread feeds the others, and cannot keep more than four busy."""
-_GROUP = 6
-"""Handing chunks to a thread one at a time would cost about as much as hashing them."""
 
 
 def overlapped(pool: Executor, work: Callable[[T], R], items: Iterable[T], ahead: int) -> Iterator[R]:
@@ -27,7 +25,7 @@ def overlapped(pool: Executor, work: Callable[[T], R], items: Iterable[T], ahead
         yield running.popleft().result()
 
 
-def groups(items: Iterable[T], size: int = _GROUP) -> Iterator[list[T]]:
+def groups(items: Iterable[T], size: int) -> Iterator[list[T]]:
     remaining = iter(items)
     while group := list(islice(remaining, size)):
         yield group

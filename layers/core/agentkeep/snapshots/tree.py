@@ -1,17 +1,19 @@
 """Reading one snapshot, and comparing two."""
 
 from bisect import bisect_right
-from collections.abc import Callable, Iterator, Sequence
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from operator import itemgetter
 from typing import Literal, NamedTuple
 
 from agentkeep.snapshots import content
 from agentkeep.snapshots.blobs import BlobRef, damaged
-from agentkeep.snapshots.entries import MAX_DEPTH, Entry, folder, join, same, same_content
+from agentkeep.snapshots.entries import MAX_DEPTH, Entry, folder, join, parents, same, same_content
 from agentkeep.snapshots.listings import Listings, Part, entries_of, parts_of
 
 EMPTY_ROOT = folder()
 _FOLDERS_AT_ONCE = 2000
+_ROW_BYTES = 200
 
 
 class PathChange(NamedTuple):
@@ -47,6 +49,23 @@ class Tree:
             entry = self.listings.entries(parts[part_for(parts, name)].ref).get(name)
         return entry
 
+    def lookup_many(self, paths: Iterable[str]) -> dict[str, Entry]:
+        """The entries at those of some paths that have one. Pages are fetched together, a level at a time."""
+        wanted = set(paths)
+        levels: dict[int, set[str]] = defaultdict(set)
+        for path in wanted.union(*map(parents, wanted)) - {""}:
+            levels[path.count("/")].add(path)
+        found = {"": self.root}
+        for depth in sorted(levels):
+            split = ((path, *path.rpartition("/")[::2]) for path in levels[depth])
+            asked = [(path, name, ref) for path, parent, name in split if (ref := _listing(found.get(parent)))]
+            pages = self.listings.pages(ref for _, _, ref in asked)
+            parts = {ref: parts_of(ref, pages) for ref in pages}
+            asked = [(path, name, parts[ref][part_for(parts[ref], name)].ref) for path, name, ref in asked]
+            pages |= self.listings.pages(ref for _, _, ref in asked if ref not in pages)
+            found |= {path: entry for path, name, ref in asked if (entry := entries_of(pages[ref]).get(name))}
+        return {path: found[path] for path in wanted & found.keys()}
+
     def children(self, path: str = "", after: str = "") -> Iterator[tuple[str, Entry]]:
         """The names in one folder that sort after `after`, in order."""
         parts = self.listings.parts(_listing(self.lookup(path)))
@@ -70,8 +89,8 @@ class Tree:
         level = [top]
         for _ in range(MAX_DEPTH + 1):
             folders, level = level, []
-            for start in range(0, len(folders), _FOLDERS_AT_ONCE):
-                for change in self._compare(folders[start : start + _FOLDERS_AT_ONCE]):
+            for batch in self._batches(folders):
+                for change in self._compare(batch):
                     if not same(change.before, change.after):
                         yield change
                     if _listing(change.before) != _listing(change.after) and not (prune and prune(change.path)):
@@ -79,6 +98,19 @@ class Tree:
             if not level:
                 return
         raise damaged(f"it is more than {MAX_DEPTH} folders deep")
+
+    def _batches(self, folders: Sequence[PathChange]) -> Iterator[list[PathChange]]:
+        """The folders in groups whose pages fit in memory together, going by the sizes of their listings."""
+        batch: list[PathChange] = []
+        rows = 0
+        for each in folders:
+            batch.append(each)
+            rows += sum(ref.size // _ROW_BYTES for side in (each.before, each.after) if (ref := _listing(side)))
+            if len(batch) == _FOLDERS_AT_ONCE or rows >= self.listings.most_rows:
+                yield batch
+                batch, rows = [], 0
+        if batch:
+            yield batch
 
     def _compare(self, folders: Sequence[PathChange]) -> Iterator[PathChange]:
         sides = [(path, _listing(before), _listing(after)) for path, before, after in folders]
@@ -99,7 +131,7 @@ class Tree:
     def stream(self, entry: Entry) -> Iterator[bytes]:
         return content.read_file(self.listings.reader, entry)
 
-    def streams(self, entries: Sequence[Entry]) -> Iterator[Iterator[bytes]]:
+    def streams(self, entries: Iterable[Entry]) -> Iterator[Iterator[bytes]]:
         """One stream per entry, to be read in order. Use this for many files: they are fetched together."""
         return content.read_files(self.listings.reader, entries)
 

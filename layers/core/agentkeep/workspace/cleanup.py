@@ -13,6 +13,7 @@ from agentkeep.agents import registry
 from agentkeep.agents.receipts import Receipt
 from agentkeep.agents.registry import Agent
 from agentkeep.snapshots.blobs import lease_of
+from agentkeep.snapshots.unsettled import overlaps
 from agentkeep.stores.backend import Backend
 from agentkeep.stores.records import Value, retrying
 from agentkeep.stores.table import ConditionFailed
@@ -35,8 +36,11 @@ class Cleaned(Value):
 def expired(snapshots: Sequence[Snapshot], rules: Rules, now: float) -> list[Snapshot]:
     """The snapshots to remove, from a list newest first: all but the newest, and the last of each recent day (UTC).
 
-    Within the past day the last of each hour is kept, since a watched folder can use up the count in minutes.
+    Within the past day the last of each hour is kept, since a watched folder can use up the count in minutes. So is
+    the last in which a folder was settled, if it is unsettled now.
     """
+    marks = snapshots[0].unsettled if snapshots else []
+    settled = {next((each.id for each in snapshots if not overlaps(mark, each.unsettled)), None) for mark in marks}
     periods: set[tuple[int, float]] = set()
     unwanted = []
     for place, snapshot in enumerate(snapshots):
@@ -45,7 +49,7 @@ def expired(snapshots: Sequence[Snapshot], rules: Rules, now: float) -> list[Sna
         period = (length, snapshot.created_at // length)
         last_of_period = period not in periods and age < rules.snapshot_days * _DAY
         periods.add(period)
-        if place >= rules.snapshots_kept and not last_of_period:
+        if place >= rules.snapshots_kept and not last_of_period and snapshot.id not in settled:
             unwanted.append(snapshot)
     return unwanted
 

@@ -24,8 +24,9 @@ from agentkeep.errors import TooLarge
 from agentkeep.snapshots import content
 from agentkeep.snapshots.blobs import pack_id
 from agentkeep.snapshots.editor import Editor
-from agentkeep.snapshots.entries import MAX_FILES, SQLITE_HEADER, SQLITE_SIDE_FILES, Entry, check_path
+from agentkeep.snapshots.entries import MAX_FILES, SQLITE_HEADER, SQLITE_SIDE_FILES, Entry, check_path, unquote
 from agentkeep.snapshots.packer import Packer
+from agentkeep.snapshots.unsettled import TOP, bounded
 from agentkeep.stores.table import ANY, PRESENT, Write
 from agentkeep.stores.work import Job, wake
 from agentkeep.workspace import leases
@@ -129,6 +130,13 @@ class Edit(Editor):
         self._written: set[str] = set()
         self.outcome: Outcome | None = None
         """What the snapshot is to tell a client that asks after its save."""
+        self._unsettled = set(self.onto.unsettled if self.onto else ())
+
+    def mark(self, *, unsettled: Iterable[str], settled: Iterable[str]) -> None:
+        """Set and lift the marks on folders that never held still. Lifting one is a change, which makes a snapshot."""
+        marks = self._unsettled.difference(settled).union(unsettled)
+        self.changed |= not marks >= self._unsettled
+        self._unsettled = marks
 
     def put(self, path: str, entry: Entry) -> None:
         super().put(path, entry)
@@ -148,6 +156,7 @@ class Edit(Editor):
             pinned = workspace.pin(pin, self.onto) if pin else []
             checks = [self._head.check(), workspace.agent.exists(), *pinned]
             return PreparedSnapshot(self.onto, False, [], checks, lambda: None)
+        marks = bounded(mark for mark in self._unsettled if mark == TOP or self.lookup(unquote(mark)))
         root = self.write(draft.packer)
         if root.files > MAX_FILES:
             raise TooLarge(
@@ -163,6 +172,7 @@ class Edit(Editor):
             message=message[:MAX_MESSAGE_CHARACTERS] if message else None,
             added_bytes=added_bytes,
             outcome=self.outcome,
+            unsettled=marks,
             created_at=workspace.backend.clock.now(),
         )
         followers = workspace.followers() if notify else []

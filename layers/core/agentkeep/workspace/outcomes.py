@@ -7,10 +7,12 @@ some folder, it keeps the answer in a spent lease.
 from collections.abc import Iterable
 from contextlib import suppress
 
+from pydantic import Field
+
 from agentkeep.stores.records import Value
 from agentkeep.stores.table import ANY, PRESENT, ConditionFailed, Write
 from agentkeep.workspace import leases
-from agentkeep.workspace.records import OUTCOME_DAYS, Lease, Snapshot, key_of
+from agentkeep.workspace.records import OUTCOME_DAYS, Lease, Outcome, Snapshot, key_of
 from agentkeep.workspace.service import Workspace
 
 
@@ -19,6 +21,12 @@ class Landed(Value):
 
     snapshot: str | None = None
     deletions_held: bool = False
+    clashed: bool = False
+    conflicts: dict[str, str] = Field(default_factory=dict)
+
+    @classmethod
+    def of(cls, snapshot: str | None, outcome: Outcome) -> "Landed":
+        return cls(snapshot=snapshot, **outcome.model_dump(exclude={"lease", "follows"}))
 
 
 def decide(workspace: Workspace, lease_id: str, since: str | None) -> Landed:
@@ -31,10 +39,10 @@ def decide(workspace: Workspace, lease_id: str, since: str | None) -> Landed:
             return Landed()
     for snapshot in workspace.snapshots(after=since, oldest_first=True):
         if snapshot.outcome and snapshot.outcome.lease == lease_id:
-            return Landed(snapshot=snapshot.id, deletions_held=snapshot.outcome.deletions_held)
+            return Landed.of(snapshot.id, snapshot.outcome)
     # Read last, since clean-up writes it in the transaction that deletes the snapshot.
     if (spent := Lease.get(table, key_of(workspace.agent.id, "spent", lease_id))) and spent.outcome:
-        return Landed(snapshot=spent.snapshot, deletions_held=spent.outcome.deletions_held)
+        return Landed.of(spent.snapshot, spent.outcome)
     return Landed()
 
 

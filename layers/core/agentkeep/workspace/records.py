@@ -2,6 +2,8 @@
 
 from typing import Any
 
+from pydantic import Field
+
 from agentkeep.agents.registry import partition_of
 from agentkeep.snapshots.entries import Entry
 from agentkeep.snapshots.placement import Extent
@@ -30,6 +32,10 @@ class Outcome(Value):
     lease: str
     follows: str | None = None
     deletions_held: bool = False
+    clashed: bool = False
+    """Whether the snapshot differs from what was sent, at some path."""
+    conflicts: dict[str, str] = Field(default_factory=dict)
+    """The first few, each with its copy."""
 
 
 class Snapshot(Record):
@@ -48,6 +54,8 @@ class Snapshot(Record):
     message: str | None = None
     added_bytes: int
     outcome: Outcome | None = None
+    unsettled: list[str] = Field(default_factory=list)
+    """The folders that never held still while they were saved, spelt as answers spell paths."""
 
     @property
     def key(self) -> Key:

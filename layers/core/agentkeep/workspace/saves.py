@@ -1,6 +1,6 @@
 """A client's save: packs go up by presigned URL under a lease, and a commit makes a snapshot of its changes."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from itertools import islice
 from typing import Annotated, Literal
@@ -12,8 +12,9 @@ from agentkeep.errors import Conflict, Corrupt, Invalid, Refused, TooLarge
 from agentkeep.snapshots import content
 from agentkeep.snapshots.blobs import pack_id
 from agentkeep.snapshots.changes import MAX_CHANGES_BYTES, decode_changes
-from agentkeep.snapshots.entries import Entry, quote
+from agentkeep.snapshots.entries import MAX_PATH_BYTES, Entry, check_path, quote, unquote
 from agentkeep.snapshots.tree import PathChange
+from agentkeep.snapshots.unsettled import TOP
 from agentkeep.stores.objects import Presigned
 from agentkeep.stores.records import Input, Value, retrying
 from agentkeep.workspace import leases
@@ -25,6 +26,8 @@ from agentkeep.workspace.service import Workspace
 
 MAX_BLOBS = 2_000_000
 """The chunks of all the files that one save changes: about 150 GB."""
+_REMEMBERED_CONFLICTS = 3
+_Marks = Annotated[tuple[Annotated[str, Field(max_length=4 * MAX_PATH_BYTES)], ...], Field(max_length=100)]
 
 
 class SaveOptions(Input):
@@ -41,6 +44,8 @@ class SaveOptions(Input):
     follows: Annotated[
         str | None, Field(pattern=f"^{leases.LEASE_ID.pattern}$", description="The lease of the folder's last save")
     ] = None
+    unsettled: Annotated[_Marks, Field(description="Folders that never held still; the top one is `.`")] = ()
+    settled: Annotated[_Marks, Field(description="Folders that were unsettled, and now have held still")] = ()
 
 
 class Copy(Value):
@@ -114,7 +119,14 @@ def _attempt(
     if expired:
         merge.kept += [change.path for change in changes if change.after is None and edit.lookup(change.path)]
     merge.apply([change for change in changes if change.after] if expired or many else changes)
-    edit.outcome = Outcome(lease=draft.adopted[0].id, follows=options.follows, deletions_held=bool(many))
+    edit.mark(unsettled=_checked_marks(options.unsettled), settled=_checked_marks(options.settled))
+    edit.outcome = Outcome(
+        lease=draft.adopted[0].id,
+        follows=options.follows,
+        deletions_held=bool(many),
+        clashed=bool(merge.merged or merge.copies),
+        conflicts={quote(path): quote(other) for path, other in islice(merge.copies.items(), _REMEMBERED_CONFLICTS)},
+    )
     prepared = edit.prepare("save", options.message)
     saved = Saved(
         snapshot=prepared.snapshot.id if prepared.snapshot else None,
@@ -132,6 +144,10 @@ def _attempt(
     receipt.commit(saved, *prepared.writes)
     prepared.landed()
     return saved
+
+
+def _checked_marks(marks: Sequence[str]) -> list[str]:
+    return [mark if mark == TOP else quote(check_path(unquote(mark))) for mark in marks]
 
 
 def _checked_changes(workspace: Workspace, lease: Lease, listed: Entry) -> list[PathChange]:

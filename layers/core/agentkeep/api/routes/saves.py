@@ -36,6 +36,7 @@ class LeaseView(Value):
     format: int
     snapshot: str | None
     root: list[Any]
+    unsettled: list[str] = Field(default_factory=list)
 
 
 class NewPack(Input):
@@ -80,7 +81,10 @@ def take_lease(call: Call, body: NewLease) -> LeaseView:
     workspace = Workspace(call.backend, call.agent)
     lease, snapshot = leases.take(workspace, body.snapshot)
     root = list(workspace.tree(snapshot).root)
-    return LeaseView(id=lease.id, agent_id=lease.agent_id, format=FORMAT, snapshot=lease.snapshot, root=root)
+    marks = snapshot.unsettled if snapshot else []
+    return LeaseView(
+        id=lease.id, agent_id=lease.agent_id, format=FORMAT, snapshot=lease.snapshot, root=root, unsettled=marks
+    )
 
 
 @router.route("POST", "/{lease_id}/uploads", AGENT, answers={200: Transfer})

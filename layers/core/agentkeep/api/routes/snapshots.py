@@ -21,7 +21,10 @@ router = Router(AGENT_PATH + "/snapshots")
 
 
 class SnapshotView(Value):
-    """A snapshot. `size_bytes` is what a restore writes, and `added_bytes` what storing it took."""
+    """A snapshot. `size_bytes` is what a restore writes, and `added_bytes` what storing it took.
+
+    `unsettled` names the folders that never held still while they were saved. The top one is `.`.
+    """
 
     id: str
     created_at: datetime
@@ -30,11 +33,12 @@ class SnapshotView(Value):
     files: int
     size_bytes: int
     added_bytes: int
+    unsettled: list[str] = Field(default_factory=list)
 
     @classmethod
     def of(cls, snapshot: Snapshot) -> "SnapshotView":
         return cls(
-            **snapshot.model_dump(include={"id", "source", "message", "added_bytes"}),
+            **snapshot.model_dump(include={"id", "source", "message", "added_bytes", "unsettled"}),
             created_at=moment(snapshot.created_at),
             files=snapshot.root.files,
             size_bytes=snapshot.root.size,

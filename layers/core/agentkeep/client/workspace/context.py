@@ -7,11 +7,12 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from agentkeep.client.config import mounted_folders
-from agentkeep.client.workspace import pending
+from agentkeep.client.workspace import recovery
 from agentkeep.client.workspace.folder import Folder
 from agentkeep.client.workspace.remote import RemoteWorkspace
 from agentkeep.client.workspace.reports import Progress
-from agentkeep.client.workspace.state import FolderState, locked_state
+from agentkeep.client.workspace.state import upgrade
+from agentkeep.client.workspace.state.database import FolderState, locked_state
 from agentkeep.errors import Invalid
 
 PathLike = str | os.PathLike[str]
@@ -26,6 +27,8 @@ class FolderContext:
     state: FolderState
     excluded: frozenset[str]
     progress: Progress
+    unheard_conflicts: dict[str, str]
+    """Those of an earlier save, whose answer was lost."""
 
 
 @contextmanager
@@ -43,5 +46,6 @@ def open_context(
             )
         excluded = frozenset(each for each in within if each.partition("/")[0] != "..")
         with locked_state(home, remote.agent_id, folder) as state:
-            pending.recover(remote, state)
-            yield FolderContext(remote, folder, state, excluded, progress)
+            upgrade.take_over(state)
+            recovery.after_restore(folder, state)
+            yield FolderContext(remote, folder, state, excluded, progress, recovery.after_save(remote, state))

@@ -43,8 +43,8 @@ def log_stamp(folder: Folder, path: str) -> Stamp:
     """
     log = folder.status(path + "-wal")
     if log is None or log.st_size <= _LOG_HEADER_BYTES or folder.head(path + "-wal", 4) not in _LOG_MAGIC:
-        return ()
-    return (log.st_mtime_ns, log.st_size, log.st_ino, folder.head(path + "-shm", _INDEX_HEADER_BYTES).hex())
+        return ""
+    return f" {log.st_mtime_ns} {log.st_size} {log.st_ino} {folder.head(path + '-shm', _INDEX_HEADER_BYTES).hex()}"
 
 
 def in_use(folder: Folder, path: str) -> bool:

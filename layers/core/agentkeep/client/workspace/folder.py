@@ -2,15 +2,17 @@
 
 import os
 import stat
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from typing import Self
 
+from agentkeep.client.workspace.open_files import Writers, writers_of
 from agentkeep.errors import Invalid
 
 _DIRECTORY = os.O_RDONLY | os.O_DIRECTORY | os.O_CLOEXEC
 _PIECE_BYTES = 1 << 20
 _EXPECTED_BYTES = 128 << 10
+_SAMPLED = 32
 _MARK = "user.agentkeep.folder"
 
 
@@ -83,6 +85,26 @@ class Folder:
             raise FileNotFoundError(path)
         return file
 
+    def exists(self, path: str) -> bool:
+        try:
+            return self.status(path) is not None
+        except OSError:
+            return False
+
+    def writers(self, path: str) -> Writers:
+        """Whether some process has a file open for writing. Nobody has what is gone, or is no file."""
+        try:
+            status = self.status(path)
+            if status is None or not stat.S_ISREG(status.st_mode):
+                return "none"
+            file = self.open(path)
+        except OSError:
+            return "unknown"
+        try:
+            return writers_of(file, status)
+        finally:
+            os.close(file)
+
     def may_read(self, path: str) -> bool:
         """Whether a file may be readable: false only if reading is sure to be denied."""
         try:
@@ -91,9 +113,11 @@ class Folder:
             return not isinstance(error, PermissionError)
         return True
 
-    def prefetch(self, path: str) -> None:
-        """Have the disk begin to read a file. It serves many such requests at once, where reads would take turns."""
-        if hasattr(os, "posix_fadvise"):
+    def prefetch(self, paths: Sequence[str]) -> None:
+        """Have the disk begin to read some files. It serves many such requests at once, where reads take turns."""
+        if not hasattr(os, "posix_fadvise") or all(map(self._is_cached, paths[::_SAMPLED])):
+            return
+        for path in paths:
             with suppress(OSError):  # reading it reports this
                 file = self.open(path)
                 try:
@@ -111,6 +135,13 @@ class Folder:
             return os.pread(file, size, 0)
         finally:
             os.close(file)
+
+    def _is_cached(self, path: str) -> bool:
+        if hasattr(os, "RWF_NOWAIT"):
+            with suppress(OSError), open(self.open(path), "rb", buffering=0) as file:
+                os.preadv(file.fileno(), [bytearray(1)], 0, os.RWF_NOWAIT)
+                return True
+        return False
 
     def _innermost(self) -> int:
         return self._open[-1][1] if self._open else self._root

@@ -50,9 +50,10 @@ class Workspace:
         remote = self._remote()
         with self._context(remote, folder, exclude, progress) as opened:
             saved = Save(opened, SaveOptions("allow" if allow_mass_delete else "refuse", repair, message)).run()
-            if clashed := [*saved.merged, *saved.conflicts, *saved.conflicts.values(), *saved.superseded]:
+            if waiting := [path for path, soon in opened.state.index.waiting().items() if soon]:
                 with remote.lease() as lease:
-                    Restore(opened, lease, "follow", clashed).run()
+                    brought = Restore(opened, lease, "follow", waiting).run()
+                saved.waiting = brought.kept | brought.failed
         return saved
 
     def restore(
@@ -78,7 +79,7 @@ class Workspace:
             _make(folder)
             with self._context(remote, folder, exclude, progress) as opened:
                 earlier = snapshot is not None and lease.snapshot != remote.head
-                rewind = earlier and opened.state.snapshot is not None
+                rewind = earlier and opened.state.header.snapshot is not None
                 return Restore(opened, lease, "force" if force else "restore", chosen, rewind=rewind).run()
 
     def keeper(

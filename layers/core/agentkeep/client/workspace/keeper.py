@@ -8,18 +8,22 @@ from dataclasses import asdict
 from typing import Any
 
 from agentkeep.client.workspace.context import FolderContext
-from agentkeep.client.workspace.plan import RestorePolicy
+from agentkeep.client.workspace.follower import Follower
+from agentkeep.client.workspace.policy import RestorePolicy
 from agentkeep.client.workspace.remote import RemoteWorkspace
 from agentkeep.client.workspace.reports import Restored, Saved
-from agentkeep.client.workspace.restore import UNSAVED, Restore
-from agentkeep.client.workspace.save import HELD, Save, SaveOptions
+from agentkeep.client.workspace.restore import Restore
+from agentkeep.client.workspace.save import HELD, Save, SaveOptions, Scope
+from agentkeep.client.workspace.watcher import Watcher
 from agentkeep.errors import AgentkeepError, Conflict, Forbidden, NotFound, Unauthorized
 
 OpenContext = Callable[[], AbstractContextManager[FolderContext]]
 INTERVAL_SECONDS = 3.0
 _REST_PER_WORK = 4
-"""However large the folder, keeping it takes at most a fifth of the time."""
+"""However large the folder, keeping it takes about a fifth of a core at most."""
 _MAX_REST_SECONDS = 60
+_MAX_WATCHING_REST_SECONDS = 5
+"""With file events, one long step says nothing of the next."""
 
 
 class Keeper:
@@ -30,7 +34,8 @@ class Keeper:
 
     def __init__(self, remote: RemoteWorkspace, context: OpenContext, report: Callable[[str], None]) -> None:
         self._remote, self._context, self._report = remote, context, report
-        self._followed: str | None = None
+        self._follower = Follower()
+        self._revision: str | None = None
         self._held: set[str] = set()
         self._told: set[str] = set()
         self.restored: Restored | None = None
@@ -42,8 +47,10 @@ class Keeper:
         In a folder that is new to this agent, a file that differs is more likely the image's default than newer work.
         """
         with self._context() as context, self._remote.lease() as lease:
-            policy: RestorePolicy = "restore" if context.state.snapshot else "set-aside"
+            policy: RestorePolicy = "restore" if context.state.header.snapshot else "set-aside"
             self.restored = restored = Restore(context, lease, policy).run()
+            self._follower.caught_up(lease)
+            self._revision = context.state.header.revision
         self._tell(restored.notes())
         if restored.failed:
             raise AgentkeepError(
@@ -51,42 +58,65 @@ class Keeper:
                 "Remove the cause that is named above, or delete that path from the workspace.",
                 code="restore_incomplete",
             )
-        self._followed = None if set(restored.kept.values()) - {UNSAVED} else restored.snapshot
 
     def step(self, *, follow: bool = True) -> Saved:
         """Save what changed here, and then bring what changed elsewhere."""
+        return self._step(None, follow=follow)
+
+    def keep(
+        self, stop: threading.Event, interval: float = INTERVAL_SECONDS, *, ready: Callable[[], None] | None = None
+    ) -> None:
+        """Step until `stop` is set. A failure that may pass is reported and waited out; any other is raised.
+
+        With `ready`, the first step is taken at once, and that is called after it.
+        """
+        with Watcher(self._report) as watcher:
+            rest = interval
+            if ready:
+                rest = self._step_or_wait(watcher, interval, rest)
+                ready()
+            while not stop.wait(rest):
+                rest = self._step_or_wait(watcher, interval, rest)
+
+    def _step_or_wait(self, watcher: Watcher, interval: float, rested: float) -> float:
+        """Try a step, and return how long to rest after it."""
+        began = time.thread_time()
+        try:
+            self._step(watcher, follow=True)
+        except (AgentkeepError, OSError) as error:
+            replaced = isinstance(error, Conflict) and error.code == "agent_replaced"
+            if replaced or isinstance(error, Unauthorized | Forbidden | NotFound):
+                raise
+            self._tell([f"The workspace is not being saved; trying again. {error}"])
+            return max(interval, min(rested * 2, _MAX_REST_SECONDS))
+        work = (time.thread_time() - began) * _REST_PER_WORK
+        return max(interval, min(work, _MAX_REST_SECONDS if watcher.is_scanning else _MAX_WATCHING_REST_SECONDS))
+
+    def _step(self, watcher: Watcher | None, *, follow: bool) -> Saved:
+        follower = self._follower
         self._remote.refresh()
         with self._context() as context:
-            save = Save(context, SaveOptions("hold"))
-            self.saved = saved = save.run(self._held)
+            scope = watcher.scope(context, self._held) if watcher else Scope(held=self._held)
+            if context.state.header.revision != self._revision:
+                follower.forget()  # another process has been here, or the last step failed
+            self._revision = None
+            save = Save(context, SaveOptions("hold"), scope)
+            self.saved = saved = save.run()
             self._held = {path for path, why in saved.not_deleted.items() if why == HELD}
+            follower.sent(save.sent)
             notes = saved.notes()
             diverged = saved.merged or saved.conflicts or saved.not_deleted.keys() - self._held
-            if save.onto == self._followed and not diverged:
-                self._followed = saved.snapshot
-            elif follow or diverged:
-                with self._remote.lease() as lease:
-                    followed = Restore(context, lease, "follow").run()
-                self._followed = None if followed.kept or followed.failed else followed.snapshot
-                notes += followed.notes()
-        self._tell(notes)
+            if save.onto == follower.snapshot and not diverged:
+                follower.snapshot = saved.snapshot
+            if diverged or (follow and follower.snapshot != saved.snapshot) or follower.can_bring(context):
+                brought = follower.follow(context)
+                saved.waiting = brought.kept
+                notes += brought.notes()
+            self._revision = context.state.header.revision
+            if watcher:
+                watcher.saved(context, scope, saved)
+        self._tell(notes, of_all=scope.paths is None)
         return saved
-
-    def keep(self, stop: threading.Event, interval: float = INTERVAL_SECONDS) -> None:
-        """Step until `stop` is set. A failure that may pass is reported and waited out; any other is raised."""
-        rest = interval
-        while not stop.wait(rest):
-            began = time.monotonic()
-            try:
-                self.step()
-            except (AgentkeepError, OSError) as error:
-                replaced = isinstance(error, Conflict) and error.code == "agent_replaced"
-                if replaced or isinstance(error, Unauthorized | Forbidden | NotFound):
-                    raise
-                self._tell([f"The workspace is not being saved; trying again. {error}"])
-                rest = max(interval, min(rest * 2, _MAX_REST_SECONDS))
-            else:
-                rest = max(interval, min((time.monotonic() - began) * _REST_PER_WORK, _MAX_REST_SECONDS))
 
     @contextmanager
     def in_background(self, interval: float = INTERVAL_SECONDS) -> Iterator[None]:
@@ -111,9 +141,9 @@ class Keeper:
     def summary(self) -> dict[str, Any]:
         return {"restored": self.restored and asdict(self.restored), "saved": self.saved and asdict(self.saved)}
 
-    def _tell(self, notes: list[str]) -> None:
-        """Report the notes, except those that were true at the last step too."""
+    def _tell(self, notes: list[str], *, of_all: bool = True) -> None:
+        """Report the notes, except those that were told already. A step that was `of_all` the folder starts afresh."""
         for note in notes:
             if note not in self._told:
                 self._report(note)
-        self._told = set(notes)
+        self._told = {*notes, *(() if of_all else self._told)}

@@ -2,6 +2,7 @@
 
 import hashlib
 import os
+import time
 from collections.abc import Callable, Iterable
 from contextlib import suppress
 from pathlib import Path
@@ -9,8 +10,9 @@ from typing import NamedTuple
 
 from agentkeep.client.workspace import databases
 from agentkeep.client.workspace.folder import Folder, pieces
-from agentkeep.client.workspace.scan import StampedEntry, kept_mode
-from agentkeep.client.workspace.stamps import Stamp, settle, stamp_of
+from agentkeep.client.workspace.open_files import writers_of
+from agentkeep.client.workspace.scan import kept_mode
+from agentkeep.client.workspace.stamps import Doubt, Stamp, StampedEntry, settle
 from agentkeep.snapshots.entries import SQLITE_HEADER, Entry, clamp_time
 
 Store = Callable[[Iterable[bytes], int, int], Entry]
@@ -18,33 +20,51 @@ Store = Callable[[Iterable[bytes], int, int], Entry]
 
 _MIN_DATABASE_BYTES = 512
 _MAX_REREAD_BYTES = 64 << 20
+_SMALL_BYTES = 64 << 10
 _READS = 3
+_WRITEBACK_NS = 60 * 10**9
+"""Writes through a mapping move a file's times again only once the system has written its pages out."""
 
 
 class Read(NamedTuple):
-    """A file as it was read. `stamp` is empty unless it can stand for `entry`; not `steady` means it kept changing."""
+    """A file as it was read. Not `steady` means that it kept changing, and so may be a mix of two versions."""
 
-    entry: Entry
-    stamp: Stamp
+    found: StampedEntry
     steady: bool = True
 
 
-def read(folder: Folder, path: str, found: StampedEntry, store: Store, scratch: Path) -> Read:
-    """Read a file into `store`. The stamp is from before the read, so any later change shows in the next scan."""
-    stamp = found.stamp if settle(found.stamp) else ()
+def read(folder: Folder, path: str, stamp: Stamp, seen_at: int, store: Store, scratch: Path) -> Read:
+    """Read a file into `store`. Its `stamp` is from before, at `seen_at`, so a later change shows in the next scan."""
+    doubt: Doubt = "" if settle(stamp, seen_at) else "racy"
     file = folder.open(path)
     try:
         status = os.fstat(file)
-        if status.st_size >= _MIN_DATABASE_BYTES and os.pread(file, len(SQLITE_HEADER), 0) == SQLITE_HEADER:
-            return Read(_read_database(folder, path, file, store, scratch), stamp)
+        is_open = _may_be_open(file, status)
+        doubt = doubt or ("open" if is_open else "")
+        start = os.pread(file, min(status.st_size, _SMALL_BYTES), 0)
+        if status.st_size >= _MIN_DATABASE_BYTES and start.startswith(SQLITE_HEADER):
+            return Read(StampedEntry(_read_database(folder, path, file, store, scratch), stamp, doubt))
+        content: Iterable[bytes] = [start] if len(start) == status.st_size else pieces(file, status.st_size)
         for _ in range(_READS if status.st_size <= _MAX_REREAD_BYTES else 1):
-            entry = store(pieces(file, status.st_size), kept_mode(status.st_mode), status.st_mtime_ns)
+            entry = store(content, kept_mode(status.st_mode), status.st_mtime_ns)
             before, status = status, os.fstat(file)
-            if stamp_of(status) == stamp_of(before):
-                return Read(entry, stamp)
-        return Read(entry, (), steady=False)
+            unchanged = (status.st_ctime_ns, status.st_size) == (before.st_ctime_ns, before.st_size)
+            if (unchanged and not is_open) or _still_begins_with(file, entry, before.st_size):
+                return Read(StampedEntry(entry, stamp, doubt))
+            content = pieces(file, status.st_size)
+        return Read(StampedEntry(entry, stamp, "racy"), steady=False)
     finally:
         os.close(file)
+
+
+def _may_be_open(file: int, status: os.stat_result) -> bool:
+    writers = writers_of(file, status)
+    return writers == "some" or (writers == "unknown" and abs(time.time_ns() - status.st_ctime_ns) < _WRITEBACK_NS)
+
+
+def _still_begins_with(file: int, entry: Entry, size: int) -> bool:
+    """Whether a second read agrees with the first. A log that only grows is whole as far as it was read."""
+    return entry.size == size and hash_only(pieces(file, size), 0, 0).sha256 == entry.sha256
 
 
 def _read_database(folder: Folder, path: str, file: int, store: Store, scratch: Path) -> Entry:

@@ -4,20 +4,21 @@ import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from functools import partial
-from pathlib import Path
 from typing import Any
 
 from agentkeep.client.transport import Transport
-from agentkeep.client.workspace.state import PageCache
+from agentkeep.client.workspace.state.pages import PageCache
 from agentkeep.errors import AgentkeepError, Conflict, Corrupt, NotFound
+from agentkeep.snapshots import unsettled
 from agentkeep.snapshots.blobs import FORMAT, digest
-from agentkeep.snapshots.entries import Entry, parse_entry
+from agentkeep.snapshots.entries import Entry, parse_entry, unquote
 from agentkeep.snapshots.listings import Listings
 from agentkeep.snapshots.placement import Placement
 from agentkeep.snapshots.reader import BlobReader
 from agentkeep.snapshots.tree import Tree
 
 _PACKS_PER_REQUEST = 200
+_PARSED_ROWS = 20_000
 _FRESH_SECONDS = 1800
 """Well within the life of a presigned URL, and of a lease that has just been renewed."""
 
@@ -28,6 +29,7 @@ class Lease:
     def __init__(self, transport: Transport, path: str, answer: dict[str, Any]) -> None:
         self.id: str = answer["id"]
         self.snapshot: str | None = answer["snapshot"]
+        self.unsettled = [unquote(mark) for mark in answer.get("unsettled", ())]
         self.ended = False
         self._transport = transport
         self._path = f"{path}/{self.id}"
@@ -36,12 +38,9 @@ class Lease:
         self.reader = BlobReader(self)
         self.tree = Tree(Listings(self.reader), parse_entry(answer["root"]))
 
-    def entries(self, cache_directory: Path) -> dict[str, Entry]:
-        """Everything in the snapshot."""
-        cache = PageCache(cache_directory, self.reader)
-        found = dict(Tree(Listings(self.reader, cache.read), self.tree.root).walk())
-        cache.write()
-        return found
+    def cache_pages(self, cache: PageCache) -> None:
+        """Read the `tree` through a folder's cache from now on."""
+        self.tree = Tree(Listings(self.reader, cache.read, most_rows=_PARSED_ROWS), self.tree.root)
 
     def locate(self, packs: Sequence[str]) -> dict[str, Placement]:
         placements: dict[str, Placement] = {}
@@ -55,7 +54,7 @@ class Lease:
     def fetch(self, holder: str, start: int, length: int) -> bytes | None:
         """Download a range. An old URL counts as a missing object, which makes the reader locate the pack again."""
         asked, download = self._downloads[holder]
-        if time.time() - asked > _FRESH_SECONDS:
+        if _is_stale(asked):
             return None
         headers = {**download["headers"], "Range": f"bytes={start}-{start + length - 1}"}
         try:
@@ -65,7 +64,7 @@ class Lease:
 
     def keep_alive(self) -> None:
         """Renew the lease, during long stretches of work that transfer nothing."""
-        if time.time() - self._renewed > _FRESH_SECONDS:
+        if _is_stale(self._renewed):
             self.locate([])
 
     def send(self, number: int, data: bytes) -> Callable[[], None]:
@@ -87,13 +86,19 @@ class RemoteWorkspace:
 
     def __init__(self, transport: Transport, agent_path: str) -> None:
         self._transport = transport
+        self._agent_path = agent_path
         self._path = f"{agent_path}/workspace"
         status = transport.json("GET", self._path)
         self.agent_id: str = status["agent_id"]
-        self.head = _head_in(status)
+        self._read(status)
 
     def refresh(self) -> None:
-        self.head = _head_in(self._checked(self._transport.json("GET", self._path)))
+        self._read(self._checked(self._transport.json("GET", self._path)))
+
+    def _read(self, status: dict[str, Any]) -> None:
+        latest = status["snapshot"] or {}
+        self.head: str | None = latest.get("id")
+        self.unsettled = [unquote(mark) for mark in latest.get("unsettled", ())]
 
     @contextmanager
     def lease(self, snapshot: str | None = None) -> Iterator[Lease]:
@@ -115,6 +120,19 @@ class RemoteWorkspace:
         )
         return answer
 
+    def last_settled(self, marks: Sequence[str], *, before: str) -> dict[str, str | None]:
+        """For each unsettled folder, the newest earlier snapshot in which it was settled, if one is kept."""
+        found: dict[str, str | None] = {}
+        cursor: str | None = before
+        while cursor and len(found) < len(marks):
+            page = self._transport.json("GET", f"{self._agent_path}/snapshots", query={"cursor": cursor})
+            for snapshot in page["snapshots"]:
+                for mark in marks:
+                    if not unsettled.overlaps(mark, map(unquote, snapshot["unsettled"])):
+                        found.setdefault(mark, snapshot["id"])
+            cursor = page["next"]
+        return {mark: found.get(mark) for mark in marks}
+
     def end_lease(self, lease_id: str) -> None:
         self._transport.json("DELETE", f"{self._path}/leases/{lease_id}")
 
@@ -127,5 +145,6 @@ class RemoteWorkspace:
         return answer
 
 
-def _head_in(status: dict[str, Any]) -> str | None:
-    return str(status["snapshot"]["id"]) if status["snapshot"] else None
+def _is_stale(since: float) -> bool:
+    """By the wall clock, which unlike the monotonic one runs on while the machine sleeps, but can be set back."""
+    return abs(time.time() - since) > _FRESH_SECONDS

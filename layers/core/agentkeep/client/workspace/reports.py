@@ -1,8 +1,10 @@
 """What a save, a restore or a check did. Paths are as `os.fsdecode` gives them."""
 
+import shlex
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
+from agentkeep.snapshots.unsettled import TOP
 from agentkeep.wording import some_of
 
 Progress = Callable[[int, int], None]
@@ -36,17 +38,33 @@ class Saved:
     failed: dict[str, str] = field(default_factory=dict)
     """What could not be read, and why. The snapshot keeps the earlier version."""
     unsteady: list[str] = field(default_factory=list)
+    unsettled: list[str] = field(default_factory=list)
+    """The folders that never held still, so that their files may not belong together. The top one is `.`."""
+    two_writers: list[str] = field(default_factory=list)
+    """The `conflicts` that are databases."""
+    waiting: dict[str, str] = field(default_factory=dict)
+    """Where the workspace has a newer version that cannot be put in the folder yet, and why."""
     stale_removed: list[str] = field(default_factory=list)
 
     def notes(self) -> list[str]:
         """A sentence for each thing that its user should know."""
         return [
             *(f"{path} was also changed elsewhere, and both changes are merged." for path in self.merged),
-            *(f"{path} was also changed elsewhere. Both are kept: see {to}." for path, to in self.conflicts.items()),
+            *(
+                f"{path} was also changed elsewhere. Both are kept: see {to}."
+                for path, to in self.conflicts.items()
+                if path not in self.two_writers
+            ),
+            *map(_two_writers, self.two_writers),
+            *_grouped(self.waiting, "Waiting to be updated here"),
             *_grouped(self.not_deleted, "Not deleted from the workspace"),
             *_grouped(self.skipped, "Skipped"),
             *_grouped(self.failed, "NOT SAVED"),
             *(f"{path} changed while it was read. The next save reads it again." for path in self.unsteady),
+            *(
+                f"{_folder(mark)} kept changing while it was saved, and is marked as unsettled until it holds still."
+                for mark in self.unsettled
+            ),
             *_stale(self.stale_removed),
         ]
 
@@ -62,6 +80,8 @@ class Restored:
     conflicts: dict[str, str] = field(default_factory=dict)
     """For each path that the folder had in another version, where that one is now."""
     failed: dict[str, str] = field(default_factory=dict)
+    unsettled: dict[str, str | None] = field(default_factory=dict)
+    """For each folder that never held still while it was saved, the newest snapshot in which it did."""
     stale_removed: list[str] = field(default_factory=list)
 
     def notes(self) -> list[str]:
@@ -72,6 +92,7 @@ class Restored:
             ),
             *_grouped(self.kept, "Left as it is"),
             *_grouped(self.failed, "NOT RESTORED"),
+            *(_unsettled(mark, settled) for mark, settled in self.unsettled.items()),
             *_stale(self.stale_removed),
         ]
 
@@ -97,6 +118,27 @@ def _grouped(reasons: dict[str, str], lead: str) -> list[str]:
 
 def _some(paths: list[str]) -> str:
     return some_of(paths, _NAMED_PER_REASON) + (" (--json lists them)" if len(paths) > _NAMED_PER_REASON else "")
+
+
+def _two_writers(path: str) -> str:
+    return (
+        f"{path} is a database with two writers, and databases cannot be merged. The last to save keeps the name, and "
+        "each other writer's version is beside it, with `.conflict-` in its name. Give each container its own database "
+        "or its own agent, or name the database in .agentkeepignore. Then move the rows that you need, and delete the "
+        "copy."
+    )
+
+
+def _unsettled(mark: str, settled: str | None) -> str:
+    doubt = f"{_folder(mark)} is unsettled: it kept changing while it was saved, so its files may not belong together."
+    if settled is None:
+        return f"{doubt} No snapshot is kept in which it was settled."
+    path = "" if mark == TOP else f" --path {shlex.quote(mark)}"
+    return f"{doubt} It was last settled in snapshot {settled}. To go back, restore with: --snapshot {settled}{path}"
+
+
+def _folder(mark: str) -> str:
+    return "The top folder" if mark == TOP else f"The folder {mark}"
 
 
 def _stale(paths: list[str]) -> list[str]:

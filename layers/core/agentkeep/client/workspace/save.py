@@ -1,30 +1,22 @@
-"""Saving a folder: scan it, store the files that changed, and hand the service the list of changes."""
+"""Saving a folder: find what differs, take it in, and hand the service the list of changes."""
 
-import errno
-import os
-from collections.abc import Callable, Collection, Iterable, Iterator
-from contextlib import closing
+from collections.abc import Callable, Collection
+from contextlib import suppress
 from dataclasses import asdict, dataclass
 from typing import Any, Literal
 
-from agentkeep.client.workspace import pending, reading
+from agentkeep.client.workspace import aside, databases
+from agentkeep.client.workspace.capture import Capture
 from agentkeep.client.workspace.context import FolderContext
-from agentkeep.client.workspace.remote import Lease
 from agentkeep.client.workspace.reports import Saved
-from agentkeep.client.workspace.scan import FolderScan, StampedEntry, scan
-from agentkeep.snapshots import content
-from agentkeep.snapshots.changes import check_count, encode_changes
-from agentkeep.snapshots.entries import Entry, join, parents, same, unquote
-from agentkeep.snapshots.packer import Packer
-from agentkeep.snapshots.parallel import groups
-from agentkeep.snapshots.tree import PathChange
+from agentkeep.client.workspace.scan import Scanner
+from agentkeep.client.workspace.survey import IGNORE_FILE, Survey
+from agentkeep.client.workspace.upload import Upload
+from agentkeep.snapshots import unsettled
+from agentkeep.snapshots.changes import check_count
+from agentkeep.snapshots.entries import quote, unquote
 
-IGNORE_FILE = ".agentkeepignore"
 HELD = "that is most of it; to go ahead, run: agentkeep workspace save --allow-mass-delete"
-
-_FEW_LOOKUPS = 32
-_FILES_AHEAD = 128
-_SHARED_PACK_CHANGES = 200
 
 
 @dataclass(frozen=True)
@@ -36,167 +28,123 @@ class SaveOptions:
     message: str | None = None
 
 
+@dataclass(frozen=True)
+class Scope:
+    """Where a save looks. By default that is everywhere; a watcher knows better."""
+
+    paths: Collection[str] | None = None
+    suspects: Collection[str] | None = None
+    """The files to read even if their stamps are unchanged. By default, all whose stamps are in doubt."""
+    held: Collection[str] = ()
+    """Deletions that were held back before, and alone are not worth a request."""
+    changed_since: Callable[[], Collection[str] | None] = lambda: None
+    """Names the paths that have changed since it was last asked, if that is known."""
+    before_listing: Callable[[str, int], None] | None = None
+
+
+EVERYWHERE = Scope()
+
+
 class Save:
-    """One save. After `run`, `onto` is the snapshot that it was applied to."""
+    """One save. After `run`, `onto` is the snapshot that it was applied to, and `sent` the paths that it changed."""
 
-    def __init__(self, context: FolderContext, options: SaveOptions) -> None:
-        self._context, self._state = context, context.state
-        self._options = options
-        self._now: dict[str, StampedEntry] = {}
-        self._done = self._total = 0
-        self.report = Saved(context.remote.head)
+    def __init__(self, context: FolderContext, options: SaveOptions, scope: Scope = EVERYWHERE) -> None:
+        self._context, self._state, self._outgoing = context, context.state, context.state.outgoing
+        self._options, self._scope = options, scope
+        self.report = Saved(context.remote.head, conflicts=dict(context.unheard_conflicts))
         self.onto = context.remote.head
+        self.sent: list[str] = []
 
-    def run(self, held: Collection[str] = ()) -> Saved:
-        """Save the folder. `held` are deletions that were held back before, and alone are not worth a request."""
-        scanned = scan(self._context.folder, self._context.excluded, self._ignore_rules())
-        self.report.excluded = sorted(scanned.excluded)
-        self.report.ignored = sorted(scanned.ignored)
-        self.report.skipped, self.report.failed = scanned.skipped, scanned.failed
-        unread = self._find_unread(scanned)
-        changes = self._changes(scanned)
-        check_count(len(unread) + len(changes))
-        if not unread and all(change.after is None and change.path in held for change in changes):
-            self.report.not_deleted = dict.fromkeys((change.path for change in changes), HELD)
-            return self.report
-        with self._context.remote.lease() as lease, closing(Packer(lease.id, lease.send)) as packer:
-            self._store(lease, packer, unread, [change.path for change in changes if change.after is None])
-            if changes := self._changes(scanned):
-                changes += self._folder_times()
-                self._record(changes, self._commit(lease, packer, changes))
-        for path in unread.keys() & self._now.keys():
-            self._state.note(path, self._now[path])
-        self._state.write()
-        pending.clear(self._state)
+    def run(self) -> Saved:
+        self.report.conflicts |= aside.reclaim(self._context.folder, self._state)
+        with Upload(self._context, repair=self._options.repair) as upload:
+            self._take_in(upload)
+            check_count(count := self._outgoing.count())
+            settled = self._settled()
+            if settled or (count and not self._is_only_held()):
+                self._record(self._commit(upload, count, settled), settled)
+            else:
+                self.report.not_deleted = {path: HELD for path, _, _ in self._outgoing.verbs()}
+                self._outgoing.keep_stamps()
+        self._state.commit()
+        self.report.two_writers = sorted(filter(self._is_database, self.report.conflicts))
         return self.report
 
-    def _ignore_rules(self) -> Callable[[str, bool], bool]:
-        from agentkeep.rules.ignores import MAX_IGNORE_BYTES, IgnoreRules
+    def _take_in(self, upload: Upload) -> None:
+        context, scope, report = self._context, self._scope, self.report
+        scanner = Scanner(context.folder, context.excluded, before_listing=scope.before_listing)
+        suspects = self._state.index.doubtful() if scope.suspects is None else scope.suspects
+        survey = Survey(context, scanner, suspects, repair=self._options.repair)
+        capture = Capture(context, survey, upload, scanner.failed)
+        paths = None if scope.paths is None else {*scope.paths, *suspects, *report.conflicts.values()}
+        capture.run(list(survey.below("") if paths is None else survey.at(paths)), scope.changed_since)
+        if survey.ignored_but_saved and self._outgoing.changes_a_file_named(IGNORE_FILE):
+            # What is ignored goes only when the rules change, since it may have been put there on purpose.
+            for gone in [each.path for path in survey.ignored_but_saved for each in survey.gone(path, "")]:
+                self._outgoing.put(gone, self._state.index.get(gone).base, None)
+        report.excluded, report.ignored = sorted(scanner.met_excluded), sorted(survey.ignored)
+        report.skipped, report.failed = scanner.skipped, scanner.failed
+        report.unsteady = sorted(capture.unsteady)
+        report.unsettled = unsettled.bounded(folder or unsettled.TOP for folder in capture.unsettled)
 
-        def read(parent: str) -> bytes | None:
-            try:
-                return self._context.folder.head(join(parent, IGNORE_FILE), MAX_IGNORE_BYTES + 1)
-            except OSError as error:
-                if error.errno == errno.ELOOP:  # as in git, a link is not followed
-                    return None
-                raise
+    def _settled(self) -> list[str]:
+        """The folders whose mark this save lifts: its own, and those that it was given and has since worked in."""
+        header = self._state.header
+        changed = self._outgoing.changed_folders() if header.restored_unsettled else set()
+        worked_in = [mark for mark in header.restored_unsettled if unsettled.overlaps(mark, changed)]
+        return sorted({*header.unsettled, *worked_in} - set(self.report.unsettled))
 
-        return IgnoreRules(read).ignores
+    def _is_only_held(self) -> bool:
+        return all(gone and path in self._scope.held for path, _, gone in self._outgoing.verbs())
 
-    def _find_unread(self, scanned: FolderScan) -> dict[str, StampedEntry]:
-        """Note what is known without reading, and return the files that must be read."""
-        unread: dict[str, StampedEntry] = {}
-        for path, found in scanned.found.items():
-            entry = self._state.cached_entry(path, found)
-            if entry and (entry.kind != "file" or not self._differs(self._state.base.get(path), entry)):
-                self._now[path] = StampedEntry(entry, found.stamp)
-            elif unread or self._context.folder.may_read(path):  # unreadable files alone are not worth a lease
-                unread[path] = found
-            else:
-                self.report.failed[path] = os.strerror(errno.EACCES)
-        return dict(sorted(unread.items()))
+    def _commit(self, upload: Upload, count: int, settled: list[str]) -> dict[str, Any]:
+        header = self._state.header
+        listed = upload.finish(self._outgoing.encoded(), count)
+        header.sending = upload.lease.id
+        header.unsettled = sorted({*header.unsettled, *self.report.unsettled})  # in case that no answer comes
+        self._state.commit()
+        return upload.lease.commit(
+            listed,
+            **asdict(self._options),
+            base=header.snapshot,
+            once=not header.may_repeat,
+            saw_base=header.in_step,
+            follows=header.last_lease,
+            unsettled=[*map(quote, self.report.unsettled)],
+            settled=[*map(quote, settled)],
+        )
 
-    def _changes(self, scanned: FolderScan) -> list[PathChange]:
-        """The changes to send. What cannot be seen is not deleted; what is ignored goes only when the rules change."""
-        base = self._state.base
-        differing = (path for path, now in self._now.items() if self._differs(base.get(path), now.entry))
-        changes = [PathChange(path, base.get(path), self._now[path].entry) for path in differing]
-        unseen = {*self._context.excluded, *scanned.skipped, *scanned.failed}
-        unseen.update(side for sides in scanned.side_files.values() for side in sides)
-        if not any(change.path.rpartition("/")[2] == IGNORE_FILE for change in changes):
-            unseen.update(scanned.ignored)
-        gone = (path for path in base.keys() - scanned.found.keys() if unseen.isdisjoint([path, *parents(path)]))
-        return changes + [PathChange(path, base[path], None) for path in gone]
+    def _record(self, answer: dict[str, Any], settled: list[str]) -> None:
+        report, header = self.report, self._state.header
+        self._report(answer)
+        self._outgoing.land(deletions_held=answer["deletions_held"])
+        for path in (*report.merged, *report.conflicts, *report.conflicts.values(), *report.superseded):
+            self._state.index.wait_for(path)
+        self.onto, header.snapshot = answer["previous"], answer["snapshot"]
+        header.last_lease = header.sending if answer["created"] else header.last_lease
+        header.sending, header.may_repeat, header.in_step = None, False, True
+        header.unsettled = report.unsettled
+        header.restored_unsettled = [mark for mark in header.restored_unsettled if mark not in settled]
 
-    def _differs(self, before: Entry | None, after: Entry) -> bool:
-        if self._options.repair and after.kind == "file":
-            return True
-        return before is not after and not same(before, after)
-
-    def _folder_times(self) -> list[PathChange]:
-        """The folders whose time alone changed. That is no reason for a snapshot, but goes along with one."""
-        folders = ((path, self._state.base.get(path), now.entry) for path, now in self._now.items())
-        return [
-            PathChange(path, before, after)
-            for path, before, after in folders
-            if before and before.mtime_ns != after.mtime_ns and same(before, after)
-        ]
-
-    def _store(self, lease: Lease, packer: Packer, unread: dict[str, StampedEntry], gone: list[str]) -> None:
-        lookup = self._reusable(lease, len(unread) + len(gone))
-        by_size = {entry.size: path for path, entry in self._state.base.items() if content.is_chunked(entry)}
-        moved = filter(None, map(lookup, gone)) if unread else ()
-        packer.reuse(entry.ref for entry in moved if entry.ref and entry.kind == "file")
-        self._total = sum(found.entry.size for found in unread.values())
-
-        def store(pieces: Iterable[bytes], mode: int, mtime_ns: int) -> Entry:
-            return content.write_file(packer, self._counted(pieces, lease), mode, mtime_ns)
-
-        for path, found in self._prefetching(unread):
-            # A large file of the same size is likely to be this one, before it was moved or copied.
-            for relative in {path, by_size.get(found.entry.size, path)}:
-                if earlier := lookup(relative):
-                    packer.reuse(ref for ref, _ in content.file_blobs(lease.reader, earlier))
-            self._read(path, found, store)
-
-    def _prefetching(self, unread: dict[str, StampedEntry]) -> Iterator[tuple[str, StampedEntry]]:
-        for group in groups(unread.items(), _FILES_AHEAD):
-            for path, _ in group:
-                self._context.folder.prefetch(path)
-            yield from group
-
-    def _reusable(self, lease: Lease, lookups: int) -> Callable[[str], Entry | None]:
-        """A look-up of entries to share blobs with. Only the leased snapshot's are safe from clean-up."""
-        if self._options.repair:
-            return lambda path: None
-        return lease.entries(self._state.directory).get if lookups > _FEW_LOOKUPS else lease.tree.lookup
-
-    def _read(self, path: str, found: StampedEntry, store: reading.Store) -> None:
-        try:
-            read = reading.read(self._context.folder, path, found, store, self._state.scratch)
-        except FileNotFoundError:
-            return  # the next scan decides whether it is deleted
-        except OSError as error:
-            self.report.failed[path] = error.strerror or str(error)
-            return
-        self._now[path] = StampedEntry(read.entry, read.stamp)
-        if not read.steady:
-            self.report.unsteady.append(path)
-
-    def _counted(self, pieces: Iterable[bytes], lease: Lease) -> Iterator[bytes]:
-        for piece in pieces:
-            yield piece
-            self._done += len(piece)
-            self._context.progress(min(self._done, self._total), self._total)
-            lease.keep_alive()
-
-    def _commit(self, lease: Lease, packer: Packer, changes: list[PathChange]) -> dict[str, Any]:
-        if len(changes) > _SHARED_PACK_CHANGES:
-            packer.seal()  # the list is dead once it is read, so a long one gets a pack that clean-up can drop whole
-        rows = list(encode_changes(changes))
-        listed = content.write_file(packer, rows, 0, 0)
-        packer.flush()
-        pending.note(self._state, lease.id, rows)
-        base = self._state.snapshot
-        return lease.commit(listed, base=base, once=True, saw_base=base is not None, **asdict(self._options))
-
-    def _record(self, changes: list[PathChange], answer: dict[str, Any]) -> None:
+    def _report(self, answer: dict[str, Any]) -> None:
         report = self.report
         report.snapshot, report.changed = answer["snapshot"], answer["created"]
         report.stored_bytes = answer["stored_bytes"]
         report.merged = [unquote(path) for path in answer["merged"]]
-        report.conflicts = {unquote(each["path"]): unquote(each["other"]) for each in answer["conflicts"]}
+        report.conflicts |= {unquote(each["path"]): unquote(each["other"]) for each in answer["conflicts"]}
         report.stale_removed = [unquote(path) for path in answer["stale_removed"]]
         report.superseded = [unquote(path) for path in answer["superseded"]]
         why = "the snapshot that this folder last saw has expired" if answer["base_expired"] else "changed elsewhere"
         report.not_deleted = {unquote(path): why for path in answer["kept"]}
-        self.onto, self._state.snapshot = answer["previous"], answer["snapshot"]
-        lists = {"added": report.added, "deleted": report.deleted, "modified": report.modified}
-        for change in sorted(changes):
-            if change.after is None and answer["deletions_held"]:
-                report.not_deleted[change.path] = HELD
-                continue
-            self._state.agree(change.path, self._now.get(change.path))
-            entry = change.after or change.before
-            if entry and entry.kind != "folder" and change.path not in report.not_deleted:
-                lists.get(change.verb, report.modified).append(change.path)
+        lists = {"added": report.added, "deleted": report.deleted}
+        for path, verb, gone in sorted(self._outgoing.verbs()):
+            self.sent.append(path)
+            if gone and answer["deletions_held"]:
+                report.not_deleted[path] = HELD
+            elif verb and path not in report.not_deleted:
+                lists.get(verb, report.modified).append(path)
+
+    def _is_database(self, path: str) -> bool:
+        with suppress(OSError):
+            return databases.is_database(self._context.folder, path)
+        return False

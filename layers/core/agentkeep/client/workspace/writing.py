@@ -3,13 +3,17 @@
 import os
 import shutil
 import stat
-from collections.abc import Iterable
-from contextlib import suppress
+from collections.abc import Iterable, Iterator
+from contextlib import ExitStack, contextmanager, suppress
 
 from agentkeep.client.workspace import databases
 from agentkeep.client.workspace.folder import Folder
-from agentkeep.client.workspace.scan import TEMPORARY, FolderScan, StampedEntry, kept_mode
-from agentkeep.client.workspace.stamps import Stamp, stamp_of
+from agentkeep.client.workspace.guard import Guard, InTheWay, InUse
+from agentkeep.client.workspace.scan import kept_mode, own_name
+from agentkeep.client.workspace.stamps import Stamp, StampedEntry, alike, stamp_of
+from agentkeep.client.workspace.state.database import FolderState
+from agentkeep.client.workspace.state.incoming import Rename
+from agentkeep.rules.file_kinds import ROWS
 from agentkeep.snapshots.content import WHOLE_FILE_BYTES
 from agentkeep.snapshots.entries import MAX_NAME_BYTES, SQLITE_HEADER, SQLITE_SIDE_FILES, Entry
 
@@ -18,18 +22,16 @@ _UNNAMED = os.O_WRONLY | os.O_CLOEXEC | getattr(os, "O_TMPFILE", 0)
 _CHANGED = "it changed during the restore"
 
 
-class InTheWay(Exception):
-    """A path was left alone, for the reason given."""
-
-
 class Writer:
-    """Writes, moves and removes paths for one restore. Unless `force`, one that changed since the scan is left."""
+    """Writes, moves and removes paths for one restore. `found` is what its plan saw at those that exist.
 
-    def __init__(self, folder: Folder, scanned: FolderScan, *, force: bool) -> None:
-        self._folder = folder
-        self._found = dict(scanned.found)
-        self._force = force
-        self._temporary = TEMPORARY.format(os.urandom(8).hex())
+    One that has changed since, or is in use, is left. Without a `guard`, the restore is forced, and none is.
+    """
+
+    def __init__(self, folder: Folder, state: FolderState, found: dict[str, StampedEntry], guard: Guard | None) -> None:
+        self._folder, self._state = folder, state
+        self._found = dict(found)
+        self._guard = guard
         self._can_link = hasattr(os, "O_TMPFILE")
         self.stale_removed: list[str] = []
 
@@ -57,26 +59,42 @@ class Writer:
             return None
 
     def _replace(self, path: str, entry: Entry, content: Iterable[bytes]) -> Stamp:
-        directory, name = self._folder.locate(path)
+        temporary, found = own_name(), self._found.get(path)
         try:
-            is_database = self._write_temporary(directory, entry, content)
-            self._make_way(path, for_database=is_database)
-            directory, name = self._folder.locate(path)
-            written = os.stat(self._temporary, dir_fd=directory, follow_symlinks=False)
-            os.rename(self._temporary, name, src_dir_fd=directory, dst_dir_fd=directory)
+            is_database = self._write_temporary(self._folder.locate(path)[0], temporary, entry, content)
         except BaseException:
-            with suppress(OSError):
-                os.unlink(self._temporary, dir_fd=self._folder.locate(path)[0])
+            self._discard(path, temporary)
             raise
-        return _stamp_if_untouched(os.stat(name, dir_fd=directory, follow_symlinks=False), written)
+        if found:
+            self._announce(path, Rename(temporary, found.stamp))
+        try:
+            with self._making_way(path, for_database=is_database):
+                directory, name = self._folder.locate(path)
+                written = os.stat(temporary, dir_fd=directory, follow_symlinks=False)
+                os.rename(temporary, name, src_dir_fd=directory, dst_dir_fd=directory)
+                named = os.stat(name, dir_fd=directory, follow_symlinks=False)
+        except (InTheWay, OSError):
+            self._announce(path, None)
+            self._discard(path, temporary)
+            raise
+        return _stamp_if_untouched(named, written)
 
-    def _write_temporary(self, directory: int, entry: Entry, content: Iterable[bytes]) -> bool:
+    def _announce(self, path: str, rename: Rename | None) -> None:
+        """Record a rename before it is done. A log's must outlast a power cut, or its new rows would be sent back."""
+        self._state.incoming.set_rename(path, rename)
+        self._state.commit(sync=path.lower().endswith(ROWS))
+
+    def _discard(self, path: str, temporary: str) -> None:
+        with suppress(OSError):
+            os.unlink(temporary, dir_fd=self._folder.locate(path)[0])
+
+    def _write_temporary(self, directory: int, temporary: str, entry: Entry, content: Iterable[bytes]) -> bool:
         """Write a file or link under the temporary name, and return whether it is a database."""
         if entry.kind == "link":
-            os.symlink(entry.target, self._temporary, dir_fd=directory)
-            os.utime(self._temporary, ns=(entry.mtime_ns, entry.mtime_ns), dir_fd=directory, follow_symlinks=False)
+            os.symlink(entry.target, temporary, dir_fd=directory)
+            os.utime(temporary, ns=(entry.mtime_ns, entry.mtime_ns), dir_fd=directory, follow_symlinks=False)
             return False
-        file = os.open(self._temporary, _CREATE, 0o600, dir_fd=directory)
+        file = os.open(temporary, _CREATE, 0o600, dir_fd=directory)
         try:
             return _fill(file, entry, content).startswith(SQLITE_HEADER)
         finally:
@@ -87,14 +105,14 @@ class Writer:
         file = self._folder.open(path)
         try:
             status, seen = os.fstat(file), self._found[path].stamp
-            own = len(stamp_of(status))
+            own, log = " ".join(seen.split()[:5]), "".join(f" {part}" for part in seen.split(" ")[5:])
             if status.st_nlink > 1:
                 return None
-            if not _alike(stamp_of(status), seen[:own]):
-                raise InTheWay(_CHANGED)
+            if not alike(stamp_of(status), own):
+                raise InUse(_CHANGED)
             os.fchmod(file, kept_mode(entry.mode))
             os.utime(file, ns=(entry.mtime_ns, entry.mtime_ns))
-            return stamp_of(os.fstat(file)) + seen[own:]
+            return stamp_of(os.fstat(file)) + log
         finally:
             os.close(file)
 
@@ -125,14 +143,16 @@ class Writer:
             else:
                 os.rmdir(name, dir_fd=directory)
         else:
-            self._make_way(path, for_database=False)
-            self.unlink(path)
+            with self._making_way(path, for_database=False):
+                self.unlink(path)
         self._found.pop(path, None)
 
     def move(self, path: str, to: str) -> None:
         """Give something another name in its folder, with its side files if it is a database."""
         found = self._found[path]
-        sides = self._side_files(path) if self._is_idle_database(path, found) else []
+        if self._guard and found.entry.kind == "file":
+            self._guard.check(path)
+        sides = self._side_files(path) if self._is_database(path, found) else []
         if self._folder.status(to):
             raise InTheWay(f"it is not saved, and {to} is taken")
         directory, name = self._folder.locate(path)
@@ -144,7 +164,7 @@ class Writer:
         """Remove the side files of a database that stays, if they add nothing to it."""
         sides = self._side_files(path)
         needed = databases.log_stamp(self._folder, path) or f"{path}-journal" in sides
-        if not needed and not databases.in_use(self._folder, path):
+        if not needed and self._folder.writers(path) != "some" and not databases.in_use(self._folder, path):
             self._remove_side_files(path)
 
     def unlink(self, path: str) -> None:
@@ -152,23 +172,26 @@ class Writer:
         with suppress(FileNotFoundError):
             os.unlink(name, dir_fd=directory)
 
-    def _make_way(self, path: str, *, for_database: bool) -> None:
-        """Check that `path` may be replaced, and remove its side files, lest SQLite replay an old log."""
+    @contextmanager
+    def _making_way(self, path: str, *, for_database: bool) -> Iterator[None]:
+        """A block in which `path` may be replaced. Its side files are removed, lest SQLite replay an old log."""
         found, status = self._found.get(path), self._folder.status(path)
-        was_database = status is not None and found is not None and self._is_idle_database(path, found)
-        if status and not self._force:
-            stamp = stamp_of(status) + (databases.log_stamp(self._folder, path) if was_database else ())
-            if found is None or not _alike(stamp, found.stamp):
-                raise InTheWay(_CHANGED)
-        if was_database or for_database:
-            self._remove_side_files(path)
+        is_file = status is not None and stat.S_ISREG(status.st_mode)
+        was_database = is_file and found is not None and self._is_database(path, found)
+        with ExitStack() as guarded:
+            if self._guard and is_file:
+                undoable = not (was_database and self._side_files(path))
+                guarded.enter_context(self._guard.taking_away(path, undoable=undoable))
+            if self._guard and (status := self._folder.status(path)):
+                stamp = stamp_of(status) + (databases.log_stamp(self._folder, path) if was_database else "")
+                if found is None or not alike(stamp, found.stamp):
+                    raise InUse(_CHANGED)
+            if was_database or for_database:
+                self._remove_side_files(path)
+            yield
 
-    def _is_idle_database(self, path: str, found: StampedEntry) -> bool:
-        if found.entry.kind != "file" or not databases.is_database(self._folder, path):
-            return False
-        if not self._force and databases.in_use(self._folder, path):
-            raise InTheWay("a running program has this database open")
-        return True
+    def _is_database(self, path: str, found: StampedEntry) -> bool:
+        return found.entry.kind == "file" and databases.is_database(self._folder, path)
 
     def _side_files(self, path: str) -> list[str]:
         if len(os.fsencode(path.rpartition("/")[2])) + len("-journal") > MAX_NAME_BYTES:
@@ -198,11 +221,9 @@ def _fill(file: int, entry: Entry, content: Iterable[bytes]) -> bytes:
 
 def _stamp_if_untouched(named: os.stat_result, written: os.stat_result) -> Stamp:
     """A new file's stamp, unless it was written to as soon as it had a name. Any later write shows in its time."""
-    stamp = stamp_of(named)
-    return stamp if stamp[1:] == stamp_of(written)[1:] else ()
-
-
-def _alike(stamp: Stamp, other: Stamp) -> bool:
-    """Compare stamps, less what the restore can itself move: the change time, by a hard link, and a log's index."""
-    mine, theirs = ([part for part in each[1:] if isinstance(part, int)] for each in (stamp, other))
-    return mine == theirs
+    untouched = (named.st_mtime_ns, named.st_size, named.st_mode) == (
+        written.st_mtime_ns,
+        written.st_size,
+        written.st_mode,
+    )
+    return stamp_of(named) if untouched else ""

@@ -25,7 +25,7 @@ def step_for(
     base: Entry | None,
     stored: Entry | None,
 ) -> Step:
-    """What to do at one path; `base` and `stored` are as in `FolderState`. `keep` is reported, and `leave` is not."""
+    """What to do at one path; `base` and `stored` are as in `Known`. `keep` is reported, and `leave` is not."""
     if same(here, wanted):
         return "agree"
     # Rows that were appended here are new, even if the same ones were appended elsewhere.

@@ -1,0 +1,190 @@
+"""Taking in a folder that is in use, so that files which belong together are saved as they were together.
+
+A git directory is read in an order that makes it sound however busy it is. Everything else is read, and then looked at
+again: if nothing has changed, what was read is of one moment. A folder that keeps changing is named as unsettled.
+"""
+
+import errno
+import os
+import time
+from collections import Counter, defaultdict
+from collections.abc import Callable, Collection, Iterable, Sequence
+from contextlib import suppress
+
+from agentkeep.client.workspace import databases, reading, stamps
+from agentkeep.client.workspace.context import FolderContext
+from agentkeep.client.workspace.stamps import StampedEntry
+from agentkeep.client.workspace.survey import IGNORE_FILE, Difference, Survey
+from agentkeep.client.workspace.upload import Upload
+from agentkeep.snapshots.changes import check_count
+from agentkeep.snapshots.entries import join, same
+from agentkeep.snapshots.parallel import groups
+
+_ROUNDS = 5
+_PATIENCE_SECONDS = 1.5
+"""No further round begins after this long, so that a home that never goes quiet is still saved every few seconds."""
+_FILES_AHEAD = 128
+
+
+class Capture:
+    """Reads what differs into the outgoing save. `failed` gets the paths that cannot be read, with reasons."""
+
+    def __init__(self, context: FolderContext, survey: Survey, upload: Upload, failed: dict[str, str]) -> None:
+        self._folder, self._state = context.folder, context.state
+        self._survey, self._upload, self._failed = survey, upload, failed
+        self._busy_folders: set[str] = set()
+        self._repositories: set[str] = set()
+        self.unsteady: dict[str, Difference] = {}
+        self.unsettled: set[str] = set()
+
+    def run(self, differences: list[Difference], changed_since: Callable[[], Collection[str] | None]) -> None:
+        """Take in the `differences`, and what follows them. `changed_since` names those paths, if file events can."""
+        self._take(differences)
+        if not self._busy_folders:
+            return
+        deadline, rounds_busy = time.monotonic() + _PATIENCE_SECONDS, Counter[str]()
+        for number in range(1, _ROUNDS + 1):
+            paths = changed_since()
+            later = self._survey.again(self._busy_folders) if paths is None else self._survey.at(paths)
+            moved, busy = self._disturbed(list(later))
+            rounds_busy.update(busy)
+            if not busy:
+                return
+            if number == _ROUNDS or (number > 1 and time.monotonic() > deadline):
+                self.unsettled |= busy | {folder for folder, rounds in rounds_busy.items() if rounds > 1}
+                return
+            self._take(moved)
+
+    def _disturbed(self, later: list[Difference]) -> tuple[list[Difference], set[str]]:
+        """What to read again, and the folders that did not hold still. Each of the top folders is judged by itself.
+
+        A database's copy is of one moment whatever happens to it, and so is a log, if it is the only one that grows.
+        """
+        parts: dict[str, list[Difference]] = defaultdict(list)
+        for each in (self.unsteady | {each.path: each for each in later}).values():
+            is_left = each.path in self._failed or each.path.rpartition("/")[2] == IGNORE_FILE
+            if not is_left and self._survey.repositories.of(each.path) not in self._repositories:
+                parts[each.path.partition("/")[0] if "/" in each.path else ""].append(each)
+        moved, busy = [], set()
+        for part in parts.values():
+            changes = [each for each in part if not _is_folder_time(each) and not self._is_database_change(each)]
+            if changes and not (len(changes) == 1 and self._only_grew(changes[0])):
+                moved += part
+                busy |= {each.path.rpartition("/")[0] for each in changes}
+        return moved, busy
+
+    def _only_grew(self, each: Difference) -> bool:
+        return each.path not in self.unsteady and stamps.grew(each.was or "", each.stamp or "")
+
+    def _is_database_change(self, each: Difference) -> bool:
+        with suppress(OSError):
+            return each.is_file and each.was is not None and databases.is_database(self._folder, each.path)
+        return False
+
+    def _take(self, differences: list[Difference]) -> None:
+        repository_of = self._survey.repositories.of
+        tops = {top for each in differences if (top := repository_of(each.path)) is not None}
+        self._read_all([each for each in differences if repository_of(each.path) is None] if tops else differences)
+        for top in sorted(tops):
+            self._repositories.add(top)
+            if not any(self._take_repository(top) for _ in range(_ROUNDS)):
+                self.unsettled.add(top)
+
+    def _take_repository(self, top: str) -> bool:
+        """Take in a git directory, and say whether it is sound. It may not be if git removed something meanwhile.
+
+        Git writes an object before anything that names it, a packed ref before it removes the loose one, and a pack
+        before it removes what that replaces. So read in the opposite order, listing each part only when its turn comes.
+        """
+        survey, objects = self._survey, join(top, "objects")
+        info, packs, packed_refs = join(objects, "info"), join(objects, "pack"), join(top, "packed-refs")
+
+        def names() -> Iterable[Difference]:
+            return survey.below(top, lambda path: path != objects and survey.repositories.at_or_above(path) == top)
+
+        steps: list[Callable[[], Iterable[Difference]]] = [
+            names,
+            # An index or a list of reftables can name a file that is newer than the first listing.
+            lambda: (each for each in names() if each.path == packed_refs or None in (each.was, each.stamp)),
+            lambda: survey.below(info),
+            lambda: survey.below(objects, lambda path: path not in (info, packs)),
+            lambda: survey.below(packs),
+        ]
+        sound = True
+        for step in steps:
+            differences = list(step())
+            sound &= self._read_all(differences) and (step is names or all(each.stamp for each in differences))
+        return sound
+
+    def _read_all(self, differences: Sequence[Difference]) -> bool:
+        """Put differences into the outgoing save. Return whether every file was still there to be read."""
+        check_count(len(differences))
+        files: list[Difference] = []
+        for each in differences:
+            if not each.is_file:
+                found = StampedEntry(each.entry, each.stamp or "") if each.entry else None
+                self._state.outgoing.put(each.path, self._state.index.get(each.path).base, found)
+                self.unsteady.pop(each.path, None)
+            elif each.was == each.stamp and self._is_as_stored(each):
+                self._survey.trust(each.path)
+                continue
+            elif files or self._folder.may_read(each.path):  # unreadable files alone are not worth a lease
+                files.append(each)
+            else:
+                self._failed[each.path] = os.strerror(errno.EACCES)
+                continue
+            if not _is_folder_time(each):
+                self._busy_folders.add(each.path.rpartition("/")[0])
+        if not files:
+            return True
+        self._upload.expect(files, gone=[each.path for each in differences if each.stamp is None])
+        whole = True
+        for group in groups(files, _FILES_AHEAD):
+            self._folder.prefetch([each.path for each in group])
+            whole &= all([self._read(each) for each in group])  # noqa: C419 (every file is read)
+        return whole
+
+    def _is_as_stored(self, suspect: Difference) -> bool:
+        """Whether a file that kept its stamp has kept its content too. Finding that out takes no request."""
+        path, known = suspect.path, self._state.index.get(suspect.path)
+        if path in self.unsteady or known.stamp != suspect.stamp:
+            return False
+        try:
+            # SQLite writes no database through a mapping, so one that stays open is read again only once it is closed.
+            is_database = known.doubt != "racy" and databases.is_database(self._folder, path)
+            if is_database and (not known.doubt or self._folder.writers(path) == "some"):
+                return True
+            read = reading.read(
+                self._folder, path, known.stamp, suspect.seen_at, reading.hash_only, self._state.scratch
+            )
+        except OSError:
+            return False
+        if not (read.steady and same(read.found.entry, known.base)):
+            return False
+        if read.found.doubt != known.doubt:
+            self._state.outgoing.put(path, known.base, read.found)
+        return True
+
+    def _read(self, file: Difference) -> bool:
+        path, upload = file.path, self._upload
+        self._survey.trust(path)
+        self.unsteady.pop(path, None)
+        upload.prepare(file)
+        try:
+            read = reading.read(self._folder, path, file.stamp or "", file.seen_at, upload.store, self._state.scratch)
+        except OSError as error:
+            if error.errno in (None, errno.ENOENT, errno.ENOTDIR, errno.ELOOP):
+                return False  # the next look decides what has become of it
+            self._failed[path] = error.strerror or str(error)
+            return True
+        self._state.outgoing.put(path, self._state.index.get(path).base, read.found, resend=upload.repair)
+        if not read.steady:
+            self.unsteady[path] = file
+        return True
+
+
+def _is_folder_time(each: Difference) -> bool:
+    """Whether a folder is as it was, but for the time that every passing file moves."""
+    if each.entry is None or each.entry.kind != "folder" or each.was is None:
+        return False
+    return not each.was or (stamps.is_folder(each.was) and each.was.endswith(f" {each.entry.mode}"))

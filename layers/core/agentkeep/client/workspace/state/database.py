@@ -1,0 +1,155 @@
+"""Opening a folder's state, and the few facts in it that are about no single path."""
+
+import errno
+import fcntl
+import hashlib
+import json
+import os
+import sqlite3
+from collections.abc import Iterator
+from contextlib import closing, contextmanager, suppress
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+
+from agentkeep.client.workspace.databases import discard
+from agentkeep.client.workspace.folder import Folder
+from agentkeep.client.workspace.state import incoming, index, outgoing, pages
+from agentkeep.snapshots.reader import BlobReader
+
+FILE_NAME = "state.db"
+_FORMAT = 2
+_SCHEMA = f"""
+BEGIN;
+{index.SCHEMA} {outgoing.SCHEMA} {incoming.SCHEMA} {pages.SCHEMA}
+CREATE TABLE header (json TEXT);
+PRAGMA user_version = {_FORMAT};
+COMMIT;
+"""
+_DAMAGED = (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB)
+
+
+@dataclass
+class Header:
+    """Where the folder with this `identity` stands. `snapshot` is the last one that it saw."""
+
+    identity: str
+    snapshot: str | None = None
+    in_step: bool = False
+    """Every file that came from the workspace is in the index."""
+    last_lease: str | None = None
+    """That of the last save that made a snapshot."""
+    sending: str | None = None
+    """The lease of the outgoing save, until its outcome is known."""
+    may_repeat: bool = False
+    """A save by an earlier release got no answer, and whether it landed could not be told."""
+    restoring: bool = False
+    rewinding: bool = False
+    unsettled: list[str] = field(default_factory=list)
+    """The folders that never held still in the last save."""
+    restored_unsettled: list[str] = field(default_factory=list)
+    revision: str = ""
+    """Differs after every commit, so that a watcher can tell when another process has been here."""
+
+
+class FolderState:
+    """A folder's state. Nothing is kept until `commit`."""
+
+    def __init__(self, directory: Path, database: sqlite3.Connection, identity: str) -> None:
+        self.directory = directory
+        self.scratch = directory / "database"
+        self.index = index.Index(database)
+        self.outgoing = outgoing.Outgoing(database)
+        self.incoming = incoming.Incoming(database)
+        self._database = database
+        row = database.execute("SELECT json FROM header").fetchone()
+        self.header = Header(**json.loads(row[0])) if row else Header(identity)
+        self._committed = database.total_changes, json.dumps(asdict(self.header))
+        if self.header.identity != identity:
+            self.reset(identity)
+
+    def pages(self, reader: BlobReader) -> pages.PageCache:
+        return pages.PageCache(self._database, reader)
+
+    def reset(self, identity: str) -> None:
+        """Forget everything."""
+        for (table,) in self._database.execute("SELECT name FROM sqlite_master WHERE type = 'table'").fetchall():
+            self._database.execute(f"DELETE FROM {table}")
+        self.header = Header(identity)
+
+    def commit(self, *, sync: bool = True) -> None:
+        """Keep what has changed. Without `sync`, that outlasts the end of this process but not a power cut."""
+        if self._committed == (self._database.total_changes, json.dumps(asdict(self.header))):
+            return
+        self.header.revision = os.urandom(8).hex()
+        header = json.dumps(asdict(self.header))
+        self._database.execute("INSERT OR REPLACE INTO header (rowid, json) VALUES (1, ?)", [header])
+        self._database.commit()
+        if sync:
+            with (self.directory / f"{FILE_NAME}-wal").open("rb") as log:
+                os.fsync(log.fileno())
+        self._committed = self._database.total_changes, header
+
+
+@contextmanager
+def locked_state(home: Path, agent_id: str, folder: Folder) -> Iterator[FolderState]:
+    """Open a folder's state, locked for one save or restore. An agent's id is unique among all instances."""
+    name = hashlib.sha256(f"{agent_id}\0{folder.path}".encode(errors="surrogateescape")).hexdigest()[:32]
+    directory = home / "workspaces" / name
+    home.mkdir(mode=0o700, parents=True, exist_ok=True)
+    directory.mkdir(mode=0o700, parents=True, exist_ok=True)
+    path = directory / FILE_NAME
+    with (directory / "lock").open("w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        try:
+            with closing((path.exists() and _open(path)) or _create(path)) as database:
+                yield FolderState(directory, database, folder.identity())
+        except sqlite3.DatabaseError as error:
+            if getattr(error, "sqlite_errorcode", 0) & 0xFF in _DAMAGED:
+                discard(path)
+                raise OSError(errno.EIO, f"The state in {path} was damaged, and is removed. Try again") from error
+            cause = _why_unwritable(directory) or OSError(errno.EIO, str(error))
+            raise OSError(cause.errno, f"Cannot use {path}: {cause.strerror}. Check that its disk has room") from error
+
+
+def _why_unwritable(directory: Path) -> OSError | None:
+    """The system's own error, which SQLite reports only as "disk I/O error"."""
+    try:
+        (directory / "probe").write_bytes(bytes(4096))
+    except OSError as error:
+        return error
+    finally:
+        with suppress(OSError):
+            (directory / "probe").unlink()
+    return None
+
+
+def _open(path: Path) -> sqlite3.Connection | None:
+    """The state, unless it is missing, damaged or of another format."""
+    try:
+        database = _connect(path)
+    except sqlite3.DatabaseError as error:
+        if error.sqlite_errorcode & 0xFF in _DAMAGED:
+            return None
+        raise
+    if database.execute("PRAGMA user_version").fetchone() == (_FORMAT,):
+        return database
+    database.close()
+    return None
+
+
+def _create(path: Path) -> sqlite3.Connection:
+    discard(path)
+    return _connect(path, _SCHEMA)
+
+
+def _connect(path: Path, script: str = "") -> sqlite3.Connection:
+    database = sqlite3.connect(path)
+    try:
+        # With an exclusive lock the log needs no shared memory, which a network's file system cannot give.
+        database.executescript(
+            f"PRAGMA locking_mode = EXCLUSIVE; PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL; {script}"
+        )
+    except sqlite3.Error:
+        database.close()
+        raise
+    return database

@@ -1,0 +1,111 @@
+"""What one save has found. It is committed before the save is sent, and joins the index once that has landed."""
+
+import json
+import sqlite3
+from collections.abc import Iterator
+from enum import IntEnum
+
+from agentkeep.client.workspace.stamps import Stamp, StampedEntry
+from agentkeep.client.workspace.state.rows import BELOW, bounds, dump, key_of, load, path_of, raw, text
+from agentkeep.snapshots.entries import Entry, same
+from agentkeep.snapshots.tree import PathChange
+
+SCHEMA = """
+CREATE TABLE outgoing (
+    parent BLOB, name BLOB, stamp TEXT, doubt TEXT, size INTEGER, weight INTEGER, verb TEXT, before TEXT, after TEXT,
+    PRIMARY KEY (parent, name)
+) WITHOUT ROWID;
+"""
+
+
+class _Weight(IntEnum):
+    """How much a row matters. A folder's `TIME` is no reason for a snapshot, but goes along with one."""
+
+    NONE = 0
+    TIME = 1
+    CHANGE = 2
+
+
+class Outgoing:
+    """The paths that differ from the index, each with what the folder has now."""
+
+    def __init__(self, database: sqlite3.Connection) -> None:
+        self._execute = database.execute
+
+    def put(self, path: str, base: Entry | None, found: StampedEntry | None, *, resend: bool = False) -> None:
+        """Record what is at a path now. With `resend`, it counts as a change even if it is none."""
+        after, stamp, doubt = found or (None, "", "")
+        if resend or not same(base, after):
+            weight = _Weight.CHANGE
+        else:
+            weight = _Weight.TIME if base and after and base.mtime_ns != after.mtime_ns else _Weight.NONE
+        entry = after or base
+        verb = "" if entry is None or entry.kind == "folder" else PathChange(path, base, after).verb
+        size = after.size if after and after.kind == "file" else 0
+        row = (*key_of(path), stamp, doubt, size, weight.value, verb, base and dump(base), after and dump(after))
+        self._execute("INSERT OR REPLACE INTO outgoing VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)", row)
+
+    def stamps(self, parent: str) -> dict[str, Stamp | None]:
+        """The stamps in one folder. What is gone has None."""
+        query = "SELECT name, CASE WHEN after NOT NULL THEN stamp END FROM outgoing WHERE parent = ?"
+        return {name.decode(errors="surrogateescape"): stamp for name, stamp in self._execute(query, [raw(parent)])}
+
+    def below(self, top: str) -> list[str]:
+        return [path_of(*key) for key in self._execute(f"SELECT parent, name FROM outgoing WHERE {BELOW}", bounds(top))]
+
+    def count(self) -> int:
+        """The number of changes."""
+        return int(self._execute("SELECT count(*) FROM outgoing WHERE weight = ?", [_Weight.CHANGE]).fetchone()[0])
+
+    def changes_a_file_named(self, name: str) -> bool:
+        query = "SELECT 1 FROM outgoing WHERE name = ? AND weight = ?"
+        return self._execute(query, [raw(name), _Weight.CHANGE]).fetchone() is not None
+
+    def changed_folders(self) -> set[str]:
+        rows = self._execute("SELECT DISTINCT parent FROM outgoing WHERE weight = ?", [_Weight.CHANGE])
+        return {text(parent) for (parent,) in rows}
+
+    def verbs(self) -> Iterator[tuple[str, str, bool]]:
+        """Each change: its path, its verb unless it is a folder's, and whether it is a deletion."""
+        query = "SELECT parent, name, verb, after IS NULL FROM outgoing WHERE weight = ?"
+        for parent, name, verb, gone in self._execute(query, [_Weight.CHANGE]):
+            yield path_of(parent, name), verb, bool(gone)
+
+    def changes(self) -> Iterator[PathChange]:
+        for path, before, after in self._sent():
+            yield PathChange(path, load(before) if before else None, load(after) if after else None)
+
+    def encoded(self) -> Iterator[bytes]:
+        """The `changes` as `encode_changes` gives them. The rows hold that JSON already."""
+        for path, before, after in self._sent():
+            yield f"[{json.dumps(path)},{before or 'null'},{after or 'null'}]\n".encode()
+
+    def land(self, *, deletions_held: bool) -> None:
+        """Make what was sent the base."""
+        self._copy_to_index("TRUE")
+        self._delete_from_index("before IS NULL" if deletions_held else "TRUE")
+        self.clear()
+
+    def keep_stamps(self) -> None:
+        """Give the index the new stamps of what has not changed after all, and drop the rest."""
+        self._copy_to_index(f"weight = {_Weight.NONE}")
+        self._delete_from_index("before IS NULL")
+        self.clear()
+
+    def clear(self) -> None:
+        self._execute("DELETE FROM outgoing")
+
+    def _sent(self) -> Iterator[tuple[str, str | None, str | None]]:
+        rows = self._execute("SELECT parent, name, before, after FROM outgoing WHERE weight > ?", [_Weight.NONE])
+        return ((path_of(parent, name), before, after) for parent, name, before, after in rows)
+
+    def _copy_to_index(self, condition: str) -> None:
+        self._execute(
+            "INSERT OR REPLACE INTO paths SELECT parent, name, stamp, doubt, size, '', "
+            f"CASE weight WHEN {_Weight.NONE} THEN before ELSE after END "
+            f"FROM outgoing WHERE after NOT NULL AND {condition}"
+        )
+
+    def _delete_from_index(self, condition: str) -> None:
+        gone = f"SELECT parent, name FROM outgoing WHERE after IS NULL AND {condition}"
+        self._execute(f"DELETE FROM paths WHERE (parent, name) IN ({gone})")

@@ -1,0 +1,43 @@
+"""A cache of listings' pages, so that reading a snapshot fetches only those that changed since the last."""
+
+import sqlite3
+from collections.abc import Iterator
+
+from agentkeep.errors import Corrupt
+from agentkeep.snapshots.blobs import BlobRef
+from agentkeep.snapshots.reader import BlobReader
+
+SCHEMA = "CREATE TABLE pages (sha256 TEXT PRIMARY KEY, frame BLOB);"
+
+
+class PageCache:
+    """Pages, as they are stored, in front of a reader. Each is checked against its hash whenever it is read."""
+
+    def __init__(self, database: sqlite3.Connection, reader: BlobReader) -> None:
+        self._database = database
+        self._reader = reader
+        self._used: set[str] = set()
+
+    def read(self, refs: list[BlobRef]) -> Iterator[bytes]:
+        self._used.update(ref.sha256 for ref in refs)
+        kept = {ref: self._frame(ref) for ref in refs}
+        fetched = dict(self._reader.frames([ref for ref, frame in kept.items() if frame is None]))
+        for ref in refs:
+            if ref not in fetched:
+                try:
+                    yield self._reader.unpack(ref, kept[ref])
+                    continue
+                except Corrupt:
+                    fetched.update(self._reader.frames([ref]))
+            page = self._reader.unpack(ref, fetched[ref])
+            self._database.execute("INSERT OR REPLACE INTO pages VALUES (?, ?)", (ref.sha256, fetched[ref]))
+            yield page
+
+    def drop_unused(self) -> None:
+        """Call this once a whole snapshot has been read."""
+        unused = [row for row in self._database.execute("SELECT sha256 FROM pages") if row[0] not in self._used]
+        self._database.executemany("DELETE FROM pages WHERE sha256 = ?", unused)
+
+    def _frame(self, ref: BlobRef) -> bytes | None:
+        row = self._database.execute("SELECT frame FROM pages WHERE sha256 = ?", [ref.sha256]).fetchone()
+        return row[0] if row else None

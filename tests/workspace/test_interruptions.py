@@ -1,0 +1,108 @@
+"""A killed command, a damaged state and a clock that is set back change no result."""
+
+import signal
+import subprocess
+import sys
+
+import pytest
+
+from tests.support.folders import append, everything, texts, write
+
+pytestmark = pytest.mark.local_only
+
+# The command, killed just before or after the nth call of one of the system's functions.
+_KILLED = """
+import itertools, os, signal, sys
+from agentkeep.cli.main import main
+name, moment, number = sys.argv[1:4]
+del sys.argv[1:4]
+real, calls = getattr(os, name), itertools.count(1)
+
+def fatal(*arguments, **options):
+    is_last = next(calls) == int(number)
+    if is_last and moment == "before":
+        os.kill(os.getpid(), signal.SIGKILL)
+    real(*arguments, **options)
+    if is_last:
+        os.kill(os.getpid(), signal.SIGKILL)
+
+setattr(os, name, fatal)
+main()
+"""
+# A watcher whose clock is an hour behind the files' times. It prints each note that it opens.
+_LATE = """
+import sys, time
+real = time.time_ns
+time.time_ns, time.time = lambda: real() - 3600 * 10**9, lambda: real() / 1e9 - 3600
+import agentkeep
+sys.addaudithook(lambda event, given: event == "open" and str(given[0]).endswith(".note") and print(given[0]))
+with agentkeep.connect() as client:
+    keeper = client.agent("scout").workspace.keeper(sys.argv[1], report=print)
+    keeper.start()
+    keeper.step()
+    print("again")
+    keeper.step()
+    keeper.step()
+"""
+
+
+def python(command, script, *arguments):
+    arguments = [sys.executable, "-c", script, *map(str, arguments)]
+    return subprocess.run(arguments, env=command.environ, capture_output=True, text=True, timeout=120, check=False)
+
+
+def killed_restore(command, folder, call):
+    done = python(command, _KILLED, *call.split(), "workspace", "restore", folder, "--agent", "scout")
+    assert done.returncode == -signal.SIGKILL, done.stderr
+
+
+def modes(folder):
+    return {path: mode for path, (_, mode, _, _) in everything(folder).items()}
+
+
+@pytest.mark.parametrize("known", [False, True], ids=["a new folder", "a known one"])
+def test_a_killed_restore_changes_no_mode(command, workspace, here, there, tmp_path, known):
+    write(here, {"locked/a": "1", "locked/b": "1", "private/c": "1"})
+    (here / "locked").chmod(0o555)
+    workspace.save(here)
+    if known:
+        command("workspace", "restore", there, "--agent", "scout")
+        workspace.write("locked/a", b"2")
+    (here / "private").chmod(0o750)
+    workspace.save(here)
+    killed_restore(command, there, "utime after 1")
+    assert not command.json("workspace", "save", there, "--agent", "scout")["changed"]
+    workspace.restore(tmp_path / "latest")
+    assert modes(tmp_path / "latest") == modes(here)
+
+
+@pytest.mark.parametrize("moment", ["before", "after"])
+def test_a_restore_that_is_killed_as_it_replaces_a_log_doubles_and_drops_no_row(command, workspace, here, moment):
+    command("workspace", "save", write(here, {"a.log": "0\n"}), "--agent", "scout")
+    workspace.write("a.log", b"0\ntheirs\n")
+    killed_restore(command, here, f"rename {moment} 1")
+    command("workspace", "save", append(here, "a.log", "ours\n"), "--agent", "scout")
+    assert texts(here) == {"a.log": "0\ntheirs\nours\n"}
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="only Linux names a new file by a link")
+def test_files_that_a_killed_restore_wrote_are_not_taken_for_new_work(command, workspace, here, there):
+    workspace.save(write(here, {"a": "1", "b.log": "0\n", "c": "1"}))
+    killed_restore(command, there, "link after 2")
+    workspace.delete("a")
+    command("workspace", "save", append(there, "b.log", "ours\n"), "--agent", "scout")
+    assert ([entry["path"] for entry in workspace.entries()], workspace.read("b.log")) == (["b.log", "c"], b"0\nours\n")
+
+
+def test_with_the_clock_set_back_a_home_is_read_once(command, workspace, here):
+    write(here, {f"{number}.note": "1" for number in range(3)})
+    first, _, later = python(command, _LATE, here).stdout.partition("again\n")
+    assert (set(first.split()), later, len(workspace.entries())) == ({"0.note", "1.note", "2.note"}, "", 3)
+
+
+def test_a_damaged_state_makes_the_folder_new(workspace, here, tmp_path):
+    workspace.save(write(here, {"a": "1", "b": "1"}))
+    [state] = tmp_path.glob("*/workspaces/*/state.db")
+    state.write_bytes(b"not a database" * 100)
+    saved = workspace.save(write(here, {"a": None, "c": "1"}))
+    assert (saved.deleted, [entry["path"] for entry in workspace.entries()]) == ([], ["a", "b", "c"])
