@@ -17,6 +17,7 @@ TIMED: dict[str, Callable[[Path, bool], Iterator[Row]]] = {
     "notes": writers.note_writers,
     "history": memory.long_history,
     "workspace": workspace.snapshots,
+    "home": workspace.large_home,
     "data": portability.moving,
     "import": startup.importing,
     "tick": tick.ticking,
