@@ -6,6 +6,7 @@ from playwright.sync_api import expect
 
 from agentkeep.workspace.data.incoming import WATCH_SECONDS
 from tests.support.archives import files_of, members_of, tar_of
+from tests.support.folders import append, write
 from tests.support.work import settle
 
 
@@ -63,6 +64,17 @@ def test_an_import_names_what_it_refused_skipped_and_removed(tab, api, backend):
     expect(page.get_by_text(re.compile("^stray.txt: "))).to_be_visible()
     expect(page.get_by_text("Removed (1)")).to_be_visible()
     assert files_of(backend) == {"data/new.txt": b"new"}
+
+
+@pytest.mark.slow
+@pytest.mark.local_only
+def test_a_snapshot_shows_the_folders_that_never_held_still(tab, client, tmp_path):
+    client.create_agent("scout")
+    folder = write(tmp_path / "folder", {"store/data": "", "store/index": "1"})
+    growing = ("store/data", "store/index")
+    client.agent("scout").workspace.save(folder, progress=lambda *_: [append(folder, path, "1") for path in growing])
+    tab.open("agents/scout/workspace")
+    expect(tab.rows("Snapshots").first).to_contain_text("unsettled: store")
 
 
 @pytest.mark.local_only

@@ -32,9 +32,16 @@ function Unused(agent) {
   return Card("Storage", {}, Empty("No snapshots yet", "Import an archive, or save the agent's folder:", command));
 }
 
+/** Marks a snapshot in which some folders never held still. */
+function Unsettled(folders) {
+  const names = folders.map((folder) => (folder === "." ? "the top folder" : folder)).join(", ");
+  const title = "These folders kept changing while they were saved, so their files may not belong together.";
+  return h("span", { title }, Tag(`unsettled: ${names}`, "yellow"));
+}
+
 function Snapshots(workspace) {
   const list = readList(`${workspace.path}/snapshots`, { limit: SNAPSHOTS_PAGE }, "snapshots", workspace.freshness);
-  const Name = ({ id, created_at }) => {
+  const Name = ({ id, created_at, unsettled }) => {
     const latest = id === workspace.latest.id;
     const href = linkHere({ snapshot: latest ? "" : id, folder: "", file: "" });
     const onclick = () => document.getElementById("files").scrollIntoView();
@@ -43,6 +50,7 @@ function Snapshots(workspace) {
       h("a", { href, onclick, title: id }, dateTime(created_at)),
       latest && Tag("latest"),
       open && Tag("shown", "accent"),
+      unsettled.length > 0 && Unsettled(unsettled),
     ];
   };
   const columns = [
