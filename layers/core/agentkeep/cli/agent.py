@@ -5,8 +5,8 @@ from typing import Annotated
 
 import typer
 
-from agentkeep import connect
 from agentkeep.cli import options
+from agentkeep.cli.connection import open_agent, open_client
 from agentkeep.cli.output import fields, show, size, table, warn, when
 from agentkeep.client.client import AgentInfo
 from agentkeep.errors import Invalid
@@ -35,10 +35,9 @@ def create(
     Example: agentkeep agent create triage --repo acme/agent-memory
     """
     idle_seconds = options.duration(idle or "0") or None
-    with connect() as client:
-        info = client.create_agent(
-            _named(name, agent), repo=options.repository(repo), profile=profile, idle_seconds=idle_seconds
-        )
+    info = open_client().create_agent(
+        _named(name, agent), repo=options.repository(repo), profile=profile, idle_seconds=idle_seconds
+    )
     show(as_json, info, _describe(info))
 
 
@@ -56,11 +55,10 @@ def apply(
     Example: agentkeep agent apply triage.md --agent triage
     """
     source, named = options.read_file(file), options.repository(repo)
-    with connect() as client:
-        target = client.agent(agent)
-        if target.ensure(repo=named, profile=profile)["repo"] != named and named:
-            target.change(repo=named)
-        compiled = target.apply(source, filename=file.name, profile=profile, values=options.values(values))
+    target = open_agent(agent)
+    if target.ensure(repo=named, profile=profile)["repo"] != named and named:
+        target.change(repo=named)
+    compiled = target.apply(source, filename=file.name, profile=profile, values=options.values(values))
     warn(compiled["warnings"])
     rows = [(memory["id"], memory["branch"], memory["mount"]) for memory in compiled["memories"]]
     show(as_json, compiled, table(["memory", "branch", "mount"], rows, f'Agent "{agent}" has no memories now.'))
@@ -69,8 +67,7 @@ def apply(
 @verbs.command("list")
 def list_agents(as_json: options.Json = False) -> None:
     """List the agents that the token can see."""
-    with connect() as client:
-        agents = client.agents()
+    agents = open_client().agents()
     rows = [(a["name"], a["owner"], a["status"], size(a["storage_bytes"]), when(a["last_active_at"])) for a in agents]
     empty = "There are no agents. Make one with: agentkeep agent create NAME"
     show(as_json, {"agents": agents}, table(["name", "owner", "status", "storage", "last active"], rows, empty))
@@ -79,8 +76,7 @@ def list_agents(as_json: options.Json = False) -> None:
 @verbs.command("show")
 def show_agent(name: Name = None, agent: options.AnyAgent = None, as_json: options.Json = False) -> None:
     """Show an agent."""
-    with connect() as client:
-        info = client.agent(_named(name, agent)).info()
+    info = open_agent(_named(name, agent)).info()
     show(as_json, info, _describe(info))
 
 
@@ -107,40 +103,35 @@ def set_fields(
         changes["repo"] = None
     if idle is not None:
         changes["idle_seconds"] = options.duration(idle) or None
-    with connect() as client:
-        info = client.agent(_named(name, agent)).change(**changes)
+    info = open_agent(_named(name, agent)).change(**changes)
     show(as_json, info, _describe(info))
 
 
 @verbs.command()
 def suspend(name: Name = None, agent: options.AnyAgent = None, as_json: options.Json = False) -> None:
     """Suspend an agent. Everything that it stored is kept."""
-    with connect() as client:
-        info = client.agent(_named(name, agent)).suspend()
+    info = open_agent(_named(name, agent)).suspend()
     show(as_json, info, f'Agent "{info["name"]}" is suspended.')
 
 
 @verbs.command()
 def resume(name: Name = None, agent: options.AnyAgent = None, as_json: options.Json = False) -> None:
     """Resume a suspended agent."""
-    with connect() as client:
-        info = client.agent(_named(name, agent)).resume()
+    info = open_agent(_named(name, agent)).resume()
     show(as_json, info, f'Agent "{info["name"]}" is running.')
 
 
 @verbs.command()
 def reset(name: Name = None, agent: options.AnyAgent = None, as_json: options.Json = False) -> None:
     """Clear the working memory of every session. Logs, repo memory and the workspace are kept."""
-    with connect() as client:
-        info = client.agent(_named(name, agent)).reset()
+    info = open_agent(_named(name, agent)).reset()
     show(as_json, info, f'The sessions of agent "{info["name"]}" start afresh. Their logs are kept.')
 
 
 @verbs.command()
 def delete(name: Name = None, agent: options.AnyAgent = None, as_json: options.Json = False) -> None:
     """Erase an agent with its workspace and conversations. Its branches stay in git."""
-    with connect() as client:
-        info = client.agent(_named(name, agent)).delete()
+    info = open_agent(_named(name, agent)).delete()
     show(as_json, info, f'Agent "{info["name"]}" is deleted.')
 
 

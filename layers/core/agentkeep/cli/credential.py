@@ -4,8 +4,8 @@ from typing import Annotated
 
 import typer
 
-from agentkeep import connect
 from agentkeep.cli import options
+from agentkeep.cli.connection import open_client
 from agentkeep.cli.output import fields, show, table
 from agentkeep.client.admin import Grant, PlatformInfo
 from agentkeep.errors import Invalid
@@ -30,24 +30,22 @@ def set_credential(
     """
     _check_one(agent, platform)
     pat = options.read_secret("The git token")
-    with connect() as client:
-        if platform:
-            _show_platform(as_json, client.credentials.set_platform(pat=pat, host=host))
-        else:
-            stored = client.credentials.set(pat, agent=agent, host=host)
-            show(as_json, {"host": stored}, f"The credential is stored, and goes only to {stored}.")
+    if platform:
+        _show_platform(as_json, open_client().credentials.set_platform(pat=pat, host=host))
+    else:
+        stored = open_client().credentials.set(pat, agent=agent, host=host)
+        show(as_json, {"host": stored}, f"The credential is stored, and goes only to {stored}.")
 
 
 @verbs.command()
 def delete(agent: Agent = None, platform: Platform = False, as_json: options.Json = False) -> None:
     """Remove a stored git token."""
     _check_one(agent, platform)
-    with connect() as client:
-        if platform:
-            _show_platform(as_json, client.credentials.set_platform(pat=None))
-        else:
-            client.credentials.delete(agent=agent)
-            show(as_json, {"host": None}, "The credential is removed.")
+    if platform:
+        _show_platform(as_json, open_client().credentials.set_platform(pat=None))
+    else:
+        open_client().credentials.delete(agent=agent)
+        show(as_json, {"host": None}, "The credential is removed.")
 
 
 @verbs.command()
@@ -61,32 +59,31 @@ def grant(
 
     Example: agentkeep credential grant docs-team acme/agent-memory
     """
-    with connect() as client:
-        grants = [*client.credentials.platform()["grants"], Grant(owner=owner, repo=repo, branch_prefix=branch_prefix)]
-        _show_platform(as_json, client.credentials.set_platform(grants=grants))
+    grants = [
+        *open_client().credentials.platform()["grants"],
+        Grant(owner=owner, repo=repo, branch_prefix=branch_prefix),
+    ]
+    _show_platform(as_json, open_client().credentials.set_platform(grants=grants))
 
 
 @verbs.command()
 def ungrant(owner: Owner, as_json: options.Json = False) -> None:
     """Take back every grant to an owner."""
-    with connect() as client:
-        kept = [each for each in client.credentials.platform()["grants"] if each["owner"] != owner]
-        _show_platform(as_json, client.credentials.set_platform(grants=kept))
+    kept = [each for each in open_client().credentials.platform()["grants"] if each["owner"] != owner]
+    _show_platform(as_json, open_client().credentials.set_platform(grants=kept))
 
 
 @verbs.command()
 def webhook_secret(as_json: options.Json = False) -> None:
     """Store the secret that signs GitHub's webhooks, read from standard input."""
     secret = options.read_secret("The webhook secret")
-    with connect() as client:
-        _show_platform(as_json, client.credentials.set_platform(webhook_secret=secret))
+    _show_platform(as_json, open_client().credentials.set_platform(webhook_secret=secret))
 
 
 @verbs.command("show")
 def show_platform(as_json: options.Json = False) -> None:
     """Show the platform's grants, and which of its secrets are set."""
-    with connect() as client:
-        _show_platform(as_json, client.credentials.platform())
+    _show_platform(as_json, open_client().credentials.platform())
 
 
 def _check_one(agent: str | None, platform: bool) -> None:

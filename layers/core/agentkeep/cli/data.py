@@ -8,9 +8,9 @@ from typing import Annotated
 
 import typer
 
-from agentkeep import connect
 from agentkeep.cli import options
 from agentkeep.cli.allocator import share_one_arena
+from agentkeep.cli.connection import open_agent
 from agentkeep.cli.output import note, show, size, warn
 from agentkeep.cli.progress import Update, transfer
 from agentkeep.client.data import Imported, Mode, Progress
@@ -37,8 +37,8 @@ def export(
     if piped and (as_json or sys.stdout.isatty()):
         raise Invalid("With -, the tar goes to standard output. Pipe it somewhere, without --json, or name a file.")
     share_one_arena()
-    with connect() as client, _stages() as progress:
-        data = client.agent(agent).data
+    data = open_agent(agent).data
+    with _stages() as progress:
         if piped:
             made = data.export_to(sys.stdout.buffer, snapshot=snapshot, progress=progress)
         else:
@@ -67,8 +67,8 @@ def import_(
     if file == "-" and sys.stdin.isatty():
         raise Invalid("With -, the tar is read from standard input. Pipe it in, or name a file.")
     share_one_arena()
-    with connect() as client, _stages() as progress:
-        data = client.agent(agent).data
+    data = open_agent(agent).data
+    with _stages() as progress:
         if file == "-":
             done = data.import_from(sys.stdin.buffer, mode=mode, key=key, progress=progress)
         else:

@@ -4,8 +4,8 @@ from typing import Annotated
 
 import typer
 
-from agentkeep import connect
 from agentkeep.cli import options
+from agentkeep.cli.connection import open_client
 from agentkeep.cli.output import harmless, show
 from agentkeep.client.doctor import examine
 from agentkeep.wording import plural
@@ -23,12 +23,11 @@ def doctor(
     Example: agentkeep doctor --agent triage
     """
     checks = []
-    with connect() as client:
-        for check in examine(client, agent):
-            checks.append(check)
-            if not as_json:
-                label = "FAILED" if check.status == "failed" else check.status
-                print(harmless(f"{label:<8}{check.name:<11} {check.detail}"), flush=True)
+    for check in examine(open_client(), agent):
+        checks.append(check)
+        if not as_json:
+            label = "FAILED" if check.status == "failed" else check.status
+            print(harmless(f"{label:<8}{check.name:<11} {check.detail}"), flush=True)
     failed = [check for check in checks if check.status == "failed"]
     listed = [{"name": check.name, "status": check.status, "detail": check.detail} for check in checks]
     verdict = f"{plural(len(failed), 'check')} failed." if failed else "No check failed."

@@ -5,10 +5,10 @@ from typing import Annotated, Any, Literal
 
 import typer
 
-import agentkeep
 from agentkeep.cli import options
+from agentkeep.cli.connection import open_agent, open_client
 from agentkeep.cli.output import fields, note, short, show, size, table, when
-from agentkeep.client.git import Connection, Git, GitStatus, Side, Synced
+from agentkeep.client.git import Connection, GitStatus, Side, Synced
 from agentkeep.errors import EXIT_FAILED, AgentkeepError, Invalid
 from agentkeep.wording import plural
 
@@ -41,18 +41,17 @@ def connect(
     Example: agentkeep git connect acme/agents --agent triage --freeze-schedules
     """
     seconds = options.duration(interval) if interval else None
-    with agentkeep.connect() as client:
-        if not (target := options.repository(named or repo) or client.agent(agent).info()["repo"]):
-            raise Invalid(f"Name the repository: agentkeep git connect owner/name --agent {agent}")
-        connection = client.agent(agent).git.connect(
-            target,
-            mode=mode,
-            source_branch=source_branch,
-            branch=branch,
-            auto_sync=auto_sync,
-            interval_seconds=seconds,
-            freeze_schedules=freeze_schedules,
-        )
+    if not (target := options.repository(named or repo) or open_agent(agent).info()["repo"]):
+        raise Invalid(f"Name the repository: agentkeep git connect owner/name --agent {agent}")
+    connection = open_agent(agent).git.connect(
+        target,
+        mode=mode,
+        source_branch=source_branch,
+        branch=branch,
+        auto_sync=auto_sync,
+        interval_seconds=seconds,
+        freeze_schedules=freeze_schedules,
+    )
     show(as_json, connection, fields(_settings(connection)))
     note(f"To start now: agentkeep git {'pull' if mode == 'source' else 'sync'} --agent {agent}")
 
@@ -70,17 +69,15 @@ def set_switches(
     Example: agentkeep git set --agent triage --no-auto-sync --interval 1h
     """
     seconds = options.duration(interval) if interval else None
-    with agentkeep.connect() as client:
-        git = client.agent(agent).git
-        connection = git.change(auto_sync=auto_sync, interval_seconds=seconds, freeze_schedules=freeze_schedules)
+    git = open_agent(agent).git
+    connection = git.change(auto_sync=auto_sync, interval_seconds=seconds, freeze_schedules=freeze_schedules)
     show(as_json, connection, fields(_settings(connection)))
 
 
 @verbs.command()
 def disconnect(agent: options.AgentName, as_json: options.Json = False) -> None:
     """Stop syncing. The workspace and the branch stay as they are."""
-    with agentkeep.connect() as client:
-        was = client.agent(agent).git.disconnect()
+    was = open_agent(agent).git.disconnect()
     show(as_json, was, f"{agent} is disconnected from {was['branch']} of {was['repo']}.")
 
 
@@ -100,11 +97,8 @@ def init(
     owner, slash, name = repo.removesuffix(".git").partition("/")
     if not slash or "/" in name:
         raise Invalid("Write the repository as owner/name. For a URL or a path, use: agentkeep git connect")
-    _work(
-        agent,
-        as_json,
-        lambda git: git.initialize(owner, name, create=create, private=not public, description=description),
-    )
+    git = open_agent(agent).git
+    _work(as_json, lambda: git.initialize(owner, name, create=create, private=not public, description=description))
 
 
 @verbs.command()
@@ -115,8 +109,7 @@ def status(
     as_json: options.Json = False,
 ) -> None:
     """Show whether an agent and its repository agree. The exit code is 1 if any agent shown is red."""
-    with agentkeep.connect() as client:
-        statuses = [client.agent(agent).git.status()] if agent else client.git_statuses()
+    statuses = [open_agent(agent).git.status()] if agent else open_client().git_statuses()
     if agent:
         show(as_json, statuses[0], _status(statuses[0]))
     else:
@@ -133,20 +126,19 @@ def sync(
     as_json: options.Json = False,
 ) -> None:
     """Commit the workspace's changes, merge new commits into it, and push."""
-    _work(agent, as_json, lambda git: git.sync(message))
+    _work(as_json, lambda: open_agent(agent).git.sync(message))
 
 
 @verbs.command()
 def pull(agent: options.AgentName, as_json: options.Json = False) -> None:
     """Bring new commits into the workspace, and commit none of its changes."""
-    _work(agent, as_json, Git.pull)
+    _work(as_json, open_agent(agent).git.pull)
 
 
 @verbs.command()
 def conflict(agent: options.AgentName, as_json: options.Json = False) -> None:
     """Show base, ours (the workspace) and theirs (the repository) for each path in conflict."""
-    with agentkeep.connect() as client:
-        found = client.agent(agent).git.conflict()
+    found = open_agent(agent).git.conflict()
     sides = [_side(each["path"], side, each[side]) for each in found["files"] for side in ("base", "ours", "theirs")]
     show(as_json, found, "\n".join(sides or ["The histories are unrelated, and no file is on both sides."]))
     note(f"Choose with: agentkeep git resolve ours|theirs --conflict {found['id']} --agent {agent}")
@@ -168,7 +160,7 @@ def resolve(
     if both := sorted({*(ours or ())} & {*(theirs or ())}):
         raise Invalid(f"{both[0]} is given under both --ours and --theirs. Choose one.")
     files: dict[str, Side] = {**dict.fromkeys(ours or (), "ours"), **dict.fromkeys(theirs or (), "theirs")}
-    _work(agent, as_json, lambda git: git.resolve(choice, files, conflict=about))
+    _work(as_json, lambda: open_agent(agent).git.resolve(choice, files, conflict=about))
 
 
 @verbs.command()
@@ -178,8 +170,7 @@ def log(
     as_json: options.Json = False,
 ) -> None:
     """List the commits that the agent has, newest first."""
-    with agentkeep.connect() as client:
-        commits = client.agent(agent).git.log(limit)
+    commits = open_agent(agent).git.log(limit)
     rows = [
         (
             short(c["id"]),
@@ -201,16 +192,14 @@ def allow(
     as_json: options.Json = False,
 ) -> None:
     """Allow one threat finding, so that the next sync commits its file."""
-    with agentkeep.connect() as client:
-        allowed = client.agent(agent).git.allow(finding)
+    allowed = open_agent(agent).git.allow(finding)
     show(as_json, {"allowed": allowed}, f"Allowed. Commit the file with: agentkeep git sync --agent {agent}")
 
 
-def _work(agent: str, as_json: bool, work: Callable[[Git], Synced]) -> None:
+def _work(as_json: bool, work: Callable[[], Synced]) -> None:
     """Run a sync of some kind, and print its result. What was left out is named even if the push then failed."""
     try:
-        with agentkeep.connect() as client:
-            synced = work(client.agent(agent).git)
+        synced = work()
     except AgentkeepError as error:
         if "sync" in error.extra:
             _note_left_out(error.extra["sync"])

@@ -13,6 +13,7 @@ from typing import Annotated
 
 import typer
 
+from agentkeep.cli.connection import until_exit
 from agentkeep.cli.output import note
 from agentkeep.errors import EXIT_USAGE, AgentkeepError, Invalid
 from agentkeep.version import VERSION
@@ -50,7 +51,8 @@ def main() -> None:
     logging.basicConfig(level=logging.ERROR, format="agentkeep: %(message)s")
     app = build(*arguments[:1])
     try:
-        sys.exit(app(arguments, prog_name="agentkeep", standalone_mode=False))
+        with until_exit:
+            sys.exit(app(arguments, prog_name="agentkeep", standalone_mode=False))
     except (KeyboardInterrupt, typer.Abort):
         sys.exit(_EXIT_INTERRUPTED)
     except BrokenPipeError:

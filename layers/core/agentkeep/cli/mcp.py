@@ -5,8 +5,8 @@ from typing import Annotated
 
 import typer
 
-from agentkeep import connect
 from agentkeep.cli import options
+from agentkeep.cli.connection import open_agent, open_client
 from agentkeep.cli.output import note
 from agentkeep.client.mcp import relay
 from agentkeep.client.run.configure import configure
@@ -30,9 +30,8 @@ def mcp(
     """
     if repo and not agent:
         raise Invalid("--repo is where an agent's memory goes. Name the agent with --agent.")
-    with connect() as client:
-        if agent:
-            configure(client.agent(agent), None, options.repository(repo), None, note)
-        if sys.stdin.isatty():
-            note("This speaks MCP on standard input, and is meant to be started by an MCP client. Ctrl-D ends it.")
-        relay(client.transport, sys.stdin.buffer, sys.stdout.buffer, agent=agent)
+    if agent:
+        configure(open_agent(agent), None, options.repository(repo), None, note)
+    if sys.stdin.isatty():
+        note("This speaks MCP on standard input, and is meant to be started by an MCP client. Ctrl-D ends it.")
+    relay(open_client().transport, sys.stdin.buffer, sys.stdout.buffer, agent=agent)

@@ -7,8 +7,8 @@ from typing import Annotated, Any
 
 import typer
 
-from agentkeep import connect
 from agentkeep.cli import options
+from agentkeep.cli.connection import open_agent, open_client
 from agentkeep.cli.output import note, show, table, when
 from agentkeep.client.schedules import Run
 from agentkeep.errors import Invalid
@@ -38,11 +38,10 @@ def create(
     Example: agentkeep schedule create morning --agent triage --cron '30 9 * * MON-FRI' --timezone Europe/Berlin
     """
     value, folder = _parsed(given), os.path.abspath(directory) if directory else None
-    with connect() as client:
-        schedules = client.agent(agent).schedules
-        made = schedules.create(name, cron, timezone=timezone, input=value, command=command or None, directory=folder)
-        if client.embedded:
-            note("Schedules need a service that keeps running. Start one with: agentkeep serve")
+    schedules = open_agent(agent).schedules
+    made = schedules.create(name, cron, timezone=timezone, input=value, command=command or None, directory=folder)
+    if open_client().embedded:
+        note("Schedules need a service that keeps running. Start one with: agentkeep serve")
     summary = f'Schedule "{name}": {made["description"]} ({made["timezone"]}). First due {when(made["next_due_at"])}.'
     show(as_json, made, summary)
 
@@ -50,8 +49,7 @@ def create(
 @verbs.command("list")
 def list_schedules(agent: options.AgentName, as_json: options.Json = False) -> None:
     """List the agent's schedules."""
-    with connect() as client:
-        found = client.agent(agent).schedules.list()
+    found = open_agent(agent).schedules.list()
     rows = [
         (each["name"], each["cron"], each["timezone"], when(each["next_due_at"]), each["description"]) for each in found
     ]
@@ -62,8 +60,7 @@ def list_schedules(agent: options.AgentName, as_json: options.Json = False) -> N
 @verbs.command()
 def delete(name: Name, agent: options.AgentName, as_json: options.Json = False) -> None:
     """Delete a schedule. Its past runs stay."""
-    with connect() as client:
-        deleted = client.agent(agent).schedules.delete(name)
+    deleted = open_agent(agent).schedules.delete(name)
     show(as_json, deleted, f'Schedule "{name}" is deleted.')
 
 
@@ -75,8 +72,7 @@ def runs(
     as_json: options.Json = False,
 ) -> None:
     """List the runs that fell due, newest first, with the reason for any that was skipped."""
-    with connect() as client:
-        found = list(islice(client.agent(agent).schedules.runs(name), limit))
+    found = list(islice(open_agent(agent).schedules.runs(name), limit))
     rows = [(when(each["due_at"]), each["schedule"], each["status"], _detail(each)) for each in found]
     show(as_json, {"runs": found}, table(["due", "schedule", "status", "detail"], rows, "No run has fallen due."))
 

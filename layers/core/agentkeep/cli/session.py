@@ -8,8 +8,8 @@ from typing import Annotated
 
 import typer
 
-from agentkeep import connect
 from agentkeep.cli import options
+from agentkeep.cli.connection import open_agent
 from agentkeep.cli.output import fields, note, show, size, table, when
 from agentkeep.client.sessions import Message, SessionInfo
 from agentkeep.wording import plural
@@ -32,16 +32,14 @@ def create(
 
     Example: agentkeep session create --agent triage --context-limit 100000
     """
-    with connect() as client:
-        info = client.agent(agent).sessions.create(session_id, title=title, context_limit=context_limit).info()
+    info = open_agent(agent).sessions.create(session_id, title=title, context_limit=context_limit).info()
     show(as_json, info, info["id"])
 
 
 @verbs.command("list")
 def list_sessions(agent: options.AgentName, as_json: options.Json = False) -> None:
     """List an agent's sessions."""
-    with connect() as client:
-        sessions = client.agent(agent).sessions.list()
+    sessions = open_agent(agent).sessions.list()
     rows = [(s["id"], s["title"], f"{s['message_count']:,}", _fullness(s), when(s["updated_at"])) for s in sessions]
     empty = f'Agent "{agent}" has no sessions. Start one with: agentkeep session create --agent {agent}'
     show(as_json, {"sessions": sessions}, table(["id", "title", "messages", "context", "updated"], rows, empty))
@@ -50,8 +48,7 @@ def list_sessions(agent: options.AgentName, as_json: options.Json = False) -> No
 @verbs.command("show")
 def show_session(session_id: Id, agent: options.AgentName, as_json: options.Json = False) -> None:
     """Show how long a session is, and how full its context."""
-    with connect() as client:
-        info = client.agent(agent).sessions[session_id].info()
+    info = open_agent(agent).sessions[session_id].info()
     described = [
         ("Id", info["id"]),
         ("Title", info["title"]),
@@ -76,8 +73,7 @@ def append(
     Example: agentkeep session append review-42 turn.jsonl --agent triage
     """
     content = sys.stdin.buffer.read() if file == Path("-") else options.read_file(file)
-    with connect() as client:
-        turn = client.agent(agent).sessions[session_id].append_file(content)
+    turn = open_agent(agent).sessions[session_id].append_file(content)
     added = plural(turn["message_count"] - turn["first"], "message")
     show(as_json, turn, f"Appended {added}. The context is {plural(turn['tokens'], 'token')}.")
 
@@ -85,8 +81,7 @@ def append(
 @verbs.command()
 def context(session_id: Id, agent: options.AgentName, as_json: options.Json = False) -> None:
     """Print what the next turn resumes with."""
-    with connect() as client:
-        resumed = client.agent(agent).sessions[session_id].context()
+    resumed = open_agent(agent).sessions[session_id].context()
     if resumed["model_failure"]:
         note(f"Warning: the summary model failed, so a digest stands in. {resumed['model_failure']}")
     show(as_json, resumed, "\n\n".join(filter(None, [resumed["summary"], _lines(resumed["messages"])])))
@@ -95,8 +90,7 @@ def context(session_id: Id, agent: options.AgentName, as_json: options.Json = Fa
 @verbs.command()
 def log(session_id: Id, agent: options.AgentName, last: Last = None, as_json: options.Json = False) -> None:
     """Print a session's log, with what was folded or reset."""
-    with connect() as client:
-        messages = list(client.agent(agent).sessions[session_id].messages(last=last))
+    messages = list(open_agent(agent).sessions[session_id].messages(last=last))
     show(as_json, {"messages": messages}, _lines(messages))
 
 
@@ -111,8 +105,7 @@ def export(
 
     Example: agentkeep session export review-42 review-42.jsonl --agent triage
     """
-    with connect() as client:
-        content = client.agent(agent).sessions[session_id].export()
+    content = open_agent(agent).sessions[session_id].export()
     lines = content.splitlines()
     if file != Path("-"):
         file.write_bytes(content)
@@ -127,24 +120,21 @@ def export(
 @verbs.command()
 def reset(session_id: Id, agent: options.AgentName, as_json: options.Json = False) -> None:
     """Clear a session's working memory. Its log is kept."""
-    with connect() as client:
-        info = client.agent(agent).sessions[session_id].reset()
+    info = open_agent(agent).sessions[session_id].reset()
     show(as_json, info, f"The working memory is clear. The log keeps its {plural(info['message_count'], 'message')}.")
 
 
 @verbs.command()
 def delete(session_id: Id, agent: options.AgentName, as_json: options.Json = False) -> None:
     """Erase a session's log and working memory."""
-    with connect() as client:
-        info = client.agent(agent).sessions[session_id].delete()
+    info = open_agent(agent).sessions[session_id].delete()
     show(as_json, info, f'Session "{info["id"]}" is deleted, with its {plural(info["message_count"], "message")}.')
 
 
 @verbs.command()
 def threads(agent: options.AgentName, as_json: options.Json = False) -> None:
     """List an agent's chat threads."""
-    with connect() as client:
-        found = client.agent(agent).chat.threads()
+    found = open_agent(agent).chat.threads()
     rows = [(each["thread"], f"{each['message_count']:,}", when(each["updated_at"])) for each in found]
     show(as_json, {"threads": found}, table(["thread", "messages", "updated"], rows, f'"{agent}" has no chat threads.'))
 
@@ -157,9 +147,8 @@ def chat(
     as_json: options.Json = False,
 ) -> None:
     """Print the last 20 messages of a chat thread, which are the next one's context."""
-    with connect() as client:
-        surface = client.agent(agent).chat
-        messages = list(surface.messages(thread=thread)) if everything else surface.context(thread=thread)
+    surface = open_agent(agent).chat
+    messages = list(surface.messages(thread=thread)) if everything else surface.context(thread=thread)
     show(as_json, {"messages": messages}, _lines(messages))
 
 

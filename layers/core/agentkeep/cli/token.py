@@ -4,8 +4,8 @@ from typing import Annotated, Literal
 
 import typer
 
-from agentkeep import connect
 from agentkeep.cli import options
+from agentkeep.cli.connection import open_client
 from agentkeep.cli.output import note, show, table, when
 from agentkeep.errors import Invalid
 
@@ -27,8 +27,7 @@ def create(
     if not (label := name or agent):
         raise Invalid("Give --name for an admin or user token, or --agent for an agent or viewer token.")
     lifetime = options.duration(expires_in) if expires_in else None
-    with connect() as client:
-        made = client.tokens.create(role, label, agent=agent, expires_in=lifetime)
+    made = open_client().tokens.create(role, label, agent=agent, expires_in=lifetime)
     note(f"Token {made['id']} is made. It cannot be shown again.")
     show(as_json, made, made["token"])
 
@@ -36,8 +35,7 @@ def create(
 @verbs.command("list")
 def list_tokens(as_json: options.Json = False) -> None:
     """List tokens, without their secrets."""
-    with connect() as client:
-        tokens = client.tokens.list()
+    tokens = open_client().tokens.list()
     rows = [(each["id"], each["role"], each["name"], each["agent"], when(each["expires_at"])) for each in tokens]
     show(as_json, {"tokens": tokens}, table(["id", "role", "name", "agent", "expires"], rows, "There are no tokens."))
 
@@ -45,6 +43,5 @@ def list_tokens(as_json: options.Json = False) -> None:
 @verbs.command()
 def revoke(token_id: Annotated[str, typer.Argument(metavar="ID")], as_json: options.Json = False) -> None:
     """Revoke a token, at once."""
-    with connect() as client:
-        revoked = client.tokens.revoke(token_id)
+    revoked = open_client().tokens.revoke(token_id)
     show(as_json, revoked, f"Token {revoked['id']} is revoked.")
