@@ -56,9 +56,9 @@ def record_classes():
     while waiting:
         kind = waiting.pop()
         waiting += kind.__subclasses__()
-        if kind.__module__.startswith("agentkeep.") and kind.key is not Record.key:
+        if kind.__module__.startswith("agentkeep.") and (kind.key is not Record.key or hasattr(kind, "KEY")):
             found.add(kind)
-    abstract = {kind.__base__ for kind in found if "key" not in vars(kind)}  # lends its key to its subclasses
+    abstract = {kind.__base__ for kind in found if not {"key", "KEY"} & vars(kind).keys()}  # lends its key
     return found - abstract
 
 

@@ -12,7 +12,6 @@ from agentkeep.stores.table import ANY, Delete, Key
 
 PLATFORM = "credentials/platform"
 WEBHOOK_SECRET = "webhook-secret"
-_PLATFORM_KEY = Key("platform", "platform")
 
 
 class Grant(Value):
@@ -27,26 +26,20 @@ class Grant(Value):
 
 
 class Platform(Record):
+    KEY = Key("platform", "platform")
     grants: tuple[Grant, ...] = ()
-
-    @property
-    def key(self) -> Key:
-        return _PLATFORM_KEY
 
 
 class CredentialMarker(Record):
     """A row that says that a credential exists. The table is cheaper to ask than the secrets, with no low quota."""
 
+    KEY = Key("credential#{name}", "credential")
     name: str
     host: str
 
-    @property
-    def key(self) -> Key:
-        return _marker_key(self.name)
-
 
 def platform(backend: Backend) -> Platform:
-    return Platform.get(backend.table, _PLATFORM_KEY) or Platform()
+    return Platform.get(backend.table, Platform.KEY) or Platform()
 
 
 def of_agent(agent_id: str) -> str:
@@ -67,20 +60,21 @@ def store(backend: Backend, name: str, token: str, host: str | None) -> str:
 
 
 def exists(backend: Backend, name: str) -> bool:
-    return backend.table.get(_marker_key(name)) is not None
+    return backend.table.get(CredentialMarker.KEY.format(name=name)) is not None
 
 
 def forget(backend: Backend, name: str) -> None:
-    backend.table.transact(Delete(_marker_key(name)))
+    backend.table.transact(Delete(CredentialMarker.KEY.format(name=name)))
     backend.secrets.delete(name)
 
 
 def find(backend: Backend, *, agent_id: str | None, owner: str, url: str, host: str, branch: str) -> Credential | None:
     """The first credential that was stored for `host`, or None to go without."""
     names = [*([of_agent(agent_id)] if agent_id else []), of_owner(owner), PLATFORM]
-    rows = backend.table.get_many([_marker_key(name) for name in names])
+    keys = {name: CredentialMarker.KEY.format(name=name) for name in names}
+    rows = backend.table.get_many(list(keys.values()))
     for name in names:
-        if (row := rows.get(_marker_key(name))) is None or CredentialMarker.from_row(row).host != host:
+        if (row := rows.get(keys[name])) is None or CredentialMarker.from_row(row).host != host:
             continue
         if name == PLATFORM and not any(grant.covers(owner, url, branch) for grant in platform(backend).grants):
             continue
@@ -96,7 +90,3 @@ def _read(secrets: Secrets, name: str, version: str) -> Credential | None:
     """A stored credential, cached by its marker's `version`, so that one that was replaced is never served."""
     stored = json.loads(text) if (text := secrets.get(name)) else None
     return Credential(name, stored["token"], stored["host"]) if stored else None
-
-
-def _marker_key(name: str) -> Key:
-    return Key(f"credential#{name}", "credential")

@@ -23,6 +23,7 @@ Performer = Callable[[Backend, Agent, dict[str, Any], Receipt], Value]
 
 
 class Operation(Record):
+    KEY = Key("operation#{id}", "operation")
     id: str
     agent_id: str
     kind: str
@@ -32,10 +33,6 @@ class Operation(Record):
     attempts: int = 0
     result: StoredResult | None = None
     error: dict[str, Any] | None = None
-
-    @property
-    def key(self) -> Key:
-        return _key(self.id)
 
     @property
     def status(self) -> Literal["pending", "succeeded", "failed"]:
@@ -70,7 +67,7 @@ def start(backend: Backend, receipt: Receipt, operation: Operation, *also: Write
 
 
 def get(backend: Backend, operation_id: str) -> Operation | None:
-    return Operation.get(backend.table, _key(operation_id[:64]))
+    return Operation.get(backend.table, Operation.KEY.format(id=operation_id[:64]))
 
 
 def wait(backend: Backend, operation_id: str, seconds: float) -> Operation | None:
@@ -117,7 +114,3 @@ def _worth_retrying(error: AgentkeepError, operation: Operation) -> bool:
     """Whether to retry. A fault of our own stores is retried; a git host's is reported, since someone is waiting."""
     ours = isinstance(error, Unavailable) and not isinstance(error, HostUnreachable)
     return (ours or error.code == "in_progress") and operation.attempts < MAX_ATTEMPTS
-
-
-def _key(operation_id: str) -> Key:
-    return Key(f"operation#{operation_id}", "operation")

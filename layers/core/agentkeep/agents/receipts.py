@@ -75,14 +75,11 @@ class Receipt:
 class Claim(Record):
     """The row for one idempotency key. Its request is running until it has a `result`."""
 
+    KEY = Key("receipt#{id}", "receipt")
     id: str
     fingerprint: str
     claimed_at: float
     result: StoredResult | None = None
-
-    @property
-    def key(self) -> Key:
-        return Key(f"receipt#{self.id}", "receipt")
 
     def expiry(self) -> float:
         return self.claimed_at + KEEP_SECONDS
@@ -116,7 +113,7 @@ def once(
 
 def forget(backend: Backend, claim_id: str) -> None:
     """Let a key be used again, because the work that it started failed without effect."""
-    if claim := Claim.get(backend.table, Key(f"receipt#{claim_id}", "receipt")):
+    if claim := Claim.get(backend.table, Claim.KEY.format(id=claim_id)):
         with suppress(ConditionFailed):
             backend.table.transact(claim.delete())
 

@@ -38,6 +38,7 @@ class Workflow(Value):
 class Agent(Record):
     """An agent's record. Its data is keyed by `id`, which is random, so a new agent of the same name starts empty."""
 
+    KEY = Key("agent#{id}", "agent")
     id: str
     name: str
     first_name: str | None = None
@@ -49,10 +50,6 @@ class Agent(Record):
     idle_seconds: int | None = None
     created_at: float
     last_active_at: float
-
-    @property
-    def key(self) -> Key:
-        return _agent_key(self.id)
 
     @property
     def prefix(self) -> str:
@@ -148,7 +145,7 @@ def create(
 
 
 def by_id(backend: Backend, agent_id: str) -> Agent | None:
-    return Agent.get(backend.table, _agent_key(agent_id))
+    return Agent.get(backend.table, Agent.KEY.format(id=agent_id))
 
 
 def by_name(backend: Backend, name: str) -> Agent | None:
@@ -162,7 +159,7 @@ def page(
     """One owner's agents, or everyone's, in order of name; and the `after` of the next page."""
     listed = ListedAgent.query(backend.table, _list_of(owner), after=after, limit=limit + 1)
     entries, following = first_page(listed, limit, lambda entry: entry.name)
-    keys = [_agent_key(entry.agent_id) for entry in entries]
+    keys = [Agent.KEY.format(id=entry.agent_id) for entry in entries]
     found = Agent.get_many(backend.table, keys)
     return [found[key] for key in keys if key in found], following
 
@@ -241,10 +238,6 @@ def _listings(agent: Agent) -> list[ListedAgent]:
 
 def _list_of(owner: str | None) -> str:
     return "agents" if owner is None else f"agents#{owner}"
-
-
-def _agent_key(agent_id: str) -> Key:
-    return Key(f"agent#{agent_id}", "agent")
 
 
 def _check_name(name: str) -> None:

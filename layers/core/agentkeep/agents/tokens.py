@@ -48,6 +48,7 @@ class Caller:
 class Token(Record):
     """A token's record. `owner` may list and revoke it: the agent's owner, or else whoever it names."""
 
+    KEY = Key("token#{id}", "token")
     id: str
     sha256: str
     role: Role
@@ -58,10 +59,6 @@ class Token(Record):
     created_at: float
     expires_at: float | None
 
-    @property
-    def key(self) -> Key:
-        return _key(self.id)
-
     def expiry(self) -> float | None:
         return self.expires_at
 
@@ -69,9 +66,7 @@ class Token(Record):
 class ListedToken(Token):
     """A copy of a token's record, for listing. Authentication reads the original, in a partition of its own."""
 
-    @property
-    def key(self) -> Key:
-        return Key("tokens", f"{self.owner}#{self.id}")
+    KEY = Key("tokens", "{owner}#{id}")
 
 
 class IssuedToken(Value):
@@ -115,7 +110,7 @@ def issue(
 
 
 def authenticate(backend: Backend, bearer: str) -> Caller:
-    if (shape := _TOKEN.fullmatch(bearer)) and (token := Token.get(backend.table, _key(shape["id"]))):
+    if (shape := _TOKEN.fullmatch(bearer)) and (token := Token.get(backend.table, Token.KEY.format(id=shape["id"]))):
         if hmac.compare_digest(token.sha256, _digest(bearer)):
             return Caller(token.role, token.name, bearer, token.id, token.agent_id)
     elif (first := _first_admin_token(backend)) and hmac.compare_digest(_digest(first), _digest(bearer)):
@@ -131,7 +126,7 @@ def page(backend: Backend, caller: Caller, *, after: str | None, limit: int) -> 
 
 
 def revoke(backend: Backend, receipt: Receipt, caller: Caller, token_id: str) -> Token:
-    token = Token.get(backend.table, _key(token_id[:32]))
+    token = Token.get(backend.table, Token.KEY.format(id=token_id[:32]))
     if token is None or not _manages(caller, token):
         raise NotFound("There is no token with that id. List them with: agentkeep token list", code="token_not_found")
     return receipt.commit(token, token.delete(ANY), _listed(token).delete(ANY))
@@ -171,7 +166,3 @@ def _digest(bearer: str) -> str:
 
 def _listed(token: Token) -> ListedToken:
     return ListedToken(**token.model_dump())
-
-
-def _key(token_id: str) -> Key:
-    return Key(f"token#{token_id}", "token")

@@ -15,7 +15,7 @@ from agentkeep.agents import registry, tokens
 from agentkeep.agents.receipts import Receipt
 from agentkeep.errors import NotFound
 from agentkeep.schedules.dispatch import iso_time
-from agentkeep.schedules.records import LAUNCHES, CommandOutcome, Launch, Run, Schedule, schedule_key
+from agentkeep.schedules.records import LAUNCHES, CommandOutcome, Launch, Run, Schedule
 from agentkeep.stores.backend import Backend
 from agentkeep.stores.table import ANY, PRESENT, ConditionFailed
 
@@ -77,7 +77,7 @@ class Launcher:
     def _consider(self, launch: Launch) -> None:
         run, table = launch.run, self._backend.table
         agent = registry.by_id(self._backend, run.agent_id)
-        schedule = Schedule.get(table, schedule_key(run.agent_id, run.schedule))
+        schedule = Schedule.get(table, Schedule.KEY.format(agent_id=run.agent_id, name=run.schedule))
         busy = run.schedule_id in self._running or len(self._running) >= MAX_RUNNING
         if agent is None:
             table.transact(launch.delete())

@@ -23,13 +23,10 @@ _FULL_OBJECTS = 50_000
 class RetiredPacks(Record):
     """Packs that compaction took off a mirror's list. While this row lasts, they are not deleted."""
 
+    KEY = Key(mirror_row("{mirror}").partition, "retired#{names[0]}")
     mirror: str
     names: tuple[str, ...]
     until: float
-
-    @property
-    def key(self) -> Key:
-        return Key(mirror_row(self.mirror).partition, f"retired#{self.names[0]}")
 
     def expiry(self) -> float:
         return self.until

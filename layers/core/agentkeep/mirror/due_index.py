@@ -11,16 +11,21 @@ PUSH, FETCH = "push", "fetch-mirror"
 _SHARDS = "01234567"
 
 
+def push_partition(repository_digest: str) -> str:
+    return f"push#{repository_digest}"
+
+
+def fetch_row(digest: str) -> Key:
+    return Key(mirror_row(digest).partition, "fetch")
+
+
 class PendingPush(Record):
     """An index row for a mirror that the push job should look at, no sooner than `not_before`."""
 
+    KEY = Key(push_partition("{repository}"), "{mirror}")
     repository: str
     mirror: str
     not_before: float
-
-    @property
-    def key(self) -> Key:
-        return Key(push_partition(self.repository), self.mirror)
 
 
 class UnpushedSince(Record):
@@ -37,29 +42,18 @@ class UnpushedSince(Record):
 class PendingFetch(Record):
     """A fetch left to the worker. It has its own row, since a mirror must not exist before it holds the branch."""
 
+    KEY = fetch_row("{identity.digest}")
     identity: MirrorKey
     asked_by: str
     at: float
-
-    @property
-    def key(self) -> Key:
-        return fetch_row(self.identity.digest)
 
     def expiry(self) -> float:
         return self.at + 3600
 
 
-def fetch_row(digest: str) -> Key:
-    return Key(mirror_row(digest).partition, "fetch")
-
-
 def request_fetch(backend: Backend, key: MirrorKey, asked_by: str) -> None:
     request = PendingFetch(identity=key, asked_by=asked_by, at=backend.clock.now())
     start_jobs(backend, [key.job(FETCH)], request.put(ANY))
-
-
-def push_partition(repository_digest: str) -> str:
-    return f"push#{repository_digest}"
 
 
 def push_job(repository: Repository) -> Job:

@@ -26,12 +26,9 @@ _locks_guard = threading.Lock()
 class MirrorLock(Record):
     """A lock between processes, which lapses at `until`."""
 
+    KEY = Key("{mirror.partition}", "lease")
     mirror: Key
     until: float
-
-    @property
-    def key(self) -> Key:
-        return Key(self.mirror.partition, "lease")
 
     def expiry(self) -> float:
         return self.until + 60

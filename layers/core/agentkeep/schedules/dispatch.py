@@ -8,7 +8,7 @@ event, with the same `run_id`; nothing loses one.
 from agentkeep.agents import registry
 from agentkeep.agents.registry import Agent
 from agentkeep.schedules.cron import MAX_CATCH_UP, Missed
-from agentkeep.schedules.records import CommandOutcome, Launch, Outbox, Run, Schedule, outbox_key, schedule_key
+from agentkeep.schedules.records import CommandOutcome, Launch, Outbox, Run, Schedule, outbox_key
 from agentkeep.stores.backend import Backend
 from agentkeep.stores.clock import moment
 from agentkeep.stores.events import Event
@@ -22,7 +22,7 @@ def run_job(backend: Backend, subject: str) -> float | None:
     if (agent := registry.by_id(backend, agent_id)) is None:
         return None
     _publish_outbox(backend, agent, Outbox.get(backend.table, outbox_key(agent_id, name)))
-    schedule = Schedule.get(backend.table, schedule_key(agent_id, name))
+    schedule = Schedule.get(backend.table, Schedule.KEY.format(agent_id=agent_id, name=name))
     if schedule is None or schedule.next_at is None:
         return None
     if schedule.next_at > backend.clock.now():

@@ -12,10 +12,7 @@ from agentkeep.stores.work import Job
 
 LAUNCHES = "launches"
 RUN_DAYS = 90
-
-
-def schedule_key(agent_id: str, name: str) -> Key:
-    return Key(partition_of(agent_id, "schedules"), f"schedule#{name}")
+_PARTITION = partition_of("{agent_id}", "schedules")
 
 
 def outbox_key(agent_id: str, name: str) -> Key:
@@ -31,6 +28,7 @@ def job_of(agent_id: str, name: str) -> Job:
 class Schedule(Record):
     """A schedule, whose due times before `next_at` are decided. `id` tells it from an earlier one of its name."""
 
+    KEY = Key(_PARTITION, "schedule#{name}")
     agent_id: str
     id: str
     name: str
@@ -40,10 +38,6 @@ class Schedule(Record):
     directory: str | None = None
     next_at: int | None
     created_at: float
-
-    @property
-    def key(self) -> Key:
-        return schedule_key(self.agent_id, self.name)
 
 
 class CommandOutcome(Value):
@@ -57,6 +51,7 @@ class CommandOutcome(Value):
 class Run(Record):
     """The record of one due time; or, with `missed`, of the last of that many which an outage let pass."""
 
+    KEY = Key(_PARTITION, "run#{due_at:012d}#{schedule_id}")
     agent_id: str
     schedule_id: str
     schedule: str
@@ -71,10 +66,6 @@ class Run(Record):
     def id(self) -> str:
         return f"{self.schedule_id}-{self.due_at}"
 
-    @property
-    def key(self) -> Key:
-        return Key(partition_of(self.agent_id, "schedules"), f"run#{self.due_at:012d}#{self.schedule_id}")
-
     def expiry(self) -> float:
         return self.recorded_at + RUN_DAYS * 86_400
 
@@ -85,23 +76,17 @@ class Outbox(Record):
     `skipped` is the reason if they are not to run.
     """
 
+    KEY = outbox_key("{schedule.agent_id}", "{schedule.name}")
     schedule: Schedule
     times: tuple[int, ...]
     skipped: str | None
-
-    @property
-    def key(self) -> Key:
-        return outbox_key(self.schedule.agent_id, self.schedule.name)
 
 
 class Launch(Record):
     """A dispatched run whose command waits for `agentkeep serve` to start it."""
 
+    KEY = Key(LAUNCHES, "{run.due_at:012d}#{run.schedule_id}")
     run: Run
-
-    @property
-    def key(self) -> Key:
-        return Key(LAUNCHES, f"{self.run.due_at:012d}#{self.run.schedule_id}")
 
     def expiry(self) -> float:
         return self.run.expiry()

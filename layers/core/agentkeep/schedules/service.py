@@ -15,7 +15,7 @@ from agentkeep.agents.tokens import Role
 from agentkeep.errors import Conflict, Forbidden, Invalid, NotFound, TooLarge
 from agentkeep.rules.json_values import nesting
 from agentkeep.schedules.cron import Cron
-from agentkeep.schedules.records import Run, Schedule, job_of, outbox_key, schedule_key
+from agentkeep.schedules.records import Run, Schedule, job_of, outbox_key
 from agentkeep.stores.backend import Backend
 from agentkeep.stores.records import Input
 from agentkeep.stores.table import PRESENT, ConditionFailed
@@ -78,7 +78,7 @@ def create(backend: Backend, receipt: Receipt, agent: Agent, role: Role, wanted:
 
 def delete(backend: Backend, receipt: Receipt, agent: Agent, name: str) -> Schedule:
     """Delete a schedule. Its job runs once more, to publish whatever was already decided. Past runs stay."""
-    if (schedule := Schedule.get(backend.table, schedule_key(agent.id, name))) is None:
+    if (schedule := Schedule.get(backend.table, Schedule.KEY.format(agent_id=agent.id, name=name))) is None:
         raise NotFound(
             f"There is no schedule {name[:80]!r}. List them with: agentkeep schedule list --agent {agent.name}",
             code="schedule_not_found",

@@ -33,16 +33,18 @@ class Input(Value):
 class Record(Value):
     """A row's content. It remembers the version that was read, so `put`, `delete` and `check` are compare-and-swap.
 
+    `KEY` is where it is stored, with `{field}` for a field's value. A class whose key needs more overrides `key`.
     Every row carries its class's `FORMAT`. A new field with a default needs no new format; anything else needs one,
     and a step in `upgrade`.
     """
 
+    KEY: ClassVar[Key]
     FORMAT: ClassVar[int] = 1
     _version: str = PrivateAttr(ABSENT)
 
     @property
     def key(self) -> Key:
-        raise NotImplementedError
+        return self.KEY.format(**vars(self))
 
     @property
     def stored(self) -> bool:

@@ -24,6 +24,10 @@ class Key(NamedTuple):
     partition: str
     sort: str
 
+    def format(self, **fields: object) -> "Key":
+        """This key with each `{name}` filled in, as by `str.format`."""
+        return Key(self.partition.format_map(fields), self.sort.format_map(fields))
+
 
 @dataclass(frozen=True)
 class Row:

@@ -61,11 +61,8 @@ class Due(Record):
 class Heartbeat(Record):
     """When the tick last ran. Without it nothing is retried, so `agentkeep doctor` looks."""
 
+    KEY = HEARTBEAT
     at: float
-
-    @property
-    def key(self) -> Key:
-        return HEARTBEAT
 
 
 def start_jobs(backend: Backend, jobs: Sequence[Job], *writes: Write) -> None:

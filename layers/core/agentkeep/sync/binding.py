@@ -110,6 +110,7 @@ class Binding(Record):
     snapshot that auto-sync has considered, and `announced` the last colour that was published.
     """
 
+    KEY = Key(partition_of("{agent_id}", "sync"), "binding")
     model_config = ConfigDict(serialize_by_alias=True, validate_by_name=True)
 
     id: str
@@ -133,10 +134,6 @@ class Binding(Record):
     gap: Gap = Gap()
     reviewed: str | None = None
     announced: Colour = "gray"
-
-    @property
-    def key(self) -> Key:
-        return binding_key(self.agent_id)
 
     @property
     def pushes(self) -> bool:
@@ -164,12 +161,8 @@ class Binding(Record):
         )
 
 
-def binding_key(agent_id: str) -> Key:
-    return Key(partition_of(agent_id, "sync"), "binding")
-
-
 def find_binding(backend: Backend, agent_id: str) -> Binding | None:
-    return Binding.get(backend.table, binding_key(agent_id))
+    return Binding.get(backend.table, Binding.KEY.format(agent_id=agent_id))
 
 
 def require_binding(backend: Backend, agent: Agent) -> Binding:

@@ -11,13 +11,10 @@ GITHUB_BURST = 6
 class Pace(Record):
     """A repository's token bucket, which is full again at `paid_until`. `pauses` end at a time, by credential name."""
 
+    KEY = Key("pace#{repository}", "pace")
     repository: str
     paid_until: float = 0
     pauses: dict[str, float] = {}  # noqa: RUF012 (pydantic copies a default)
-
-    @property
-    def key(self) -> Key:
-        return Key(f"pace#{self.repository}", "pace")
 
     def expiry(self) -> float:
         return max([self.paid_until, *self.pauses.values()]) + 60

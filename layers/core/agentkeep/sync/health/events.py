@@ -21,13 +21,10 @@ _RED_AGENTS = Key("sync#red", "count")
 
 
 class PendingEvent(Record):
+    KEY = Key(partition_of("{agent_id}", "sync"), "event#{order}")
     agent_id: str
     order: str
     detail: dict[str, Any]
-
-    @property
-    def key(self) -> Key:
-        return Key(partition_of(self.agent_id, "sync"), f"event#{self.order}")
 
 
 def announce(agent: Agent, binding: Binding, health: SyncHealth, now: float) -> list[Write]:

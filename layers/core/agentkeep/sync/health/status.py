@@ -7,14 +7,7 @@ from agentkeep.agents.registry import Agent
 from agentkeep.stores.backend import Backend
 from agentkeep.stores.clock import moment
 from agentkeep.stores.records import Value
-from agentkeep.sync.binding import (
-    Binding,
-    Colour,
-    Mode,
-    Stop,
-    binding_key,
-    not_connected,
-)
+from agentkeep.sync.binding import Binding, Colour, Mode, Stop, not_connected
 from agentkeep.sync.differences import LeftOut
 from agentkeep.sync.health.facts import Assessment, assess_all
 
@@ -48,8 +41,9 @@ class GitStatus(Value):
 
 def statuses(backend: Backend, agents: Sequence[Agent]) -> list[GitStatus]:
     """The status of any number of agents, in two reads. Only one that changed since its health check costs more."""
-    bindings = Binding.get_many(backend.table, [binding_key(agent.id) for agent in agents])
-    bound = [(agent, bindings[key]) for agent in agents if (key := binding_key(agent.id)) in bindings]
+    keys = [Binding.KEY.format(agent_id=agent.id) for agent in agents]
+    bindings = Binding.get_many(backend.table, keys)
+    bound = [(agent, bindings[key]) for agent, key in zip(agents, keys, strict=True) if key in bindings]
     assessments = {each.binding.agent_id: each for each in assess_all(backend, bound)}
     return [_described(agent, assessments.get(agent.id)) for agent in agents]
 

@@ -10,31 +10,25 @@ from agentkeep.stores.table import ANY, Key, Write
 from agentkeep.sync.binding import Binding
 
 
+def subscribers_of(topic: str) -> str:
+    return f"sync-subscribers#{topic}"
+
+
 class Subscriber(Record):
+    KEY = Key(subscribers_of("{topic}"), "{agent_id}")
     topic: str
     agent_id: str
-
-    @property
-    def key(self) -> Key:
-        return Key(subscribers_of(self.topic), self.agent_id)
 
 
 class BranchOwner(Record):
+    KEY = Key("sync-owner#{topic}", "owner")
     topic: str
     agent_id: str
-
-    @property
-    def key(self) -> Key:
-        return Key(f"sync-owner#{self.topic}", "owner")
 
 
 def topic_of(url: str, branch: str) -> str:
     """The index key of a branch. Hosts name a repository with or without `.git`, and in any case."""
     return hashlib.sha256(f"{url.lower().removesuffix('.git')}\0{branch}".encode(errors="replace")).hexdigest()[:32]
-
-
-def subscribers_of(topic: str) -> str:
-    return f"sync-subscribers#{topic}"
 
 
 def reindex(backend: Backend, old: Binding | None, new: Binding | None) -> list[Write]:
