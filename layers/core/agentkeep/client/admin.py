@@ -1,8 +1,8 @@
 """Tokens and git credentials."""
 
-from typing import Any, NotRequired, TypedDict, cast
+from typing import Any, NotRequired, TypedDict
 
-from agentkeep.client.transport import Transport
+from agentkeep.client.resource import Resource
 from agentkeep.client.urls import segment
 
 
@@ -28,42 +28,36 @@ class PlatformInfo(TypedDict):
     grants: list[Grant]
 
 
-class Tokens:
-    def __init__(self, transport: Transport) -> None:
-        self._transport = transport
-
+class Tokens(Resource):
     def create(self, role: str, name: str, *, agent: str | None = None, expires_in: float | None = None) -> TokenInfo:
         """Make a token. Only this answer holds `token`."""
         data = {"role": role, "name": name, "agent": agent, "expires_in": expires_in}
-        return cast(TokenInfo, self._transport.json("POST", "/api/tokens", data))
+        return self._call(TokenInfo, "POST", "", data)
 
     def revoke(self, token_id: str) -> TokenInfo:
-        return cast(TokenInfo, self._transport.json("DELETE", f"/api/tokens/{segment(token_id)}"))
+        return self._call(TokenInfo, "DELETE", f"/{segment(token_id)}")
 
     def list(self) -> list[TokenInfo]:
-        return list(self._transport.pages("/api/tokens", "tokens"))
+        return list(self._pages("", "tokens"))
 
 
-class Credentials:
+class Credentials(Resource):
     """Git credentials. With `agent`, one is that agent's alone; without, it serves all of the caller's agents."""
-
-    def __init__(self, transport: Transport) -> None:
-        self._transport = transport
 
     def set(self, pat: str, *, agent: str | None = None, host: str | None = None) -> str:
         """Store a token for `host`, by default GitHub, and return the host."""
-        return str(self._transport.json("PUT", _path(agent), {"pat": pat, "host": host})["host"])
+        return self._call(dict[str, str], "PUT", _route(agent), {"pat": pat, "host": host})["host"]
 
     def delete(self, *, agent: str | None = None) -> None:
-        self._transport.json("DELETE", _path(agent))
+        self._call(object, "DELETE", _route(agent))
 
     def platform(self) -> PlatformInfo:
-        return cast(PlatformInfo, self._transport.json("GET", "/api/platform"))
+        return self._call(PlatformInfo, "GET", "/platform")
 
     def set_platform(self, **fields: Any) -> PlatformInfo:
         """Set `pat` (with `host`), `grants` or `webhook_secret`. Only an admin may."""
-        return cast(PlatformInfo, self._transport.json("PUT", "/api/platform", fields))
+        return self._call(PlatformInfo, "PUT", "/platform", fields)
 
 
-def _path(agent: str | None) -> str:
-    return "/api/github-pat" if agent is None else f"/api/agents/{segment(agent)}/github-pat"
+def _route(agent: str | None) -> str:
+    return "/github-pat" if agent is None else f"/agents/{segment(agent)}/github-pat"

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any, Literal, Self, TypedDict, cast
 from agentkeep.client.admin import Credentials, Tokens
 from agentkeep.client.git import Git, GitStatus
 from agentkeep.client.memory import HeldChanges, Memory
+from agentkeep.client.resource import Resource
 from agentkeep.client.schedules import Schedules
 from agentkeep.client.sessions import Chat, Sessions
 from agentkeep.client.transport import Transport
@@ -40,7 +41,7 @@ class Identity(TypedDict):
     agent: str | None
 
 
-class Agent:
+class Agent(Resource):
     """One agent, by name. Making this contacts nobody."""
 
     def __init__(self, client: "Client", name: str) -> None:
@@ -49,16 +50,16 @@ class Agent:
         self.client = client
         self.name = name
         self.path = f"/api/agents/{segment(name)}"
-        self.sessions = Sessions(client.transport, self.path)
-        self.chat = Chat(client.transport, self.path)
-        self.git = Git(client.transport, self.path)
-        self._transport = client.transport
+        super().__init__(client.transport, self.path)
+        self.sessions = Sessions(client.transport, f"{self.path}/sessions")
+        self.chat = Chat(client.transport, f"{self.path}/chat")
+        self.git = Git(client.transport, f"{self.path}/git")
 
     @cached_property
     def data(self) -> "Data":
         from agentkeep.client.data import Data
 
-        return Data(self._transport, self.path)
+        return Data(self._transport, f"{self.path}/data")
 
     @cached_property
     def workspace(self) -> "Workspace":
@@ -67,7 +68,7 @@ class Agent:
         return Workspace(self._transport, self.path, self.client.home)
 
     def info(self) -> AgentInfo:
-        return self._call("GET")
+        return self._call(AgentInfo, "GET")
 
     def ensure(self, *, repo: str | None = None, profile: str | None = None) -> AgentInfo:
         """The agent, which is created with these settings if it does not exist."""
@@ -86,7 +87,7 @@ class Agent:
 
     def change(self, **fields: str | int | None) -> AgentInfo:
         """Set `name`, `repo`, `profile` or `idle_seconds`."""
-        return self._call("PATCH", data=fields)
+        return self._call(AgentInfo, "PATCH", data=fields)
 
     def apply(
         self,
@@ -107,28 +108,25 @@ class Agent:
 
     @property
     def held(self) -> HeldChanges:
-        return HeldChanges(self._transport, self.path)
+        return HeldChanges(self._transport, f"{self.path}/held")
 
     @property
     def schedules(self) -> Schedules:
         return Schedules(self._transport, self.path)
 
     def suspend(self) -> AgentInfo:
-        return self._call("POST", "/suspend")
+        return self._call(AgentInfo, "POST", "/suspend")
 
     def resume(self) -> AgentInfo:
-        return self._call("POST", "/resume")
+        return self._call(AgentInfo, "POST", "/resume")
 
     def reset(self) -> AgentInfo:
         """Clear the working memory of every session. Logs, repo memory and the workspace are kept."""
-        return self._call("POST", "/reset")
+        return self._call(AgentInfo, "POST", "/reset")
 
     def delete(self) -> AgentInfo:
         """Erase the agent's workspace and conversations. Its branches stay on the git host."""
-        return self._call("DELETE")
-
-    def _call(self, method: str, path: str = "", data: Any = None) -> AgentInfo:
-        return cast(AgentInfo, self._transport.json(method, self.path + path, data))
+        return self._call(AgentInfo, "DELETE")
 
 
 class Client:
@@ -142,8 +140,8 @@ class Client:
         self.transport = transport
         self.home = home
         self.embedded = stop_service is not None
-        self.tokens = Tokens(transport)
-        self.credentials = Credentials(transport)
+        self.tokens = Tokens(transport, "/api/tokens")
+        self.credentials = Credentials(transport, "/api")
         self._stop_service = stop_service
 
     def agent(self, name: str) -> Agent:

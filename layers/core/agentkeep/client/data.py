@@ -11,7 +11,8 @@ from pathlib import Path
 from typing import IO, Any, Literal, TypedDict, cast
 
 from agentkeep.client.disk import replacing
-from agentkeep.client.transport import MAX_INLINE_BYTES, Transport
+from agentkeep.client.resource import Resource
+from agentkeep.client.transport import MAX_INLINE_BYTES
 from agentkeep.errors import Corrupt, Invalid, Unavailable
 
 Mode = Literal["merge", "replace"]
@@ -50,11 +51,7 @@ def _silent(stage: str, done: int, total: int | None) -> None:
     pass
 
 
-class Data:
-    def __init__(self, transport: Transport, agent_path: str) -> None:
-        self._transport = transport
-        self._path = f"{agent_path}/data"
-
+class Data(Resource):
     def export(
         self, file: str | os.PathLike[str], *, snapshot: str | None = None, progress: Progress = _silent
     ) -> Exported:
@@ -68,7 +65,7 @@ class Data:
     def export_to(self, stream: IO[bytes], *, snapshot: str | None = None, progress: Progress = _silent) -> Exported:
         """Write a tar of `data/` to a stream. If this raises, what was written is not a whole archive."""
         progress("Packing", 0, None)
-        made = self._transport.json("POST", f"{self._path}/export", query={"format": "link", "snapshot": snapshot})
+        made = self._call(dict[str, Any], "POST", "/export", format="link", snapshot=snapshot)
         digest, done = hashlib.sha256(), 0
         for piece in self._download(made):
             stream.write(piece)
@@ -77,7 +74,7 @@ class Data:
         if digest.hexdigest() != made["sha256"]:
             raise Corrupt("The archive changed on its way here. Export again.", code="corrupt_download")
         with suppress(Unavailable):  # the service's copy then expires by itself
-            self._transport.json("DELETE", f"{self._path}/exports/{made['id']}")
+            self._call(object, "DELETE", f"/exports/{made['id']}")
         return cast(Exported, {name: made[name] for name in Exported.__annotations__})
 
     def import_(
@@ -112,14 +109,8 @@ class Data:
             operation = self._upload(stream, size, mode, key, progress)
             progress("Importing", 0, None)
             return cast(Imported, self._transport.result_of(operation))
-        answer = self._transport.send(
-            "POST",
-            f"{self._path}/import",
-            stream.read(),
-            query={"mode": mode},
-            headers={"Content-Type": "application/x-tar"},
-            key=key,
-        )
+        path, headers = f"{self._path}/import", {"Content-Type": "application/x-tar"}
+        answer = self._transport.send("POST", path, stream.read(), query={"mode": mode}, headers=headers, key=key)
         return cast(Imported, self._transport.result_of(answer.json()["id"]) if answer.status == 202 else answer.json())
 
     def _upload(self, stream: IO[bytes], size: int, mode: Mode, key: str | None, progress: Progress) -> str:
@@ -128,7 +119,7 @@ class Data:
             digest.update(piece)
             progress("Reading", stream.tell(), size)
         archive = {"size": size, "sha256": digest.hexdigest(), "mode": mode}
-        upload = self._transport.json("POST", f"{self._path}/uploads", archive, key=key)
+        upload = self._call(dict[str, Any], "POST", "/uploads", archive, key=key)
         if upload["url"]:
             watched = _Watched(stream, lambda done: progress("Uploading", done, size))
             self._transport.upload(upload["url"], upload["headers"], cast(IO[bytes], watched))
@@ -148,7 +139,7 @@ class Data:
             except Unavailable:
                 if fruitless >= _FRUITLESS_ATTEMPTS:
                     raise
-            url = self._transport.json("GET", f"{self._path}/exports/{made['id']}")["url"]
+            url = self._call(dict[str, str], "GET", f"/exports/{made['id']}")["url"]
 
 
 class _Watched(io.RawIOBase):

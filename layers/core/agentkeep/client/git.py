@@ -1,10 +1,10 @@
 """Git sync of one agent: `client.agent(name).git`."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from itertools import islice
-from typing import Any, Literal, TypedDict, cast
+from typing import Any, Literal, TypedDict
 
-from agentkeep.client.transport import Transport
+from agentkeep.client.resource import Resource
 
 Mode = Literal["working-branch", "source"]
 Side = Literal["ours", "theirs"]
@@ -72,14 +72,11 @@ class Synced(TypedDict):
     reason: str
 
 
-class Git:
+class Git(Resource):
     """An agent's git sync.
 
     A conflict raises `Conflict` with the code `sync_conflict`. A failed push has the result in `extra["sync"]`.
     """
-
-    def __init__(self, transport: Transport, agent_path: str) -> None:
-        self._transport, self._path = transport, f"{agent_path}/git"
 
     def connect(
         self,
@@ -95,51 +92,47 @@ class Git:
         """Check access and connect, without syncing. `branch` adopts an existing working branch."""
         where = {"repo": repo, "mode": mode, "source_branch": source_branch, "branch": branch}
         how = {"auto_sync": auto_sync, "interval_seconds": interval_seconds, "freeze_schedules": freeze_schedules}
-        return cast(Connection, self._transport.json("PUT", self._path, where | how))
+        return self._call(Connection, "PUT", "", where | how)
 
     def change(self, **switches: bool | int | None) -> Connection:
         """Set `auto_sync`, `interval_seconds` or `freeze_schedules`."""
-        return cast(Connection, self._transport.json("PATCH", self._path, switches))
+        return self._call(Connection, "PATCH", "", switches)
 
     def disconnect(self) -> Connection:
-        return cast(Connection, self._transport.json("DELETE", self._path))
+        return self._call(Connection, "DELETE")
 
     def initialize(
         self, owner: str, name: str, *, create: bool = True, private: bool = True, description: str | None = None
     ) -> Synced:
         """Create a GitHub repository if need be, connect on a working branch, and sync."""
-        return self._work(
-            "initialize", repo_owner=owner, repo_name=name, create_repo=create, private=private, description=description
-        )
+        where = {"repo_owner": owner, "repo_name": name, "create_repo": create}
+        return self._call(Synced, "POST", "/initialize", where | {"private": private, "description": description})
 
     def status(self) -> GitStatus:
-        return cast(GitStatus, self._transport.json("GET", f"{self._path}/status"))
+        return self._call(GitStatus, "GET", "/status")
 
     def sync(self, message: str | None = None) -> Synced:
-        return self._work("sync", message=message)
+        return self._call(Synced, "POST", "/sync", {"message": message})
 
     def pull(self) -> Synced:
-        return self._work("pull")
+        return self._call(Synced, "POST", "/pull", {})
 
     def conflict(self) -> dict[str, Any]:
         """The conflict, with base, ours and theirs of every path under `files`."""
-        whole = page = self._transport.json("GET", f"{self._path}/conflict")
+        whole = page = self._call(dict[str, Any], "GET", "/conflict")
         while page["next"]:
-            page = self._transport.json("GET", f"{self._path}/conflict", query={"cursor": page["next"]})
+            page = self._call(dict[str, Any], "GET", "/conflict", cursor=page["next"])
             whole["files"] += page["files"]
         return {name: value for name, value in whole.items() if name != "next"}
 
     def resolve(self, choice: Side, files: Mapping[str, Side] | None = None, *, conflict: str | None = None) -> Synced:
         """Settle a conflict. Give the `id` of the one that you saw, so that the choice cannot apply to a later one."""
-        return self._work("resolve", choice=choice, files=dict(files or {}), conflict=conflict)
+        data = {"choice": choice, "files": dict(files or {}), "conflict": conflict}
+        return self._call(Synced, "POST", "/resolve", data)
 
     def log(self, limit: int = 50) -> list[dict[str, Any]]:
-        commits: Iterator[Any] = self._transport.pages(f"{self._path}/log", "commits", {"limit": min(limit, _MAX_PAGE)})
-        return list(islice(commits, limit))
+        return list(islice(self._pages("/log", "commits", limit=min(limit, _MAX_PAGE)), limit))
 
     def allow(self, finding: str) -> list[str]:
         """Allow a threat finding, and return all that are allowed."""
-        return cast(list[str], self._transport.json("POST", f"{self._path}/allow", {"finding": finding})["allowed"])
-
-    def _work(self, verb: str, **data: object) -> Synced:
-        return cast(Synced, self._transport.json("POST", f"{self._path}/{verb}", data))
+        return self._call(dict[str, list[str]], "POST", "/allow", {"finding": finding})["allowed"]

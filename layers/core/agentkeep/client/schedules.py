@@ -1,9 +1,9 @@
 """An agent's schedules, and the runs that fell due."""
 
 from collections.abc import Iterator, Sequence
-from typing import Any, Literal, TypedDict, cast
+from typing import Any, Literal, TypedDict
 
-from agentkeep.client.transport import Transport
+from agentkeep.client.resource import Resource
 from agentkeep.client.urls import segment
 from agentkeep.errors import Invalid
 
@@ -38,11 +38,7 @@ class Run(TypedDict):
     recorded_at: str
 
 
-class Schedules:
-    def __init__(self, transport: Transport, agent_path: str) -> None:
-        self._transport = transport
-        self._path = agent_path
-
+class Schedules(Resource):
     def create(
         self,
         name: str,
@@ -56,17 +52,16 @@ class Schedules:
         """Add a schedule. `input` is any JSON, for the event; `command` is what `agentkeep serve` starts."""
         data = {"name": name, "cron": cron, "timezone": timezone, "input": input}
         data |= {"command": command, "directory": directory}
-        return cast(Schedule, self._transport.json("POST", f"{self._path}/schedules", data))
+        return self._call(Schedule, "POST", "/schedules", data)
 
     def delete(self, name: str) -> Schedule:
         if not name:
             raise Invalid("The schedule's name is empty. Give one.")
-        path = f"{self._path}/schedules/{segment(name)}"
-        return cast(Schedule, self._transport.json("DELETE", path))
+        return self._call(Schedule, "DELETE", f"/schedules/{segment(name)}")
 
     def runs(self, schedule: str | None = None) -> Iterator[Run]:
         """The runs that fell due, newest first, fetched as they are needed."""
-        return self._transport.pages(f"{self._path}/runs", "runs", {"schedule": schedule})
+        return self._pages("/runs", "runs", schedule=schedule)
 
     def list(self) -> list[Schedule]:
-        return [*self._transport.pages(f"{self._path}/schedules", "schedules")]
+        return [*self._pages("/schedules", "schedules")]

@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, Literal, TypedDict, cast
 
+from agentkeep.client.resource import Resource
 from agentkeep.client.transport import Query, Transport
 from agentkeep.client.urls import segment
 from agentkeep.errors import Conflict, Invalid
@@ -63,7 +64,7 @@ class ThreadInfo(TypedDict):
     window_start: int
 
 
-class Session:
+class Session(Resource):
     """One session, by id. Making this contacts nobody."""
 
     def __init__(self, transport: Transport, sessions_path: str, session_id: str) -> None:
@@ -71,10 +72,10 @@ class Session:
             raise Invalid(f"{session_id[:80]!r} is not a session's id. List them with: agentkeep session list")
         self.id = session_id
         self.path = f"{sessions_path}/{segment(session_id)}"
-        self._transport = transport
+        super().__init__(transport, self.path)
 
     def info(self) -> SessionInfo:
-        return self._call("GET")
+        return self._call(SessionInfo, "GET")
 
     def append(
         self,
@@ -89,7 +90,7 @@ class Session:
         Retries within this call are always safe. With a `key`, so is making the call again.
         """
         data = _given(messages=messages, token_counts=token_counts, summary=summary)
-        return cast(Turn, self._transport.json("POST", f"{self.path}/messages", data, key=key))
+        return self._call(Turn, "POST", "/messages", data, key=key)
 
     def append_file(self, content: bytes, *, key: str | None = None) -> Turn:
         """Append JSON Lines, such as an export, or one JSON list, keeping each message's spelling."""
@@ -98,7 +99,7 @@ class Session:
 
     def context(self) -> Context:
         """What the next turn resumes with. It always fits the session's limit."""
-        return cast(Context, self._transport.json("GET", f"{self.path}/context"))
+        return self._call(Context, "GET", "/context")
 
     def messages(self, *, last: int | None = None) -> Iterator[Message]:
         """The full log or its end, oldest first, with whatever was folded, popped or reset."""
@@ -110,7 +111,7 @@ class Session:
         cursor = None
         while last is None or len(found) < last:
             limit = _PAGE if last is None else min(last - len(found), _PAGE)
-            page = self._transport.json("GET", f"{self.path}/history", query={"cursor": cursor, "limit": limit})
+            page = self._call(dict[str, Any], "GET", "/history", cursor=cursor, limit=limit)
             found[:0] = page["messages"]
             if (cursor := page["next"]) is None:
                 break
@@ -122,35 +123,28 @@ class Session:
 
     def summarise(self, summary: str, *, through: int | None = None) -> SessionInfo:
         """Supply the summary. With `through`, it replaces that many of the log's first messages at once."""
-        return self._call("PUT", "/summary", _given(summary=summary, through=through))
+        return self._call(SessionInfo, "PUT", "/summary", _given(summary=summary, through=through))
 
     def change(
         self, *, title: str | None = None, context_limit: int | None = None, fold_at: float | None = None
     ) -> SessionInfo:
-        return self._call("PATCH", data=_given(title=title, context_limit=context_limit, fold_at=fold_at))
+        return self._call(SessionInfo, "PATCH", data=_given(title=title, context_limit=context_limit, fold_at=fold_at))
 
     def pop(self) -> Message | None:
         """Take the newest message out of the working memory. The log keeps it."""
-        return cast(Message | None, self._transport.json("POST", f"{self.path}/pop")["message"])
+        return self._call(dict[str, Message | None], "POST", "/pop")["message"]
 
     def reset(self) -> SessionInfo:
         """Clear the working memory. The log is kept."""
-        return self._call("POST", "/reset")
+        return self._call(SessionInfo, "POST", "/reset")
 
     def delete(self) -> SessionInfo:
         """Erase the log and the working memory."""
-        return self._call("DELETE")
-
-    def _call(self, method: str, path: str = "", data: Any = None) -> SessionInfo:
-        return cast(SessionInfo, self._transport.json(method, self.path + path, data))
+        return self._call(SessionInfo, "DELETE")
 
 
-class Sessions:
+class Sessions(Resource):
     """An agent's sessions. `sessions[id]` is one that exists."""
-
-    def __init__(self, transport: Transport, agent_path: str) -> None:
-        self._transport = transport
-        self._path = f"{agent_path}/sessions"
 
     def __getitem__(self, session_id: str) -> Session:
         return Session(self._transport, self._path, session_id)
@@ -168,7 +162,7 @@ class Sessions:
     ) -> Session:
         """Start a session. Older history is folded when its context reaches `fold_at` of `context_limit` tokens."""
         data = _given(id=session_id, title=title, context_limit=context_limit, fold_at=fold_at)
-        return self[self._transport.json("POST", self._path, data)["id"]]
+        return self[self._call(SessionInfo, "POST", "", data)["id"]]
 
     def open(self, session_id: str, *, context_limit: int | None = None) -> Session:
         """The session with this id, which is started if need be, and has `context_limit` if that is given."""
@@ -184,35 +178,29 @@ class Sessions:
 
     def list(self, prefix: str = "") -> list[SessionInfo]:
         """The sessions whose id starts with `prefix`, by id."""
-        return list(self._transport.pages(self._path, "sessions", {"prefix": prefix or None}))
+        return list(self._pages("", "sessions", prefix=prefix or None))
 
 
-class Chat:
+class Chat(Resource):
     """An agent's chat threads. Without `thread`, a call is about the one that has the token's name."""
-
-    def __init__(self, transport: Transport, agent_path: str) -> None:
-        self._transport = transport
-        self._path = f"{agent_path}/chat"
 
     def append(
         self, messages: Sequence[Mapping[str, Any]], *, thread: str | None = None, key: str | None = None
     ) -> Appended:
-        path, query = f"{self._path}/messages", {"thread": thread}
-        return cast(Appended, self._transport.json("POST", path, {"messages": messages}, query=query, key=key))
+        return self._call(Appended, "POST", "/messages", {"messages": messages}, key=key, thread=thread)
 
     def context(self, *, thread: str | None = None) -> list[Message]:
         """The last 20 messages, oldest first."""
-        answer = self._transport.json("GET", f"{self._path}/context", query={"thread": thread})
-        return cast(list[Message], answer["messages"])
+        return self._call(dict[str, list[Message]], "GET", "/context", thread=thread)["messages"]
 
     def messages(self, *, thread: str | None = None, last: int | None = None) -> Iterator[Message]:
         return _read_log(self._transport, f"{self._path}/messages", {"thread": thread}, last)
 
     def threads(self) -> list[ThreadInfo]:
-        return list(self._transport.pages(f"{self._path}/threads", "threads"))
+        return list(self._pages("/threads", "threads"))
 
     def delete(self, *, thread: str | None = None) -> ThreadInfo:
-        return cast(ThreadInfo, self._transport.json("DELETE", f"{self._path}/messages", query={"thread": thread}))
+        return self._call(ThreadInfo, "DELETE", "/messages", thread=thread)
 
 
 def _read_log(transport: Transport, path: str, query: Query, last: int | None) -> Iterator[Message]:

@@ -21,7 +21,8 @@ from agentkeep.network import ConnectionPool, RequestBody, proxy_for, retry_afte
 from agentkeep.version import VERSION
 
 T = TypeVar("T")
-Query = Mapping[str, str | int | float | bool | list[str] | None]
+QueryValue = str | int | float | bool | list[str] | None
+Query = Mapping[str, QueryValue]
 
 MAX_INLINE_BYTES = 4_000_000  # a larger body does not fit through Lambda
 MAX_REQUEST_SECONDS = 900

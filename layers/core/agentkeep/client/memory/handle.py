@@ -1,17 +1,18 @@
 """One memory's files and history, by their routes."""
 
 from itertools import islice
-from typing import Any, Literal, cast
+from typing import Any, Literal
 
 from agentkeep.client.memory.results import Checkout, Commit, Diff, Found, Listed, Override, Push, Saved, Status
-from agentkeep.client.memory.wire import Files, decode_file, encode_files, filled, waiting, with_bytes
-from agentkeep.client.transport import Query, Transport
+from agentkeep.client.memory.wire import Files, decode_file, encode_files, filled, save_query, with_bytes
+from agentkeep.client.resource import Resource
+from agentkeep.client.transport import Transport
 from agentkeep.client.urls import segment
 
 _LOG_PAGE = 100
 
 
-class Memory:
+class Memory(Resource):
     """One memory of one agent. Making this contacts nobody.
 
     >>> memory = client.agent("triage").memory()
@@ -21,12 +22,11 @@ class Memory:
 
     def __init__(self, transport: Transport, agent_path: str, memory_id: str) -> None:
         self.id = memory_id
-        self._transport = transport
-        self._path = f"{agent_path}/memories/{segment(memory_id)}"
+        super().__init__(transport, f"{agent_path}/memories/{segment(memory_id)}")
 
     def checkout(self, since: str | None = None) -> Checkout:
         """Every file, or what changed after the commit `since`. An unknown one is a `Conflict`, `unknown_base`."""
-        return cast(Checkout, with_bytes(self._get("", since=since)))
+        return with_bytes(self._call(Checkout, "GET", since=since))
 
     def save(
         self,
@@ -56,29 +56,26 @@ class Memory:
             "files": encode_files(files),
             **filled(message=message, run=run, if_unchanged=if_unchanged, from_empty=from_empty, checkpoint=checkpoint),
         }
-        query: Query = {"wait": waiting(wait), "dry_run": dry_run or None}
-        return cast(
-            Saved, with_bytes(self._transport.json("POST", f"{self._path}/commits", data, query=query, key=key))
-        )
+        return with_bytes(self._call(Saved, "POST", "/commits", data, key=key, **save_query(wait, dry_run)))
 
     def files(self, commit: str | None = None) -> list[Listed]:
-        return cast(list[Listed], self._get("/files", commit=commit)["files"])
+        return self._call(dict[str, list[Listed]], "GET", "/files", commit=commit)["files"]
 
     def read(self, path: str, commit: str | None = None) -> bytes:
         """One file's content, or `NotFound`."""
-        return decode_file(self._get("/file", path=path, commit=commit))
+        return decode_file(self._call(dict[str, Any], "GET", "/file", path=path, commit=commit))
 
     def log(self, *, path: str | None = None, limit: int = 20) -> list[Commit]:
         """The newest commits, or those that touched `path`."""
-        commits = self._transport.pages(f"{self._path}/log", "commits", {"path": path, "limit": min(limit, _LOG_PAGE)})
+        commits = self._pages("/log", "commits", path=path, limit=min(limit, _LOG_PAGE))
         return list(islice(commits, max(limit, 0)))
 
     def diff(self, commit: str | None = None, *, base: str | None = None, path: str | None = None) -> Diff:
         """By default the newest commit, against its parent. Commits may be abbreviated."""
-        return cast(Diff, self._get("/diff", commit=commit, base=base, path=path))
+        return self._call(Diff, "GET", "/diff", commit=commit, base=base, path=path)
 
     def search(self, text: str, *, path: str | None = None, limit: int | None = None) -> Found:
-        return cast(Found, self._get("/search", q=text, path=path, limit=limit))
+        return self._call(Found, "GET", "/search", q=text, path=path, limit=limit)
 
     def revert(self, commit: str, *, wait: bool = False, force: bool = False, dry_run: bool = False) -> Saved:
         """Take back one commit's lines with a new commit. A `dry_run` gives the `diff`, and changes nothing.
@@ -86,7 +83,7 @@ class Memory:
         If later commits changed the same lines, this raises `Conflict`, `revert_conflict`, unless given `force`.
         """
         data = {"commit": commit, **filled(force=force)}
-        return cast(Saved, with_bytes(self._post("/revert", data, wait=waiting(wait), dry_run=dry_run or None)))
+        return with_bytes(self._call(Saved, "POST", "/revert", data, **save_query(wait, dry_run)))
 
     def import_files(
         self,
@@ -103,27 +100,27 @@ class Memory:
         unless given `force`.
         """
         data = {"files": encode_files(files), **filled(message=message, force=force)}
-        return cast(Saved, with_bytes(self._post("/import", data, wait=waiting(wait), dry_run=dry_run or None)))
+        return with_bytes(self._call(Saved, "POST", "/import", data, **save_query(wait, dry_run)))
 
     def acknowledge_overrides(self) -> list[Override]:
         """The overrides that this agent lost since it last asked, newest first."""
-        return cast(list[Override], self._post("/overrides/acknowledge")["overrides"])
+        return self._call(dict[str, list[Override]], "POST", "/overrides/acknowledge")["overrides"]
 
     def status(self) -> Status:
         """What is not pushed yet, and why."""
-        return cast(Status, self._get("/status"))
+        return self._call(Status, "GET", "/status")
 
     def await_push(self, commit: str | None = None) -> Push:
         """Give the push of a commit, by default the newest, a bounded time. One that was refused is not tried again."""
-        return cast(Push, self._get("/push", commit=commit, wait="push"))
+        return self._call(Push, "GET", "/push", commit=commit, wait="push")
 
     def push(self) -> Status:
         """Try once more to push."""
-        return cast(Status, self._post("/push"))
+        return self._call(Status, "POST", "/push")
 
     def allow(self, finding: str) -> list[str]:
         """Let one threat finding pass from now on, and return all that do. Only the owner may."""
-        return cast(list[str], self._post("/allow", {"finding": finding})["allowed"])
+        return self._call(dict[str, list[str]], "POST", "/allow", {"finding": finding})["allowed"]
 
     def resolve(self, choice: Literal["replay", "remote"], files: Files | None = None) -> Status:
         """Settle commits that cannot be pushed. Only the owner may.
@@ -131,10 +128,4 @@ class Memory:
         `replay` commits the memory's files afresh on the remote's tip, with `files` as corrections. `remote` takes the
         branch as the git host has it.
         """
-        return cast(Status, self._post("/resolve", {"choice": choice, **filled(files=files and encode_files(files))}))
-
-    def _get(self, route: str, **query: str | int | None) -> Any:
-        return self._transport.json("GET", self._path + route, query=query)
-
-    def _post(self, route: str, data: Any = None, **query: str | bool | None) -> Any:
-        return self._transport.json("POST", self._path + route, data, query=query)
+        return self._call(Status, "POST", "/resolve", {"choice": choice, **filled(files=files and encode_files(files))})

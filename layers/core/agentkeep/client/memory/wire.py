@@ -2,8 +2,9 @@
 
 import base64
 from collections.abc import Mapping
-from typing import Any, cast
+from typing import Any, TypeVar, cast
 
+T = TypeVar("T", bound=Mapping[str, Any])
 Files = Mapping[str, bytes | str | None]
 
 
@@ -27,13 +28,13 @@ def decode_files(files: Mapping[str, Mapping[str, Any] | None]) -> dict[str, byt
     return {path: None if file is None else decode_file(file) for path, file in files.items()}
 
 
-def with_bytes(answer: dict[str, Any]) -> dict[str, Any]:
-    return answer | {"files": decode_files(answer["files"])}
+def with_bytes(answer: T) -> T:
+    return cast(T, {**answer, "files": decode_files(answer["files"])})
 
 
 def filled(**members: Any) -> dict[str, Any]:
     return {name: value for name, value in members.items() if value}
 
 
-def waiting(wait: bool) -> str | None:
-    return "push" if wait else None
+def save_query(wait: bool, dry_run: bool) -> dict[str, Any]:
+    return filled(wait=wait and "push", dry_run=dry_run)
