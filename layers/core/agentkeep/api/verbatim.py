@@ -6,12 +6,13 @@ from typing import Annotated, Any, ClassVar, Self
 from pydantic import Field, InstanceOf, WithJsonSchema
 
 from agentkeep.api.http import Response
+from agentkeep.api.views import View
 from agentkeep.errors import Invalid
 from agentkeep.sessions import log
 from agentkeep.sessions.log import LogEntry, LogHead
 from agentkeep.sessions.messages import MAX_APPEND_VALUES, Message, read_body
 from agentkeep.stores.backend import Backend
-from agentkeep.stores.records import Input, Value
+from agentkeep.stores.records import Input
 
 Index = Annotated[int, Field(ge=0, lt=10**15)]
 Last = Annotated[int | None, Field(ge=1, lt=10**15, description="Begin this many messages before the log's end")]
@@ -29,7 +30,7 @@ class NewMessages(Input):
         return cls.model_validate(read_body(body), **options)
 
 
-class WithMessages(Value):
+class WithMessages(View):
     """An answer with messages. The field only describes them: `answer` puts their text in."""
 
     messages: Sequence[dict[str, Any]] = Field((), description="Verbatim, oldest first")

@@ -1,7 +1,6 @@
 """Creating, reading, changing and deleting agents."""
 
 from collections.abc import Sequence
-from datetime import datetime
 from typing import Annotated, Any
 
 from pydantic import Field
@@ -10,12 +9,12 @@ from agentkeep.agents import lifecycle, registry, storage, workflows
 from agentkeep.agents.registry import Agent, AgentResult, Status
 from agentkeep.api.paging import Cursor, Limit
 from agentkeep.api.routing import AGENT, AGENT_PATH, OWNER, VIEWER, Call, Router
+from agentkeep.api.views import Moment, View
 from agentkeep.errors import Invalid
 from agentkeep.hosts.repository import parse_repository
 from agentkeep.memory import cautions, pushes
 from agentkeep.rules.config import MemoryConfig
 from agentkeep.stores.backend import Backend
-from agentkeep.stores.clock import moment
 from agentkeep.stores.records import Input, Value
 
 router = Router()
@@ -47,7 +46,7 @@ class WorkflowView(Value):
     values: dict[str, str]
 
 
-class AgentView(Value):
+class AgentView(View):
     id: str
     name: str
     owner: str
@@ -56,8 +55,8 @@ class AgentView(Value):
     profile: str
     idle_seconds: int | None
     storage_bytes: int
-    created_at: datetime
-    last_active_at: datetime
+    created_at: Moment
+    last_active_at: Moment
     workflow: WorkflowView | None
     memories: Sequence[MemoryConfig]
 
@@ -69,16 +68,7 @@ class AgentList(Value):
 
 def describe(backend: Backend, agents: Sequence[Agent]) -> list[AgentView]:
     sizes = storage.of_agents(backend, [agent.id for agent in agents])
-    return [
-        AgentView(
-            **agent.model_dump(exclude={"created_at", "last_active_at"}),
-            storage_bytes=sizes[agent.id],
-            created_at=moment(agent.created_at),
-            last_active_at=moment(agent.last_active_at),
-            memories=agent.memories,
-        )
-        for agent in agents
-    ]
+    return [AgentView.of(agent, storage_bytes=sizes[agent.id]) for agent in agents]
 
 
 def visible_page(call: Call, cursor: str | None, limit: int) -> tuple[list[Agent], str | None]:

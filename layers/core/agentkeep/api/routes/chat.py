@@ -1,6 +1,5 @@
 """Chat threads. Without `thread`, a request is about the thread that has the caller's name."""
 
-from datetime import datetime
 from typing import Annotated
 
 from pydantic import Field
@@ -10,9 +9,9 @@ from agentkeep.api.http import Response
 from agentkeep.api.paging import Cursor, Limit
 from agentkeep.api.routing import AGENT, AGENT_PATH, Call, Router
 from agentkeep.api.verbatim import Last, LogPage, NewMessages, Position, WithMessages
+from agentkeep.api.views import Moment, View
 from agentkeep.sessions.chat import MAX_NAME_LENGTH, ChatService, Thread
 from agentkeep.sessions.log import Appended
-from agentkeep.stores.clock import moment
 from agentkeep.stores.records import Value
 
 router = Router(f"{AGENT_PATH}/chat")
@@ -20,12 +19,12 @@ router = Router(f"{AGENT_PATH}/chat")
 Name = Annotated[str | None, Field(min_length=1, max_length=MAX_NAME_LENGTH)]
 
 
-class ThreadView(Value):
+class ThreadView(View):
     """A chat thread. Its context is the messages from index `window_start` on."""
 
     thread: str
-    created_at: datetime
-    updated_at: datetime
+    created_at: Moment
+    updated_at: Moment
     message_count: int
     size_bytes: int
     window_start: int
@@ -43,14 +42,7 @@ class ChatContext(WithMessages):
 
 
 def _view(call: Call, thread: Thread) -> ThreadView:
-    return ThreadView(
-        thread=thread.name,
-        created_at=moment(thread.created_at),
-        updated_at=moment(thread.updated_at),
-        message_count=thread.count,
-        size_bytes=thread.size,
-        window_start=thread.window_start,
-    )
+    return ThreadView.of(thread, thread=thread.name, message_count=thread.count, size_bytes=thread.size)
 
 
 @router.route("POST", "/messages", AGENT)

@@ -1,22 +1,21 @@
 """An agent's schedules, and the runs that fell due."""
 
-from datetime import datetime
 from typing import Annotated, Literal
 
 from pydantic import Field, JsonValue
 
 from agentkeep.api.paging import Cursor, Limit
 from agentkeep.api.routing import AGENT_PATH, OWNER, VIEWER, Call, Router
+from agentkeep.api.views import Moment, View
 from agentkeep.schedules import service
-from agentkeep.schedules.records import CommandOutcome, Run, Schedule
+from agentkeep.schedules.records import CommandOutcome, Schedule
 from agentkeep.schedules.service import NewSchedule
-from agentkeep.stores.clock import moment
 from agentkeep.stores.records import Value
 
 router = Router(AGENT_PATH)
 
 
-class ScheduleView(Value):
+class ScheduleView(View):
     """A schedule. A viewer sees no `input`, and only an admin sees `command` and `directory`."""
 
     name: str
@@ -27,30 +26,25 @@ class ScheduleView(Value):
     starts_command: bool
     command: tuple[str, ...] | None
     directory: str | None
-    next_due_at: datetime | None
-    created_at: datetime
+    next_due_at: Moment | None
+    created_at: Moment
 
 
 class Schedules(Value):
     schedules: list[ScheduleView]
 
 
-class RunView(Value):
+class RunView(View):
     """A run. `id` is the event's `run_id`. `missed` counts the due times that it stands for after an outage."""
 
     id: str
     schedule: str
-    due_at: datetime
+    due_at: Moment
     status: Literal["dispatched", "skipped"]
     reason: str | None
     missed: int
     command: CommandOutcome | None
-    recorded_at: datetime
-
-    @classmethod
-    def of(cls, run: Run) -> "RunView":
-        same = run.model_dump(include={"schedule", "status", "reason", "missed", "command"})
-        return cls(id=run.id, due_at=moment(run.due_at), recorded_at=moment(run.recorded_at), **same)
+    recorded_at: Moment
 
 
 class Runs(Value):
@@ -60,8 +54,8 @@ class Runs(Value):
 
 def _view(call: Call, schedule: Schedule) -> ScheduleView:
     admin = call.caller.role == "admin"
-    return ScheduleView(
-        name=schedule.name,
+    return ScheduleView.of(
+        schedule,
         cron=schedule.cron.expression,
         timezone=schedule.cron.timezone,
         description=schedule.cron.describe(),
@@ -69,8 +63,7 @@ def _view(call: Call, schedule: Schedule) -> ScheduleView:
         starts_command=schedule.command is not None,
         command=schedule.command if admin else None,
         directory=schedule.directory if admin else None,
-        next_due_at=moment(schedule.next_at) if schedule.next_at else None,
-        created_at=moment(schedule.created_at),
+        next_due_at=schedule.next_at,
     )
 
 

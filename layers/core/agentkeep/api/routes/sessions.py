@@ -1,7 +1,6 @@
 """Sessions: conversations that resume where they stopped."""
 
 from dataclasses import replace
-from datetime import datetime
 from typing import Annotated, Any
 
 from pydantic import Field
@@ -13,12 +12,12 @@ from agentkeep.api.paging import Limit
 from agentkeep.api.routes.agents import described
 from agentkeep.api.routing import AGENT, AGENT_PATH, OWNER, Call, Router
 from agentkeep.api.verbatim import Index, Last, LogPage, NewMessages, Position, WithMessages
+from agentkeep.api.views import Moment, View
 from agentkeep.errors import Invalid
 from agentkeep.sessions import log
 from agentkeep.sessions.service import MAX_ID_LENGTH, Popped, SessionResult, SessionService, Turn
 from agentkeep.sessions.session import DEFAULT_CONTEXT_LIMIT, DEFAULT_FOLD_AT, Session
 from agentkeep.sessions.summary import SummarySource
-from agentkeep.stores.clock import moment
 from agentkeep.stores.records import Input, Value
 
 router = Router(AGENT_PATH)
@@ -59,13 +58,13 @@ class NewSummary(Input):
     through: Index | None = Field(None, description="It covers the log's first `through` messages: fold those now")
 
 
-class SessionView(Value):
+class SessionView(View):
     """A session. Messages before `reset_at` were cleared, and those from there to `verbatim_from` are summarised."""
 
     id: str
     title: str | None
-    created_at: datetime
-    updated_at: datetime
+    created_at: Moment
+    updated_at: Moment
     message_count: int
     size_bytes: int
     context_limit: int
@@ -109,18 +108,8 @@ def _sessions(call: Call) -> SessionService:
 
 
 def _view(session: Session) -> SessionView:
-    return SessionView(
-        **session.model_dump(include={"title", "context_limit", "fold_at", "model_failure"}),
-        id=session.name,
-        created_at=moment(session.created_at),
-        updated_at=moment(session.updated_at),
-        message_count=session.count,
-        size_bytes=session.size,
-        tokens=session.tokens,
-        reset_at=session.origin,
-        verbatim_from=session.start,
-        summary_source=session.summary_source,
-    )
+    sizes = {"message_count": session.count, "size_bytes": session.size}
+    return SessionView.of(session, id=session.name, reset_at=session.origin, verbatim_from=session.start, **sizes)
 
 
 def _viewed(call: Call, result: SessionResult) -> SessionView:
@@ -188,15 +177,7 @@ def read_session_log(
 def get_session_context(call: Call, session_id: str) -> Response:
     """Get what the next turn resumes with: a summary of older history, and the recent messages."""
     session, entries = _sessions(call).context(session_id)
-    return SessionContext(
-        summary=session.summary,
-        summary_source=session.summary_source,
-        model_failure=session.model_failure,
-        tokens=session.tokens,
-        context_limit=session.context_limit,
-        verbatim_from=session.start,
-        message_count=session.count,
-    ).answer(entries)
+    return SessionContext.of(session, verbatim_from=session.start, message_count=session.count).answer(entries)
 
 
 @router.route("GET", "/sessions/{session_id}/history", AGENT, answers={200: HistoryPage})

@@ -1,6 +1,5 @@
 """Making, listing and revoking tokens."""
 
-from datetime import datetime
 from typing import Annotated
 
 from pydantic import Field
@@ -10,7 +9,7 @@ from agentkeep.agents.tokens import IssuedToken, Role, Token
 from agentkeep.api.dispatch import visible_agent
 from agentkeep.api.paging import Cursor, Limit
 from agentkeep.api.routing import OWNER, Call, Router
-from agentkeep.stores.clock import moment
+from agentkeep.api.views import Moment, View
 from agentkeep.stores.records import Input, Value
 
 router = Router("/api/tokens")
@@ -25,13 +24,13 @@ class NewToken(Input):
     expires_in: Annotated[float, Field(gt=0, le=MAX_LIFETIME_SECONDS, description="Seconds")] | None = None
 
 
-class TokenView(Value):
+class TokenView(View):
     id: str
     role: Role
     name: str
     agent: str | None
-    created_at: datetime
-    expires_at: datetime | None
+    created_at: Moment
+    expires_at: Moment | None
 
 
 class CreatedToken(TokenView):
@@ -44,16 +43,11 @@ class TokenList(Value):
 
 
 def _described(call: Call, token: Token) -> TokenView:
-    return TokenView(
-        **token.model_dump(include={"id", "role", "name"}),
-        agent=token.agent_name,
-        created_at=moment(token.created_at),
-        expires_at=moment(token.expires_at) if token.expires_at else None,
-    )
+    return TokenView.of(token, agent=token.agent_name)
 
 
 def _with_secret(call: Call, issued: IssuedToken) -> CreatedToken:
-    return CreatedToken(**dict(_described(call, issued.token)), token=issued.reveal(call.caller))
+    return CreatedToken.of(issued.token, agent=issued.token.agent_name, token=issued.reveal(call.caller))
 
 
 @router.route("POST", "", OWNER, status=201, finish=_with_secret)
