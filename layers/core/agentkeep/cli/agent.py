@@ -35,9 +35,8 @@ def create(
     Example: agentkeep agent create triage --repo acme/agent-memory
     """
     idle_seconds = options.duration(idle or "0") or None
-    info = open_client().create_agent(
-        _named(name, agent), repo=options.repository(repo), profile=profile, idle_seconds=idle_seconds
-    )
+    name, repo = _named(name, agent), options.repository(repo)
+    info = open_client().create_agent(name, repo=repo, profile=profile, idle_seconds=idle_seconds)
     show(as_json, info, _describe(info))
 
 

@@ -59,10 +59,8 @@ def grant(
 
     Example: agentkeep credential grant docs-team acme/agent-memory
     """
-    grants = [
-        *open_client().credentials.platform()["grants"],
-        Grant(owner=owner, repo=repo, branch_prefix=branch_prefix),
-    ]
+    earlier = open_client().credentials.platform()["grants"]
+    grants = [*earlier, Grant(owner=owner, repo=repo, branch_prefix=branch_prefix)]
     _show_platform(as_json, open_client().credentials.set_platform(grants=grants))
 
 

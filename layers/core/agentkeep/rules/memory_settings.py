@@ -4,6 +4,7 @@ import json
 import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, get_args
 
 from agentkeep.rules.config import MergeRule
@@ -122,16 +123,7 @@ class SettingsReader:
             extensions.append(f".{match[1].lower()}")
         return tuple(dict.fromkeys(extensions))
 
-    def file_size(self, key: str, node: Node) -> int:
-        return self._number(key, node, lambda profile: LARGEST_FILE_LIMIT)
-
-    def file_count(self, key: str, node: Node) -> int:
-        return self._number(key, node, lambda profile: LARGEST_COUNT_LIMIT)
-
-    def patch_size(self, key: str, node: Node) -> int:
-        return self._number(key, node, lambda profile: profile.largest_patch_limit)
-
-    def _number(self, key: str, node: Node, largest: Callable[[Profile], int]) -> int:
+    def number(self, key: str, node: Node, largest: Callable[[Profile], int]) -> int:
         text = self.text(key, node)
         number = int(text) if re.fullmatch(r"\+?[0-9](?:_?[0-9]){0,17}", text) else 0
         if 1 <= number <= largest(self.profile):
@@ -182,9 +174,9 @@ KEYS: dict[str, Callable[[SettingsReader, str, Node], object]] = {
     "allowed-extensions": SettingsReader.extensions,
     "target-repo": SettingsReader.repository,
     "create-orphan": SettingsReader.flag,
-    "max-file-size": SettingsReader.file_size,
-    "max-file-count": SettingsReader.file_count,
-    "max-patch-size": SettingsReader.patch_size,
+    "max-file-size": partial(SettingsReader.number, largest=lambda profile: LARGEST_FILE_LIMIT),
+    "max-file-count": partial(SettingsReader.number, largest=lambda profile: LARGEST_COUNT_LIMIT),
+    "max-patch-size": partial(SettingsReader.number, largest=lambda profile: profile.largest_patch_limit),
     "format-json": SettingsReader.flag,
     "wiki": SettingsReader.flag,
     "merge": SettingsReader.merge_rule,

@@ -80,14 +80,8 @@ def set_platform(call: Call, body: PlatformChange) -> PlatformView:
     """Set the platform's credential, who may use it where, and the secret of GitHub's webhook."""
     backend, given = call.backend, body.model_fields_set
     if body.grants is not None:
-        grants = tuple(
-            Grant(
-                owner=each.owner,
-                repo=parse_repository(each.repo, backend.settings).url,
-                branch_prefix=each.branch_prefix,
-            )
-            for each in body.grants
-        )
+        named = (each.changed(repo=parse_repository(each.repo, backend.settings).url) for each in body.grants)
+        grants = tuple(Grant(**dict(each)) for each in named)
         backend.table.transact(Platform(grants=grants).put(ANY))
     if body.pat:
         credentials.store(backend, credentials.PLATFORM, body.pat, body.host)

@@ -7,15 +7,15 @@ from agentkeep.agents import operations, receipts, registry
 from agentkeep.agents.operations import Operation, Started
 from agentkeep.api.http import Response
 from agentkeep.api.routing import AGENT, OWNER, Call, Router
+from agentkeep.api.views import View
 from agentkeep.errors import NotFound, from_problem
-from agentkeep.stores.records import Value
 
 router = Router("/api/operations")
 
 WAIT_SECONDS = 25
 
 
-class OperationView(Value):
+class OperationView(View):
     id: str
     kind: str
     status: Literal["pending", "succeeded", "failed"]
@@ -58,9 +58,7 @@ def get_operation(call: Call, operation_id: str) -> OperationView:
 
 def _view(call: Call, operation: Operation) -> OperationView:
     result = json.loads(operation.result.read(call.backend.objects)) if operation.result else None
-    return OperationView(
-        id=operation.id, kind=operation.kind, status=operation.status, result=result, error=operation.error
-    )
+    return OperationView.of(operation, result=result)
 
 
 def _not_found() -> NotFound:

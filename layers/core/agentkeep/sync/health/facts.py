@@ -11,14 +11,7 @@ from agentkeep.git.history import distance
 from agentkeep.mirror.record import Mirror, open_clone
 from agentkeep.stores.backend import Backend
 from agentkeep.stores.records import Record
-from agentkeep.sync.binding import (
-    Binding,
-    Gap,
-    LocalSummary,
-    find_binding,
-    listed,
-    room_for,
-)
+from agentkeep.sync.binding import Binding, Gap, LocalSummary, find_binding, listed, room_for
 from agentkeep.sync.differences import left_out, masked
 from agentkeep.sync.health.colour import Facts, Lag, SyncHealth, health_of
 from agentkeep.sync.worktree.changes import ChangeFinder
