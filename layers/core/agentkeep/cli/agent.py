@@ -1,5 +1,3 @@
-"""`agentkeep agent ...`."""
-
 from pathlib import Path
 from typing import Annotated
 

@@ -1,5 +1,3 @@
-"""`agentkeep check`."""
-
 import os
 
 import typer

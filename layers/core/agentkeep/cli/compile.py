@@ -1,5 +1,3 @@
-"""`agentkeep compile`."""
-
 import json
 from pathlib import Path
 from typing import Annotated

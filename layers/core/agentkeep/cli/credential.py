@@ -1,5 +1,3 @@
-"""`agentkeep credential ...`."""
-
 from typing import Annotated
 
 import typer

@@ -1,5 +1,3 @@
-"""`agentkeep data ...`."""
-
 import signal
 import sys
 from collections.abc import Iterator

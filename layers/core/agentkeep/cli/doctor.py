@@ -1,5 +1,3 @@
-"""`agentkeep doctor`."""
-
 from typing import Annotated
 
 import typer

@@ -1,5 +1,3 @@
-"""`agentkeep git ...`."""
-
 from collections.abc import Callable
 from typing import Annotated, Any, Literal
 

@@ -1,5 +1,3 @@
-"""`agentkeep mcp`."""
-
 import sys
 from typing import Annotated
 

@@ -1,5 +1,3 @@
-"""`agentkeep schedule ...`."""
-
 import json
 import os
 from itertools import islice

@@ -1,5 +1,3 @@
-"""`agentkeep serve`."""
-
 import logging
 import os
 import signal

@@ -1,5 +1,3 @@
-"""`agentkeep session ...`."""
-
 import json
 import sys
 from collections.abc import Iterable

@@ -1,5 +1,3 @@
-"""`agentkeep token ...`."""
-
 from typing import Annotated, Literal
 
 import typer

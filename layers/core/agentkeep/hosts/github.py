@@ -23,16 +23,12 @@ _STORE_TOKEN = "with: agentkeep credential set"
 
 @dataclass(frozen=True)
 class RepositoryInfo:
-    """What GitHub says about a repository."""
-
     private: bool
     default_branch: str
 
 
 @dataclass(frozen=True)
 class _ApiResponse:
-    """A response from GitHub, with its JSON parsed."""
-
     status: int
     document: dict[str, Any]
     reason: str  # GitHub's words, safe to show

@@ -49,8 +49,6 @@ class RefUpdate:
 
 
 class Remote(Protocol):
-    """A repository that can be listed, fetched from and pushed to."""
-
     def list_branches(self, branches: Sequence[str]) -> RemoteRefs: ...
 
     def fetch(self, wanted: FetchRequest, into: IO[bytes]) -> None:

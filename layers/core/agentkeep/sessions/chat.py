@@ -26,8 +26,6 @@ class Thread(LogHead):
 
 
 class ChatService:
-    """The operations on one agent's chat threads."""
-
     def __init__(self, backend: Backend, agent: Agent) -> None:
         self._backend = backend
         self._agent = agent

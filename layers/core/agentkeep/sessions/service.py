@@ -52,8 +52,6 @@ def find(backend: Backend, agent_id: str, session_id: str) -> Session | None:
 
 
 class SessionService:
-    """The operations on one agent's sessions."""
-
     def __init__(self, backend: Backend, agent: Agent) -> None:
         self._backend = backend
         self._agent = agent

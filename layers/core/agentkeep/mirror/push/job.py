@@ -58,8 +58,6 @@ def push_repository(backend: Backend, subject: str, credential_for: CredentialFo
 
 @dataclass(frozen=True)
 class _BranchPush:
-    """One branch's part of a push."""
-
     mirror: Mirror
     update: RefUpdate
     clone: Clone
