@@ -14,6 +14,7 @@ from benchmarks.served import serving
 from tests.support.hostedrepo import HostedRepo
 
 LOG, NOTES = "log.jsonl", "notes.md"
+AT_ONCE = 500  # `agentkeep serve` takes fewer than 1,000 connections
 
 
 class Crowd(NamedTuple):
@@ -56,7 +57,7 @@ def _beside_git(folder: Path, work: str, path: str) -> Row:
 
 
 def _by_api(bench: Bench, writers: int, path: str, *, own_file: bool) -> Crowd:
-    with serving(bench.folder / "home") as served, ThreadPoolExecutor(writers) as pool:
+    with serving(bench.folder / "home") as served, ThreadPoolExecutor(min(writers, AT_ONCE)) as pool:
         bench.prepare(served)
         memory = served.client.agent("bench").memory()
 

@@ -72,3 +72,16 @@ def test_a_folder_that_cannot_be_imported_is_named(command, tmp_path):
     assert "holds no files" in fails(2)
     (write(tmp_path / "notes", {"a.md": "a"}) / "link.md").symlink_to("a.md")
     assert "link.md" in fails(65)
+
+
+@local_only
+def test_importing_an_edited_folder_again_adds_only_what_is_new_in_it(memory):
+    def notes(*lines):
+        return {"a.md": "\n".join(["# F", "", "## Facts", *lines, ""])}
+
+    imported(memory, notes("- [ ] pay", "- [ ] call", "- DB is in Tokyo", "- b")).ok()
+    memory.save(notes("- [x] pay", "- [ ] call", "- b", "- agent")).ok()
+
+    for added in (["- mine"], ["- mine", "- more"]):
+        imported(memory, notes("- [ ] pay", "- [x] call", "- DB is in Tokyo", "- b", *added)).ok()
+        assert memory.texts() == notes("- [x] pay", "- [x] call", "- b", "- agent", *added)

@@ -105,6 +105,11 @@ def test_two_rewrites_of_a_table_double_no_key():
     assert merge_file("a.csv", base, ours, theirs, "keep-both") == Merged(ours + b"d,1\n", overridden=True)
 
 
+def test_a_row_that_they_moved_and_we_changed_is_there_once():
+    base, ours, theirs = b"k,v\nb,1\na,1\nc,1\n", b"k,v\nb,2\na,1\nc,1\n", b"k,v\na,1\nc,1\nb,1\n"
+    assert merge_file("a.csv", base, ours, theirs, "keep-both").content == ours
+
+
 def test_a_quoted_field_with_line_breaks_is_one_row():
     base, ours, theirs = (b'h\n1,"%s\n""and""\n%s"\n' % words for words in ((b"a", b"b"), (b"O", b"b"), (b"a", b"T")))
     assert merge_file("a.csv", base, ours, theirs, "keep-both") == Merged(ours, overridden=True)

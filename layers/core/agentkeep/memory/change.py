@@ -47,7 +47,7 @@ class Change:
     def strategy(self, memory: Memory) -> Strategy:
         return memory.config.merge if self.base or self.from_empty else "ours"
 
-    def policy(self, memory: Memory, head: str | None) -> Policy:
+    def policy(self, memory: Memory, clone: Clone, head: str | None) -> Policy:
         """What to do with a file that others have changed too, on the way to `head`."""
         merge = saver_wins(self.strategy(memory))
 

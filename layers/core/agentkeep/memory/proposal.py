@@ -78,7 +78,7 @@ def propose(backend: Backend, memory: Memory, clone: Clone, head: str | None, ad
     change, config, theirs = admitted.change, memory.config, memory.folder(clone, head)
     base, files, overrode_earlier = _unsaved_part(memory, clone, admitted)
     ours = edit_tree(clone, base, files)
-    merge = merge_trees(clone, base, ours, theirs, change.policy(memory, head))
+    merge = merge_trees(clone, base, ours, theirs, change.policy(memory, clone, head))
     overridden = sorted({*merge.overridden(clone), *overrode_earlier})
     change.check_conflicts(overridden)
     entries = list(trees.diff(clone, theirs, merge.tree))

@@ -41,7 +41,9 @@ def _section(folder: Path, config: MemoryConfig) -> str:
     if config.merge == "ours":
         lines.append("- When two runs append to one file, both are kept only in a `.jsonl` file.")
     else:
-        lines.append("- What two runs add to one note, log, table or JSON array is all kept.")
+        lines.append(
+            "- When two runs add entries to one note, log or JSON array, both are kept. Start each entry with its date."
+        )
     if config.file_glob:
         patterns = ", ".join(f"`{glob.removeprefix(config.branch + '/')}`" for glob in config.file_glob)
         lines.append(f"- File names, relative to the folder, must match one of: {patterns}. Other files {others}.")

@@ -6,6 +6,7 @@ import re
 from collections import Counter
 from dataclasses import dataclass, field
 from decimal import Decimal
+from functools import partial
 from typing import Any
 
 from agentkeep.git.merge.rows import merge_rows
@@ -77,33 +78,38 @@ class _ValueMerger:
             return ours, False
         if ours == base:
             return theirs, False
-        if self.arrays and (items := self._items(base, ours, theirs)) is not None:
-            return items, False
+        if self.arrays and (array := self._items(base, ours, theirs)):
+            return array
         return ours, not (_extends(ours, theirs) and (base is _ABSENT or _extends(theirs, base)))
 
-    def _items(self, base: Any, ours: Any, theirs: Any) -> list[Any] | None:
-        """Two arrays merge as rows do, except that an item which both added stays once. None is a conflict."""
+    def _items(self, base: Any, ours: Any, theirs: Any) -> tuple[list[Any], bool] | None:
+        """Two arrays merge as a table's rows do, except that an item which both added stays once.
+
+        None makes them one value. So does a conflict among items that are not objects, as in a pair of numbers.
+        """
         if not (isinstance(ours, list) and isinstance(theirs, list)):
             return None
         if isinstance(base, list) and len(base) > MAX_ITEMS and not (_extends(ours, base) and _extends(theirs, base)):
             return None
         versions = [list(map(_spelt, each)) for each in (base if isinstance(base, list) else [], ours, theirs)]
-        before, our, their = map(Counter, versions)
-        if before and all(side and before.keys().isdisjoint(side) for side in (our, their)):
+        before, *sides = ({row.partition(b"\t")[0] for row in rows} for rows in versions)
+        if before and all(side and before.isdisjoint(side) for side in sides):
             return None  # each put another list in its place
-        merged, overridden = merge_rows(*versions, undoing=self.undoing)
+        merged, overridden = merge_rows(*versions, undoing=self.undoing, keyed=True)
         items = dict(zip(versions[2] + versions[1], theirs + ours, strict=True))
-        room, kept = our | their, []
+        room, kept = Counter(versions[1]) | Counter(versions[2]), []
         for item in merged:
             if room[item]:
                 room[item] -= 1
                 kept.append(items[item])
-        return None if overridden else kept
+        return None if overridden and not all(isinstance(item, dict) for item in kept) else (kept, overridden)
 
 
 def _spelt(item: Any) -> bytes:
-    """A text that equal items share, whatever the order of their keys."""
-    return json.dumps(item, sort_keys=True, default=lambda number: {"": number.spelling}).encode()
+    """An item as a row. Its first field stands for an object's first member, which is usually its id."""
+    spell = partial(json.dumps, sort_keys=True, default=lambda number: {"": number.spelling})
+    key = next(iter(item.items()), None) if isinstance(item, dict) else item
+    return f"{spell(key).encode().hex()}\t{spell(item)}".encode()
 
 
 def _extends(longer: Any, shorter: Any) -> bool:

@@ -5,6 +5,7 @@ do not fit: "ours" drops the rows that others appended, and "union" folds two eq
 """
 
 import re
+from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
@@ -62,6 +63,8 @@ def merge_log(base: bytes, ours: bytes, theirs: bytes, *, table: bool, undoing: 
     elif table and not (our_rows and their_rows) and before[:1] == (our_rows or their_rows)[:1]:
         header = before[:1]  # one side removed the whole table, and the other's new rows still need it
     merged, overridden = merge_rows(before, our_rows, their_rows, undoing=undoing, keyed=table)
+    if table and overridden:
+        merged = _without_moved(before, our_rows, merged)
     return b"".join(header + merged if merged else []), overridden
 
 
@@ -111,9 +114,21 @@ def _changes(base: list[bytes], side: list[bytes], keyed: bool) -> _RowChanges:
     return changes
 
 
+def _key(row: bytes) -> bytes:
+    return _FIELD_END.split(row, 1)[0]
+
+
+def _without_moved(base: list[bytes], ours: list[bytes], merged: list[bytes]) -> list[bytes]:
+    """A row that theirs moved and ours changed would be there twice, once as it was."""
+    counts, our_rows = Counter(map(_key, base)), set(ours)
+    changed = {_key(row) for row in our_rows.difference(base)}
+    stale = {row for row in base if counts[_key(row)] == 1 and _key(row) in changed} - our_rows
+    return [row for row in merged if row not in stale]
+
+
 def _by_key(base: list[bytes], side: list[bytes], edits: list[Hunk]) -> Iterator[Hunk]:
     """The hunks, cut so that a changed row and the one that has its key are a hunk of their own."""
-    old_keys, new_keys = ([_FIELD_END.split(row, 1)[0] for row in rows] for rows in (base, side))
+    old_keys, new_keys = (list(map(_key, rows)) for rows in (base, side))
     old_at = {key: at for at, key in enumerate(old_keys)}
     usable = len(old_at) == len(base) and len(set(new_keys)) == len(side)
     for old, new in edits:

@@ -13,7 +13,7 @@ import { ShortId, subject, When } from "../ui/format.js";
 import { Card, Picker, Split, Tag } from "../ui/layout.js";
 import { Preview, rehearse, withWarnings } from "./preview.js";
 
-const OWN_TRAILER = /^(Agent|Run|Memory-Branch|Save-Id|Reverts): /;
+const OWN_TRAILER = /^(Agent|Run|Memory-Branch|Save-Id|Reverts|Imported-Files): /;
 
 export function History(memory) {
   const { only, commit: chosen } = here().query;
@@ -80,7 +80,7 @@ async function askToRevert(memory, commit) {
     return rehearse(path, Object.assign(request, { force: true }));
   });
   const effect = request.force
-    ? "Later commits changed the same lines. Reverting overrides them there; their text stays in the history."
+    ? "Later commits changed the same lines, and reverting overrides them there."
     : "A new commit takes back its lines. Later changes are kept, and so is the history.";
   ask({
     title: "Revert this commit?",

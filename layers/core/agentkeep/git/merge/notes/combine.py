@@ -3,12 +3,14 @@
 from collections import defaultdict
 from dataclasses import dataclass, field
 from functools import cache, cached_property
+from itertools import cycle, permutations
 from typing import NamedTuple
 
 from agentkeep.git.merge.lines import merge_lines, merge_lines_favouring_ours
 from agentkeep.git.merge.notes import insertions, syntax
 from agentkeep.git.merge.notes.doubles import Writer, without_doubles
 from agentkeep.git.merge.notes.edits import Edits, Rewrite, edits_of
+from agentkeep.git.merge.notes.sections import in_one_order
 from agentkeep.git.merge.notes.syntax import is_filler
 
 
@@ -28,15 +30,12 @@ def merge_notes(base: bytes, ours: bytes, theirs: bytes, *, undoing: bool = Fals
     """
     frontmatters, bodies = zip(*map(syntax.split_frontmatter, (base, ours, theirs)), strict=True)
     frontmatter, overridden = merge_lines_favouring_ours(*frontmatters)
-    lines, our_lines, their_lines = map(syntax.lines_of, bodies)
+    lines, our_lines, their_lines = in_one_order(*map(syntax.lines_of, bodies))
     created = not lines and our_lines and their_lines
     if created and not (insertions.holds(our_lines, their_lines) or insertions.holds(their_lines, our_lines)):
         if insertions.share_structure(our_lines, their_lines):
             return MergedNote(ours, conflict=True, lost_block=True)
-        if undoing:
-            their_lines = insertions.without_shared_title(our_lines, their_lines)
-        else:
-            our_lines = insertions.without_shared_title(their_lines, our_lines)
+        lines = insertions.shared_opening(our_lines, their_lines)
     body = _NoteMerge(lines, our_lines, their_lines, undoing).result()
     return MergedNote(frontmatter + body.text, overridden or body.conflict, body.lost_block)
 
@@ -68,6 +67,7 @@ class _NoteMerge:
     def result(self) -> MergedNote:
         self._settle_rewrites()
         self._settle_moves()
+        self._keep_headers()
         sides, done = (self._theirs, self._ours), 0
         for at in sorted({at for side in sides for at in (*side.edits.changed, *side.edits.inserted, *side.brings)}):
             self._lines += self._base[done:at]
@@ -82,7 +82,7 @@ class _NoteMerge:
 
     @cached_property
     def _our_rewrites(self) -> dict[tuple[int, int], list[bytes]]:
-        return {(old.start, old.stop): lines for old, lines, _ in self._ours.edits.rewrites}
+        return {(each.old.start, each.old.stop): each.lines for each in self._ours.edits.rewrites}
 
     @cached_property
     def _in_base(self) -> set[bytes]:
@@ -107,7 +107,8 @@ class _NoteMerge:
 
         rewrites, theirs.edits.rewrites = theirs.edits.rewrites, []
         for rewrite in rewrites:
-            if not gives_way(rewrite.scope, not rewrite.old):
+            garbled = rewrite.rewrapped and not gone.isdisjoint(self._said(rewrite.old))
+            if not (garbled or gives_way(rewrite.scope, not rewrite.old)):
                 theirs.edits.rewrites.append(rewrite)
                 self._conflict |= bool(self._said(rewrite.old) & taken)
             elif self._is_lost(rewrite):
@@ -127,9 +128,9 @@ class _NoteMerge:
         return ours is None or not insertions.holds(ours, rewrite.lines)
 
     def _take_apart(self, side: _Side, rewrite: Rewrite, *, contested: bool) -> None:
-        old, lines, _ = rewrite
+        old, lines = rewrite.old, rewrite.lines
         side.rewrote.update(old)
-        if contested and len(old) == len(lines) and side.edits.moved.keys().isdisjoint(old):
+        if contested and len(old) == len(lines) and not rewrite.rewrapped and side.edits.moved.keys().isdisjoint(old):
             side.edits.changed |= zip(old, lines, strict=True)
             side.guessed.update(old)
         else:
@@ -139,7 +140,7 @@ class _NoteMerge:
     def _settle_moves(self) -> None:
         """A line that moved is merged as if it had not, and then goes where it was moved to."""
         sides = (self._ours, self._theirs)
-        swaps: dict[tuple[Writer, bytes], bytes | None] = {}
+        swaps: dict[tuple[Writer, bytes], list[bytes]] = {}
         for at in self._ours.edits.moved.keys() | self._theirs.edits.moved.keys():
             moves = {side.name: side.edits.moved[at] for side in sides if at in side.edits.moved}
             ours, theirs = (
@@ -150,11 +151,32 @@ class _NoteMerge:
             self._conflict |= None in (ours, theirs) or (apart and not syntax.row_key(self._base[at]))
             line = self._merged_line(at, ours, theirs) if ours and theirs else ours
             mover = "theirs" if "theirs" in moves and not apart else "ours"
-            swaps |= {(name, move.line): line if name == mover else None for name, move in moves.items()}
+            arriving = [line, *self._take_nested(at)] if line else []
+            swaps |= {(name, move.line): arriving if name == mover else [] for name, move in moves.items()}
             self._ours.edits.changed[at] = self._theirs.edits.changed[at] = None
         for side in sides if swaps else ():
             for block in side.edits.inserted.values():
-                block[:] = [new for old in block if (new := swaps.get((side.name, old), old)) is not None]
+                block[:] = [new for old in block for new in swaps.get((side.name, old), [old])]
+
+    def _take_nested(self, at: int) -> list[bytes]:
+        """Take out the lines that were indented under this one by the side that did not move it."""
+        for side in (self._ours, self._theirs):
+            if side.edits.changed.get(at, b"") is not None and (block := side.edits.inserted.get(at + 1)):
+                nested = insertions.nested_under(self._base[at], block)
+                if set(nested).isdisjoint(move.line for move in side.edits.moved.values()):
+                    del block[: len(nested)]
+                    return nested
+        return []
+
+    def _keep_headers(self) -> None:
+        """A table that one side deleted keeps its header for the rows that the other added to it."""
+        for deleter, adder in permutations((self._ours, self._theirs)):
+            added = [at for at, block in adder.edits.inserted.items() if block and syntax.row_key(block[0])]
+            tables = syntax.tables(self._base) if added and deleter.edits.changed else {}
+            for header in {tables[at - 1][:2] for at in added if at - 1 in tables}:
+                if all(deleter.edits.changed.get(at, b"") is None and at not in deleter.rewrote for at in header):
+                    for at in header if syntax.is_divider(self._base[header[-1]]) else ():
+                        del deleter.edits.changed[at]
 
     def _insert(self, at: int) -> None:
         sides = (self._ours, self._theirs) if self._undoing else (self._theirs, self._ours)
@@ -164,7 +186,7 @@ class _NoteMerge:
         elif not first or insertions.holds(second, first):
             self._write(sides[1], second)
         else:
-            for side, part in zip(sides * 2, insertions.one_after_other(first, second, self._in_base), strict=True):
+            for side, part in zip(cycle(sides), insertions.one_after_other(first, second, self._in_base)):
                 self._write(side, part)
 
     def _keep_or_change(self, at: int) -> None:
@@ -182,8 +204,8 @@ class _NoteMerge:
         if ours == theirs:
             self._conflict |= self._undoing and at in self._ours.rewrote and ours is None and not is_filler(old)
             return ours
-        for padded, other in ((theirs, ours), (ours, theirs)):
-            if padded and syntax.same_cells(padded, old):
+        for restyled, other in ((theirs, ours), (ours, theirs)):
+            if restyled and syntax.says_the_same(restyled, old):
                 return other
         if ours and theirs and syntax.is_code(old) and (merged := merge_lines(old, ours, theirs)) is not None:
             return merged

@@ -1,6 +1,6 @@
-"""Keeping a merge from saying twice what each side says once: a long line, or a table's key."""
+"""Keeping a merge from saying twice what each side says once: a long line, a task, or a table's key."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Hashable, Iterator
 from typing import Literal
 
@@ -10,13 +10,16 @@ Writer = Literal["ours", "theirs"]
 
 
 def without_doubles(lines: list[bytes], writers: dict[int, Writer]) -> tuple[list[bytes], bool]:
-    """The lines less their doubles, and whether a row of theirs lost to ours. `writers` says who wrote the new ones."""
-    our_lines = (lines[at] for at, writer in writers.items() if writer == "ours")
-    if "theirs" not in writers.values() or not any(syntax.is_long(line) or syntax.row_key(line) for line in our_lines):
+    """The lines less their doubles, and whether one of theirs lost to ours. `writers` says who wrote the new ones.
+
+    A line that the two put under different headings or items may mean two things, so that is a conflict too.
+    """
+    our_lines, their_lines = ({lines[at] for at in writers if writers[at] == side} for side in ("ours", "theirs"))
+    if not (their_lines and any(line in their_lines or syntax.in_table(line) for line in our_lines)):
         return lines, False
     merged: list[bytes | None] = list(lines)
-    tables, conflict = _tables(lines), False
-    for ours, theirs in _doubles(lines, writers):
+    tables, parents, conflict = syntax.tables(lines), list(_parents(lines)), False
+    for ours, theirs in _doubles(lines, writers, tables, parents):
         table, our_table = tables.get(theirs), tables.get(ours)
         if merged[theirs] is None:
             continue
@@ -25,33 +28,37 @@ def without_doubles(lines: list[bytes], writers: dict[int, Writer]) -> tuple[lis
             conflict |= not set(their_rows) <= set(lines[our_table.start : our_table.stop])
             merged[table.start : table.stop] = [None] * len(table)
         else:
-            stays = min(ours, theirs) if table == our_table else ours
+            same_place = table == our_table and parents[ours] == parents[theirs]
             merged[ours] = merged[theirs] = None
-            merged[stays] = lines[ours]
-            conflict |= lines[ours] != lines[theirs]
+            merged[min(ours, theirs) if same_place else ours] = lines[ours]
+            conflict |= lines[ours] != lines[theirs] or not same_place
     return [line for line in merged if line is not None], conflict
 
 
-def _doubles(lines: list[bytes], writers: dict[int, Writer]) -> Iterator[tuple[int, int]]:
-    """The indexes of our line and of theirs. A key counts within its section, and only where keys do not repeat."""
+def _parents(lines: list[bytes]) -> Iterator[tuple[bytes, bytes]]:
+    """For each line its heading, and the line that it is indented under."""
+    above = b""
+    for heading, line in syntax.under_headings(lines):
+        nested = line[:1].isspace()
+        above = above if nested else line
+        yield heading, above if nested else b""
+
+
+def _doubles(
+    lines: list[bytes], writers: dict[int, Writer], tables: dict[int, range], parents: list[tuple[bytes, bytes]]
+) -> Iterator[tuple[int, int]]:
+    """The indexes of our line and of theirs. A first cell is no key if it is a date, or if older ones repeat."""
+    older = Counter((table, syntax.row_key(lines[at])) for at, table in tables.items() if at not in writers)
+    keyless = {table for (table, key), count in older.items() if key and count > 1}
     places: dict[Hashable, list[int]] = defaultdict(list)
-    for at, (heading, line) in enumerate(syntax.under_headings(lines)):
+    for at, line in enumerate(lines):
         if key := syntax.row_key(line):
-            places[heading, line if syntax.is_dated(line) else key].append(at)
+            places[parents[at], line if tables[at] in keyless or syntax.is_dated(line) else key].append(at)
         elif syntax.is_long(line):
             places[line].append(at)
+        elif syntax.is_task(line):
+            places[parents[at], line].append(at)
     for found in places.values():
         by_writer = {writers.get(at): at for at in found}
         if len(found) == 2 and by_writer.keys() == {"ours", "theirs"}:
             yield by_writer["ours"], by_writer["theirs"]
-
-
-def _tables(lines: list[bytes]) -> dict[int, range]:
-    """For the index of each row, the indexes of its table."""
-    tables: dict[int, range] = {}
-    start = 0
-    for at, line in enumerate([*lines, b""]):
-        if not syntax.in_table(line):
-            tables |= dict.fromkeys(range(start, at), range(start, at))
-            start = at + 1
-    return tables

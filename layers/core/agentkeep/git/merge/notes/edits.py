@@ -27,12 +27,14 @@ _PATIENCE_LINES = 4000
 class Rewrite(NamedTuple):
     """New `lines` that pair with none of the base's lines at `old`, whose place they take.
 
-    `scope` is the part of the base that they speak for. It is wider than `old` only where `old` is empty.
+    `scope` is the part of the base that they speak for. It is wider than `old` only where `old` is empty. A
+    `rewrapped` paragraph cannot be taken apart, since its sentences run across its lines.
     """
 
     old: range
     lines: list[bytes]
     scope: range
+    rewrapped: bool = False
 
 
 class Move(NamedTuple):
@@ -151,8 +153,8 @@ class _EditFinder:
 
     def _read_passage(self, passage: Hunk) -> None:
         old, new = self._went(passage.old), self._came(passage.new)
-        pairs = []
-        if old and new and len(old) * len(new) <= self._comparisons_left:
+        pairs, rewrapped = [], likeness.is_rewrapped([self._base[at] for at in old], [self._side[at] for at in new])
+        if old and new and not rewrapped and len(old) * len(new) <= self._comparisons_left:
             self._comparisons_left -= len(old) * len(new)
             pairs = likeness.pair({at: self._base[at] for at in old}, {at: self._side[at] for at in new})
         for before, after in pairs:
@@ -160,10 +162,12 @@ class _EditFinder:
         if old and new:
             self._entries |= self._set_apart(passage, old) & set(new) - {after for _, after in pairs}
         runs = list(_between([Hunk(range(a, a + 1), range(b, b + 1)) for a, b in pairs], passage))
-        rewritten = any(self._went(run.old) and self._came(run.new) for run in runs) or self._reflowed(pairs, new)
+        rewritten = any(self._went(run.old) and self._came(run.new) for run in runs) or self._belong_together(
+            pairs, new
+        )
         for run in runs:
             if self._came(run.new) and rewritten and (self._went(run.old) or len(old) > 1):
-                self._rewrite(run, passage.old)
+                self._rewrite(run, passage.old, rewrapped)
             else:
                 self._delete_and_insert(run, at_top=run is runs[0] and bool(pairs))
 
@@ -178,7 +182,7 @@ class _EditFinder:
         beside = [self._base[at] for at in (passage.old.start - 1, passage.old.stop) if 0 <= at < len(self._base)]
         return {passage.new[index] for index in set_apart(old, new, beside, self._heading_levels)}
 
-    def _reflowed(self, pairs: list[tuple[int, int]], new: list[int]) -> bool:
+    def _belong_together(self, pairs: list[tuple[int, int]], new: list[int]) -> bool:
         """Whether the lines that pair with none belong with the reworded ones.
 
         They do if they are in the same paragraph of prose, or are mostly made of words that those lost.
@@ -206,7 +210,7 @@ class _EditFinder:
             self._edits.changed |= dict.fromkeys(_at(old, deleted))
             self._insert(old.start + (deleted.start if at_top else deleted.stop), _at(new, inserted))
 
-    def _rewrite(self, run: Hunk, scope: range) -> None:
+    def _rewrite(self, run: Hunk, scope: range, rewrapped: bool) -> None:
         """What stands before the first rewritten line or after the last is read like any other edit."""
         went, came = self._went(run.old), self._came(run.new)
         old = range(went[0], went[-1] + 1) if went else range(run.old.start, run.old.start)
@@ -216,7 +220,7 @@ class _EditFinder:
         apart = [at for at in new if at in self._entries or at in self._moves]
         self._insert(old.stop, apart)
         lines = [self._side[at] for at in new if at not in self._entries and at not in self._moves]
-        self._edits.rewrites.append(Rewrite(old, lines, old or scope))
+        self._edits.rewrites.append(Rewrite(old, lines, old or scope, rewrapped))
         self._edits.changed |= dict.fromkeys(self._moved_out.intersection(old))
         self._delete_and_insert(after)
 

@@ -50,7 +50,10 @@ class Logs:
         if len(self._series.get(marker.series, ())) > 1:
             late = marker.is_date and _form(marker) in self._forms  # a slow run can save an older date
             return late or marker.numbers >= self._newest[marker.series]
-        return marker.is_date and marker.series not in replaced
+        is_item = marker.series[0].strip() in (b"-", b"*") and bool(
+            marker.rest.strip()
+        )  # not a title's date, or a value
+        return marker.is_date and (is_item or marker.series not in replaced)
 
 
 def _form(marker: syntax.Marker) -> tuple[object, ...]:
@@ -72,5 +75,5 @@ def set_apart(old: Sequence[bytes], new: Sequence[bytes], beside: Sequence[bytes
         if "heading" not in replaced and (level := syntax.heading_level(line)):
             in_new_section |= level in levels or syntax.is_dated(line)
         is_entry = syntax.kind(line) in carried_on and not syntax.is_folding(line)
-        if fills_in or in_new_section or is_entry or syntax.is_task(line):
+        if fills_in or in_new_section or is_entry or syntax.stands_alone(line):
             yield index

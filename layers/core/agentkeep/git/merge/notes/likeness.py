@@ -1,7 +1,8 @@
 """Pairing old lines with the new lines that reword them."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from itertools import pairwise
 from typing import NamedTuple
 
 from agentkeep.git.merge.notes import syntax
@@ -43,11 +44,19 @@ def pair(old: Mapping[int, bytes], new: Mapping[int, bytes]) -> list[tuple[int, 
     return [(old_at[row], new_at[column]) for row, column in pairs if not sums_up(row, column)]
 
 
+def is_rewrapped(old: Sequence[bytes], new: Sequence[bytes]) -> bool:
+    """Whether the words on both sides of a line break in one text of prose stand within one line of the other."""
+    before, after = ([line.split() for line in lines if syntax.kind(line) == "prose"] for lines in (old, new))
+    breaks = [{(above[-1], below[0]) for above, below in pairwise(text) if above and below} for text in (before, after)]
+    within = [{pair for line in text for pair in pairwise(line)} for text in (before, after)]
+    return bool((breaks[0] & within[1]) - within[0] or (breaks[1] & within[0]) - within[1])
+
+
 def _traits(line: bytes) -> _Traits:
     """A date is left out of a line's words, since all the entries of a log share most of it."""
     marker = syntax.marker(line)
     said = (marker and marker.is_date and words(marker.rest)) or words(line)
-    return _Traits(line[:_BYTES_COMPARED].rstrip(b". \n"), said, syntax.row_key(line), marker)
+    return _Traits(line[:_BYTES_COMPARED].rstrip(b". \n"), said, syntax.key(line), marker)
 
 
 def _shared(old: _Traits, new: _Traits) -> float:

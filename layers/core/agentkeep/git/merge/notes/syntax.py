@@ -9,7 +9,7 @@ from agentkeep.git.diff.lines import split_lines
 
 Kind = Literal["filler", "heading", "row", "item", "prose"]
 
-_LONG_LINE_BYTES = 40
+_LONG_LINE = 40
 _FRONTMATTER = re.compile(rb"---[ \t]*\n(?=[\w-]+:|#)(?:.*\n)*?---[ \t]*\n")
 _FENCE = re.compile(rb"[ \t]*+(?:(`{3,}+)[^`]*$|(~{3,}+)(?=\w|\s*$))")
 _HEADING = re.compile(rb"(#{1,6})[ \t]")
@@ -17,13 +17,20 @@ _ITEM = re.compile(rb"[ \t]*+(?:[-*+]|\d++[.)])[ \t]")
 _UNDERLINE = re.compile(rb"([=~^-])\1\1++\s*$")
 _FIRST_CELL = re.compile(rb"[ \t]*+\|((?:\\\||[^|])*+)")
 _TASK = re.compile(rb"[ \t]*+[-*+] \[[ xX]\]( .*)")
+_LINK = re.compile(rb"[ \t]*+[-*+] \[[^]\n]*+\](\([^)\n]*+\))")
 _LABEL = re.compile(rb"[-*+_>#\s]{0,12}+(\w[^:|\n]{0,40}+):[\s*_]")
 _MARKER = re.compile(rb"([-*+_>#|\[(\s]{0,12}+)((?:[A-Za-z]{1,20}+ ){0,3}#?)(\d{1,20}(?:[-/:.T ]\d{1,20}){0,6})")
 _FOLDING = re.compile(rb"(?i)[^\w|]{0,12}+(?:\d++ )?(?:earlier|older|previous|prior|before that|archived?|folded)\b")
 _PLACEHOLDER = re.compile(
-    rb"(?i)[-*+ ]{0,4}(?:[(_*<][^a-z]{0,6}(?:none|no |nothing|empty|tbd).{0,40}|\W{0,3}no.{0,30} yet\W{0,4})$"
+    rb"(?i)[-*+| ]{0,4}(?:[(_*<][^a-z]{0,6}(?:none|no |nothing|empty|tbd).{0,40}|no.{0,30} yet\W{0,9})$"
+    rb"|[-*+] (?:none|n/a|tbd)\.?$"
 )
 _DATE = re.compile(rb"\d{4}[-/]\d\d[-/]\d\d")
+_MONTH = rb"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]{0,6}"
+_OTHER_DATE = re.compile(
+    rb"(?i)[-*+_#|\s]{0,12}+(?:\d\d?[/:]\d\d|%s\.? \d\d?\b|\d\d? %s\b|\d{1,4}(?:%s))"
+    % (_MONTH, _MONTH, "年|月".encode())
+)
 
 
 class Marker(NamedTuple):
@@ -86,11 +93,20 @@ def in_table(line: bytes) -> bool:
 
 def is_long(line: bytes) -> bool:
     """Whether two writers are unlikely to write this line by chance."""
-    return len(line.strip()) >= _LONG_LINE_BYTES and not is_filler(line)
+    return len(line) > _LONG_LINE and len(line.strip().decode(errors="replace")) >= _LONG_LINE and not is_filler(line)
 
 
 def is_task(line: bytes) -> bool:
     return _TASK.match(line) is not None
+
+
+def stands_alone(line: bytes) -> bool:
+    """Whether this is a task or a link in an index, and so no part of the text around it."""
+    return is_task(line) or _LINK.match(line) is not None
+
+
+def indent(line: bytes) -> int:
+    return 0 if is_filler(line) else len(line) - len(line.lstrip())
 
 
 def is_folding(line: bytes) -> bool:
@@ -103,9 +119,11 @@ def is_placeholder(line: bytes) -> bool:
     return _PLACEHOLDER.match(line) is not None
 
 
-def same_cells(first: bytes, second: bytes) -> bool:
-    """Whether these are one row of a table, padded in two ways."""
-    return in_table(first) and first.replace(b"|", b" | ").split() == second.replace(b"|", b" | ").split()
+def says_the_same(first: bytes, second: bytes) -> bool:
+    """Whether two lines differ only in a table's padding, or in a list's bullet or number."""
+    if in_table(first):
+        return first.replace(b"|", b" | ").split() == second.replace(b"|", b" | ").split()
+    return _without_bullet(first) == _without_bullet(second)
 
 
 def heading_level(line: bytes) -> int:
@@ -118,17 +136,22 @@ def row_key(line: bytes) -> bytes | None:
     return (found[1].strip(b" \t\n*_`") or None) if found and not is_filler(line) else None
 
 
+def key(line: bytes) -> bytes | None:
+    """What sets a line apart from its neighbours however alike they read: a row's first cell, or a link's target."""
+    return row_key(line) or (found[1] if (found := _LINK.match(line)) else None)
+
+
 def identity(line: bytes) -> bytes:
-    """What a line is known by wherever it stands: a row by its key, a task whether ticked or not, others by text."""
-    if key := row_key(line):
-        return b"|" + key
-    return task[1] if (task := _TASK.match(line)) else line
+    """What a line is known by wherever it stands: its key, or else the text after any bullet or checkbox."""
+    if own := key(line):
+        return b"|" + own
+    return found[1] if (found := _TASK.match(line)) else _without_bullet(line)
 
 
 def label(line: bytes) -> bytes:
     """What a line is known by in its place: its identity, or the name in "Name: value"."""
     found = _LABEL.match(line)
-    return b":" + found[1] if found and not (is_task(line) or is_dated(line)) else identity(line)
+    return b":" + found[1] if found and not (stands_alone(line) or is_dated(line)) else identity(line)
 
 
 def marker(line: bytes) -> Marker | None:
@@ -142,7 +165,7 @@ def marker(line: bytes) -> Marker | None:
 
 
 def is_dated(line: bytes) -> bool:
-    return (found := marker(line)) is not None and found.is_date
+    return bool(((found := marker(line)) and found.is_date) or _OTHER_DATE.match(line))
 
 
 def under_headings(lines: Sequence[bytes]) -> Iterator[tuple[bytes, bytes]]:
@@ -155,5 +178,20 @@ def under_headings(lines: Sequence[bytes]) -> Iterator[tuple[bytes, bytes]]:
         yield heading, line
 
 
+def tables(lines: list[bytes]) -> dict[int, range]:
+    """For the index of each row, the indexes of its table."""
+    found: dict[int, range] = {}
+    start = 0
+    for at, line in enumerate([*lines, b""]):
+        if not in_table(line):
+            found |= dict.fromkeys(range(start, at), range(start, at))
+            start = at + 1
+    return found
+
+
 def without_filler(lines: Iterable[bytes]) -> list[bytes]:
     return [line for line in lines if not is_filler(line)]
+
+
+def _without_bullet(line: bytes) -> bytes:
+    return line[: indent(line)] + b"- " + line[found.end() :] if (found := _ITEM.match(line)) else line
