@@ -15,6 +15,7 @@ SCENARIOS = [
     memory.CompactionAndSweep,
     workspace.Snapshot,
     workspace.SnapshotThenSecondThoughts,
+    workspace.EqualRows,
     workspace.Restore,
     workspace.FilesRoute,
     workspace.CleanUp,

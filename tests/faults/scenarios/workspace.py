@@ -71,6 +71,28 @@ class SnapshotThenSecondThoughts(OnWorkspace):
         agent.workspace.save(self.folder)
 
 
+class EqualRows(OnWorkspace):
+    """Both sides append the same row. However often the save is tried, the log has it twice."""
+
+    files = {"log.jsonl": "0\n1\n1\n"}  # noqa: RUF012
+    snapshots = 3
+
+    def arrange(self, client):
+        super().arrange(client)
+        workspace, self.folder = client.agent("scout").workspace, self.world.folder / "folder"
+        workspace.save(write(self.folder, {"log.jsonl": "0\n"}))
+        workspace.write("log.jsonl", b"0\n1\n")
+        write(self.folder, {"log.jsonl": "0\n1\n"})
+
+    def act(self, agent):
+        if waiting := agent.workspace.save(self.folder).waiting:
+            raise OSError(waiting)
+
+    def check(self, agent):
+        super().check(agent)
+        assert texts(self.folder) == self.files
+
+
 class Restore(OnWorkspace):
     """A restore that was cut off must not make the next save delete or revert anything."""
 

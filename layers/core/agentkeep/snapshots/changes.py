@@ -14,6 +14,7 @@ from agentkeep.snapshots.tree import PathChange
 MAX_CHANGES = 500_000
 MAX_CHANGES_BYTES = 256 << 20
 _MAX_ROW_BYTES = 100_000
+_parse = json.JSONDecoder().decode
 
 
 def encode_changes(changes: Iterable[PathChange]) -> Iterator[bytes]:
@@ -48,12 +49,14 @@ def check_count(changes: int) -> None:
 
 def _decode(line: bytes) -> PathChange:
     try:
-        row = json.loads(line.decode())
+        row = _parse(line.decode())
     except RecursionError:
         row = None
     if not (isinstance(row, list) and len(row) == len(PathChange._fields) and isinstance(row[0], str)):
         raise ValueError("a row is malformed")
-    path, *sides = row
+    path, before, after = row
     if problem := path_problem(path):
         raise ValueError(f"{path[:200]!r} cannot be a path: {problem}")
-    return PathChange(path, *(None if side is None else parse_entry(side) for side in sides))
+    return PathChange(
+        path, None if before is None else parse_entry(before), None if after is None else parse_entry(after)
+    )

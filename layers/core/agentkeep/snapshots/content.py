@@ -17,6 +17,7 @@ from itertools import chain, repeat, starmap, takewhile
 from agentkeep.errors import Corrupt, TooLarge
 from agentkeep.snapshots.blobs import BlobRef, damaged, decode_page, encode_page, parse_ref
 from agentkeep.snapshots.entries import EMPTY_SHA256, MAX_FILE_BYTES, SQLITE_HEADER, Entry, clamp_time
+from agentkeep.snapshots.frames import unpack
 from agentkeep.snapshots.packer import Blob, Packer
 from agentkeep.snapshots.parallel import CORES, groups, overlapped
 from agentkeep.snapshots.reader import NOTHING, BlobReader, Framed
@@ -181,7 +182,7 @@ def chunks(reader: BlobReader, entry: Entry) -> Iterator[BlobRef]:
 
 def read_file(reader: BlobReader, entry: Entry) -> Iterator[bytes]:
     """A file's content. Its last piece comes only if the whole matches the entry's hash."""
-    return _checked(reader, entry, reader.frames(chunks(reader, entry)), [])
+    return _checked(entry, reader.frames(chunks(reader, entry)), [])
 
 
 def read_files(reader: BlobReader, entries: Iterable[Entry]) -> Iterator[Iterator[bytes]]:
@@ -205,15 +206,15 @@ def read_files(reader: BlobReader, entries: Iterable[Entry]) -> Iterator[Iterato
     for first in frames:
         entry, faults = asked.popleft()
         own = takewhile(lambda framed: framed[0] is not NOTHING, chain([first], frames))
-        yield _checked(reader, entry, own, faults)
+        yield _checked(entry, own, faults)
         deque(own, maxlen=0)
 
 
-def _checked(reader: BlobReader, entry: Entry, frames: Iterator[Framed], faults: list[Corrupt]) -> Iterator[bytes]:
+def _checked(entry: Entry, frames: Iterator[Framed], faults: list[Corrupt]) -> Iterator[bytes]:
     if is_chunked(entry):
-        yield from _checked_whole(reader, entry, frames)
+        yield from _checked_whole(entry, frames)
     else:
-        yield from starmap(reader.unpack, frames)
+        yield from starmap(unpack, frames)
     if faults:
         raise faults[0]
 
@@ -230,10 +231,10 @@ def _runs(frames: Iterable[Framed]) -> Iterator[list[Framed]]:
         yield run
 
 
-def _checked_whole(reader: BlobReader, entry: Entry, frames: Iterator[Framed]) -> Iterator[bytes]:
+def _checked_whole(entry: Entry, frames: Iterator[Framed]) -> Iterator[bytes]:
     whole, left = hashlib.sha256(), entry.size
     with ThreadPoolExecutor(CORES) as pool:
-        for data in overlapped(pool, lambda run: b"".join(starmap(reader.unpack, run)), _runs(frames), 2 * CORES):
+        for data in overlapped(pool, lambda run: b"".join(starmap(unpack, run)), _runs(frames), 2 * CORES):
             left -= len(data)
             whole.update(data)
             if not left and whole.hexdigest() != entry.sha256:

@@ -24,11 +24,11 @@ class _Folder:
         return self._listings.entries(self._parts[index].ref) if self._parts else {}
 
     def get(self, name: str) -> Entry | None:
-        index = part_for(self._parts, name)
+        index = part_for(self._parts, name) if self._parts else 0
         return (self._edited[index] if index in self._edited else self._stored(index)).get(name)
 
     def set(self, name: str, entry: Entry | None) -> None:
-        index = part_for(self._parts, name)
+        index = part_for(self._parts, name) if self._parts else 0
         if index not in self._edited:
             self._edited[index] = dict(self._stored(index))
         page = self._edited[index]
@@ -77,13 +77,19 @@ class Editor:
         self.tree = tree
         self._root = _Folder(tree.listings, tree.root)
         self._now_ns = now_ns
+        self._recent: dict[str, _Folder] = {}
+        """The folder that was opened last, since edits come in order of path."""
         self.changed = False
         """Whether anything but a folder's time was changed."""
 
     def _folder(self, path: str) -> _Folder | None:
+        if path in self._recent:
+            return self._recent[path]
         found: _Folder | None = self._root
         for name in path.split("/") if path else ():
             found = found.open(name) if found else None
+        if found:
+            self._recent = {path: found}
         return found
 
     def lookup(self, path: str) -> Entry | None:
@@ -98,6 +104,8 @@ class Editor:
 
     def obstacle(self, path: str) -> tuple[str, Entry] | None:
         """The file or link that stands where `path` needs a folder."""
+        if self._folder(path.rpartition("/")[0]):
+            return None
         names, found = path.split("/")[:-1], self._root
         for depth, name in enumerate(names, 1):
             if not (child := found.open(name)):
@@ -111,8 +119,20 @@ class Editor:
 
         A file that is `same` as the one there is no change, and the stored one stays.
         """
-        *above, name = check_path(path).split("/")
-        found = self._root
+        parent, _, name = check_path(path).rpartition("/")
+        found = self._folder(parent) or self._make_folders(path)
+        old = found.get(name)
+        if entry.kind == "folder":
+            kept = old if old and old.kind == "folder" else folder()
+            entry = kept._replace(mode=entry.mode, mtime_ns=entry.mtime_ns)
+        if not same(old, entry):
+            self.changed = True
+        elif entry.kind != "folder":
+            return
+        found.set(name, check_entry(entry))  # one bad entry would make its whole page unreadable
+
+    def _make_folders(self, path: str) -> _Folder:
+        above, found = path.split("/")[:-1], self._root
         for depth, step in enumerate(above, 1):
             if found.get(step) is None:
                 found.set(step, folder(mtime_ns=self._now_ns))
@@ -123,15 +143,7 @@ class Editor:
                     code="not_a_folder",
                 )
             found = child
-        old = found.get(name)
-        if entry.kind == "folder":
-            kept = old if old and old.kind == "folder" else folder()
-            entry = kept._replace(mode=entry.mode, mtime_ns=entry.mtime_ns)
-        if not same(old, entry):
-            self.changed = True
-        elif entry.kind != "folder":
-            return
-        found.set(name, check_entry(entry))  # one bad entry would make its whole page unreadable
+        return found
 
     def remove(self, path: str) -> None:
         """Remove a file, a link, or a folder with all that it holds. A missing path is no error."""

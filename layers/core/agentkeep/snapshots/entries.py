@@ -18,6 +18,8 @@ MAX_FILES = 1_000_000
 EMPTY_SHA256 = digest(b"")
 _MAX_NS = 2**63 - 1
 
+_PLAIN_PATH = re.compile(r"(?:\.?[ -\-0-~][ -.0-~]*+(?:/(?!\Z)|\Z))++")
+"""Most paths, which one quick match can pass: printable ASCII, with no name that is empty or begins with two dots."""
 _UNSPELLABLE = re.compile("[\udc80-\udcff]|\ufffd(?=[89a-f][0-9a-f])")
 _SPELLED = re.compile("(?:\ufffd[89a-f][0-9a-f])+")
 
@@ -129,6 +131,8 @@ def _raw(text: str) -> bytes | None:
 
 def path_problem(path: str) -> str | None:
     """Why a snapshot cannot hold this path, if so."""
+    if len(path) <= MAX_NAME_BYTES and _PLAIN_PATH.fullmatch(path):
+        return None
     raw = _raw(path)
     if raw is None or b"\0" in raw:
         return "it holds a character that no file name can"

@@ -1,6 +1,5 @@
 """Writing blobs: each distinct one once, compressed, into packs that are sent while the next fills."""
 
-import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -8,14 +7,13 @@ from itertools import islice
 
 from agentkeep.errors import TooLarge
 from agentkeep.snapshots.blobs import MAX_BLOB_BYTES, MAX_PACK_BLOBS, PACK_BYTES, PACK_HEADER, BlobRef, digest, pack_id
+from agentkeep.snapshots.frames import compress
 from agentkeep.snapshots.parallel import CORES, groups, overlapped
 
 Blob = bytes | memoryview
 Send = Callable[[int, bytes], Callable[[], object]]
 """Given each pack's number and bytes, in order, it returns the upload, which then runs in another thread."""
 
-_LEVEL = 1
-"""On chunks this small, zstd's usual level 3 takes half as long again, to save about a twentieth of the bytes."""
 _IN_FLIGHT = 3
 _MAX_KNOWN = 200_000
 """Hashes remembered: 15 GB of chunks in about 60 MB. Past that, a blob may be stored twice."""
@@ -27,7 +25,6 @@ class Packer:
     def __init__(self, lease: str, send: Send) -> None:
         self._lease = lease
         self._send = send
-        self._thread = threading.local()
         self._cores = ThreadPoolExecutor(CORES)
         self._known: dict[str, BlobRef] = {}
         self._pool = ThreadPoolExecutor(_IN_FLIGHT)
@@ -44,25 +41,20 @@ class Packer:
     def add(self, data: Blob) -> BlobRef:
         if len(data) > MAX_BLOB_BYTES:
             raise TooLarge("A folder has too many entries to list. Spread them over several folders.")
-        return self._place(*self._prepare(data))
+        return self.add_frame(*self._prepare(data))
 
     def add_each(self, chunks: Iterable[Blob], at_once: int) -> Iterator[BlobRef]:
         """As `add`, with the hashing and compressing on other cores, `at_once` chunks each, while more are read."""
         batches = groups(chunks, at_once)
         for prepared in overlapped(self._cores, lambda batch: [*map(self._prepare, batch)], batches, 2 * CORES):
-            yield from (self._place(*each) for each in prepared)
+            yield from (self.add_frame(*each) for each in prepared)
 
     def _prepare(self, data: Blob) -> tuple[str, int, bytes]:
         sha256 = digest(data)
-        if sha256 in self._known:
-            return sha256, len(data), b""
-        if not hasattr(self._thread, "compressor"):
-            import zstandard
+        return sha256, len(data), b"" if sha256 in self._known else compress(data)
 
-            self._thread.compressor = zstandard.ZstdCompressor(level=_LEVEL)
-        return sha256, len(data), self._thread.compressor.compress(data)
-
-    def _place(self, sha256: str, size: int, frame: bytes) -> BlobRef:
+    def add_frame(self, sha256: str, size: int, frame: bytes) -> BlobRef:
+        """As `add`, for a blob that has been hashed and compressed."""
         if ref := self._known.get(sha256):
             return ref
         ref = BlobRef(sha256, size, self._pack, self._size, len(frame))

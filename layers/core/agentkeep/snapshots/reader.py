@@ -1,12 +1,12 @@
 """Reading blobs: few requests, several at once, flat memory, and every hash checked."""
 
-import threading
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from itertools import chain
 
-from agentkeep.snapshots.blobs import PACK_BYTES, BlobRef, damaged, digest
+from agentkeep.snapshots.blobs import PACK_BYTES, BlobRef
+from agentkeep.snapshots.frames import unpack
 from agentkeep.snapshots.placement import PackSource, Placement
 
 _WINDOW_BYTES = PACK_BYTES
@@ -25,23 +25,22 @@ _Request = tuple[str, list[tuple[int, BlobRef]]]
 
 
 class BlobReader:
-    """Fetches and checks blobs. One thread may use it at a time, though any may call `unpack`."""
+    """Fetches and checks blobs. One thread may use it at a time."""
 
     def __init__(self, source: PackSource) -> None:
         self._source = source
         self._placements: dict[str, Placement] = {}
         self._preloaded: dict[BlobRef, bytes] = {}
-        self._thread = threading.local()
 
     def blob(self, ref: BlobRef) -> bytes:
-        return self.unpack(ref, self._preloaded.get(ref) or self._frames([ref]).get(ref))
+        return unpack(ref, self._preloaded.get(ref) or self._frames([ref]).get(ref))
 
     def preload(self, refs: Iterable[BlobRef]) -> None:
         """Fetch together up to a window of blobs that `blob` is about to be asked for."""
         self._preloaded = self._frames(next(_windows(refs), []))
 
     def blobs(self, refs: Iterable[BlobRef]) -> Iterator[bytes]:
-        return (self.unpack(ref, frame) for ref, frame in self.frames(refs))
+        return (unpack(ref, frame) for ref, frame in self.frames(refs))
 
     def frames(self, refs: Iterable[BlobRef]) -> Iterator[Framed]:
         """The blobs in order and as they are stored, for `unpack`. The next window is fetched while one is in use."""
@@ -54,23 +53,6 @@ class BlobReader:
                 yield from ((ref, frames.get(ref)) for ref in window)
                 window, frames = following, coming.result()
         yield from ((ref, frames.get(ref)) for ref in window)
-
-    def unpack(self, ref: BlobRef, frame: bytes | None) -> bytes:
-        import zstandard
-
-        if frame is None:
-            raise damaged(f"pack {ref.pack} is missing")
-        if not hasattr(self._thread, "decompressor"):
-            self._thread.decompressor = zstandard.ZstdDecompressor()
-        try:
-            # The frame's own claim decides how much is allocated, so it is checked first.
-            if zstandard.frame_content_size(frame) == ref.size:
-                data: bytes = self._thread.decompressor.decompress(frame)
-                if digest(data) == ref.sha256:
-                    return data
-        except zstandard.ZstdError:
-            pass
-        raise damaged(f"the bytes at {ref.offset:,} of pack {ref.pack} do not match their hash")
 
     def _frames(self, refs: Sequence[BlobRef]) -> dict[BlobRef, bytes]:
         """Fetch compressed blobs. Clean-up may move a pack at any time, so one that is gone is located again."""

@@ -31,16 +31,17 @@ def live_blobs(workspace: Workspace, snapshots: Iterable[Snapshot]) -> Live:
 def blobs_of(workspace: Workspace, files: Iterable[Entry]) -> Iterator[BlobRef]:
     """The chunks of some files, and the pages that list them. A file's list is read once, however often it is given."""
     reader, listed = workspace.listings.reader, set()
-
-    def distinct() -> Iterator[Entry]:
-        for entry in files:
-            if content.is_chunked(entry):
-                if (entry.ref, entry.size) in listed:
-                    continue
-                listed.add((entry.ref, entry.size))
-            yield entry
-
-    return (ref for entry in content.prefetching(reader, distinct()) for ref, _ in content.file_blobs(reader, entry))
+    others = []
+    for entry in files:
+        if entry.kind != "file" or (ref := entry.ref) is None:
+            continue
+        if ref.sha256 == entry.sha256 and ref.size == entry.size <= content.WHOLE_FILE_BYTES:
+            yield ref
+        elif (key := (ref, entry.size, content.is_chunked(entry))) not in listed:
+            listed.add(key)
+            others.append(entry)
+    for entry in content.prefetching(reader, others):
+        yield from (ref for ref, _ in content.file_blobs(reader, entry))
 
 
 def ranges_of(refs: Iterable[BlobRef]) -> Live:

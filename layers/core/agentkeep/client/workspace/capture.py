@@ -9,9 +9,9 @@ import os
 import time
 from collections import Counter, defaultdict
 from collections.abc import Callable, Collection, Iterable, Sequence
-from contextlib import suppress
+from contextlib import closing, suppress
 
-from agentkeep.client.workspace import databases, reading, stamps
+from agentkeep.client.workspace import databases, reading, small_files, stamps, workers
 from agentkeep.client.workspace.context import FolderContext
 from agentkeep.client.workspace.stamps import StampedEntry
 from agentkeep.client.workspace.survey import IGNORE_FILE, Difference, Survey
@@ -34,6 +34,7 @@ class Capture:
         self._survey, self._upload, self._failed = survey, upload, failed
         self._busy_folders: set[str] = set()
         self._repositories: set[str] = set()
+        self._deleted: set[str] = set()
         self.unsteady: dict[str, Difference] = {}
         self.unsettled: set[str] = set()
 
@@ -122,9 +123,7 @@ class Capture:
         files: list[Difference] = []
         for each in differences:
             if not each.is_file:
-                found = StampedEntry(each.entry, each.stamp or "") if each.entry else None
-                self._state.outgoing.put(each.path, self._state.index.get(each.path).base, found)
-                self.unsteady.pop(each.path, None)
+                self._put(each, StampedEntry(each.entry, each.stamp or "") if each.entry else None)
             elif each.was == each.stamp and self._is_as_stored(each):
                 self._survey.trust(each.path)
                 continue
@@ -139,10 +138,25 @@ class Capture:
             return True
         self._upload.expect(files, gone=[each.path for each in differences if each.stamp is None])
         whole = True
-        for group in groups(files, _FILES_AHEAD):
+        for group in groups(self._read_in_workers(files), _FILES_AHEAD):
             self._folder.prefetch([each.path for each in group])
             whole &= all([self._read(each) for each in group])  # noqa: C419 (every file is read)
         return whole
+
+    def _read_in_workers(self, files: list[Difference]) -> list[Difference]:
+        """Have workers read the small files, if there are very many. Return those that are left."""
+        small = [each for each in files if each.size <= workers.SMALL_BYTES]
+        if not workers.are_worthwhile(len(small)):
+            return files
+        left = [each for each in files if each.size > workers.SMALL_BYTES]
+        batches = groups(((each.path, each.stamp or "", each.seen_at) for each in small), workers.FILES_AT_ONCE)
+        with closing(workers.share(self._folder, self._state.lock, small_files.read_each, batches)) as results:
+            for file, ((_, stamp, _), compressed) in zip(small, results, strict=True):
+                if compressed:
+                    self._put(file, StampedEntry(self._upload.store_compressed(compressed), stamp))
+                else:
+                    left.append(file)
+        return left
 
     def _is_as_stored(self, suspect: Difference) -> bool:
         """Whether a file that kept its stamp has kept its content too. Finding that out takes no request."""
@@ -167,8 +181,6 @@ class Capture:
 
     def _read(self, file: Difference) -> bool:
         path, upload = file.path, self._upload
-        self._survey.trust(path)
-        self.unsteady.pop(path, None)
         upload.prepare(file)
         try:
             read = reading.read(self._folder, path, file.stamp or "", file.seen_at, upload.store, self._state.scratch)
@@ -177,10 +189,19 @@ class Capture:
                 return False  # the next look decides what has become of it
             self._failed[path] = error.strerror or str(error)
             return True
-        self._state.outgoing.put(path, self._state.index.get(path).base, read.found, resend=upload.repair)
+        self._put(file, read.found)
         if not read.steady:
             self.unsteady[path] = file
         return True
+
+    def _put(self, each: Difference, found: StampedEntry | None) -> None:
+        is_new = each.was is None and each.path not in self._deleted
+        base = None if is_new else self._state.index.get(each.path).base
+        self._state.outgoing.put(each.path, base, found, resend=self._upload.repair and each.is_file)
+        self._survey.trust(each.path)
+        self.unsteady.pop(each.path, None)
+        if found is None:
+            self._deleted.add(each.path)
 
 
 def _is_folder_time(each: Difference) -> bool:

@@ -17,12 +17,12 @@ _MARK = "user.agentkeep.folder"
 
 
 class Folder:
-    """An open folder, for one thread at a time. `path` itself may be a link."""
+    """An open folder, for one thread at a time. `path` itself may be a link, or be `opened` already."""
 
-    def __init__(self, path: str | os.PathLike[str]) -> None:
+    def __init__(self, path: str | os.PathLike[str], *, opened: int | None = None) -> None:
         self.path = os.path.realpath(path)
         try:
-            self._root = os.open(self.path, _DIRECTORY)
+            self._root = os.open(self.path, _DIRECTORY) if opened is None else opened
         except OSError as error:
             raise Invalid(
                 f"Cannot open the folder {os.fspath(path)}: {error.strerror}. Nothing was changed; check the path.",
@@ -78,12 +78,15 @@ class Folder:
 
     def open(self, path: str, flags: int = os.O_RDONLY) -> int:
         """Open a regular file. Anything that has taken its place, a pipe for one, counts as not found."""
+        return self.open_with_status(path, flags)[0]
+
+    def open_with_status(self, path: str, flags: int = os.O_RDONLY) -> tuple[int, os.stat_result]:
         directory, name = self.locate(path)
         file = os.open(name, flags | os.O_NOFOLLOW | os.O_NONBLOCK | os.O_CLOEXEC, dir_fd=directory)
-        if not stat.S_ISREG(os.fstat(file).st_mode):
+        if not stat.S_ISREG((status := os.fstat(file)).st_mode):
             os.close(file)
             raise FileNotFoundError(path)
-        return file
+        return file, status
 
     def exists(self, path: str) -> bool:
         try:
@@ -149,6 +152,11 @@ class Folder:
     def _close_from(self, depth: int) -> None:
         while len(self._open) > depth:
             os.close(self._open.pop()[1])
+
+
+def kept_mode(mode: int) -> int:
+    """The mode to keep. A file's owner is not kept, so setuid and setgid would lend it the restorer's rights."""
+    return mode & 0o1777
 
 
 def pieces(file: int, size: int) -> Iterator[bytes]:

@@ -71,6 +71,7 @@ class Plan:
     """What the disk has at each step, and at every folder."""
     touched: set[str] = field(default_factory=set)
     """The folders whose content will change."""
+    new_files: int = 0
     new_bytes: int = 0
     with_side_files: list[str] = field(default_factory=list)
     leftovers: list[str] = field(default_factory=list)
@@ -211,6 +212,7 @@ class Planner:
         plan.touched.add(path.rpartition("/")[0])
         if here is None and wanted and wanted.kind != "folder":
             self._context.state.incoming.add_file(path, wanted)
+            plan.new_files += 1
             plan.new_bytes += wanted.size if wanted.kind == "file" else 0
             return
         plan.steps[path] = step

@@ -9,9 +9,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 from agentkeep.client.workspace import databases
-from agentkeep.client.workspace.folder import Folder, pieces
+from agentkeep.client.workspace.folder import Folder, kept_mode, pieces
 from agentkeep.client.workspace.open_files import writers_of
-from agentkeep.client.workspace.scan import kept_mode
 from agentkeep.client.workspace.stamps import Doubt, Stamp, StampedEntry, settle
 from agentkeep.snapshots.entries import SQLITE_HEADER, Entry, clamp_time
 
@@ -36,9 +35,8 @@ class Read(NamedTuple):
 def read(folder: Folder, path: str, stamp: Stamp, seen_at: int, store: Store, scratch: Path) -> Read:
     """Read a file into `store`. Its `stamp` is from before, at `seen_at`, so a later change shows in the next scan."""
     doubt: Doubt = "" if settle(stamp, seen_at) else "racy"
-    file = folder.open(path)
+    file, status = folder.open_with_status(path)
     try:
-        status = os.fstat(file)
         is_open = _may_be_open(file, status)
         doubt = doubt or ("open" if is_open else "")
         start = os.pread(file, min(status.st_size, _SMALL_BYTES), 0)

@@ -1,21 +1,25 @@
 """Making a folder match a snapshot: plan, remove, make folders, write files, and finish the folders."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import suppress
+from contextlib import closing, suppress
 from itertools import tee
 
+from agentkeep.client.workspace import small_files, workers
 from agentkeep.client.workspace.context import FolderContext
 from agentkeep.client.workspace.guard import Guard, InTheWay
 from agentkeep.client.workspace.planning import Obstacles, Plan, Planner
 from agentkeep.client.workspace.policy import RestorePolicy
 from agentkeep.client.workspace.remote import Lease
 from agentkeep.client.workspace.reports import Restored
-from agentkeep.client.workspace.stamps import StampedEntry, stamped_folder
+from agentkeep.client.workspace.stamps import Stamp, StampedEntry, stamped_folder
 from agentkeep.client.workspace.state.incoming import UnfinishedFolder
 from agentkeep.client.workspace.writing import Writer
 from agentkeep.errors import Corrupt
 from agentkeep.snapshots import entries, unsettled
-from agentkeep.snapshots.entries import Entry, conflict_path, is_under, parents, same_content
+from agentkeep.snapshots.content import is_chunked
+from agentkeep.snapshots.entries import SQLITE_SIDE_FILES, Entry, conflict_path, is_under, parents, same_content
+from agentkeep.snapshots.parallel import groups
+from agentkeep.snapshots.reader import NOTHING
 
 _FILES_PER_COMMIT = 2000
 
@@ -174,20 +178,51 @@ class Restore:
                         touched_up.add(path)
                         continue
             self._total += wanted.size
-        due = (
-            row for row in self._state.incoming.files() if not (row[0] in touched_up or self._obstacles.block(row[0]))
+        due: Iterable[tuple[str, Entry]] = (
+            (path, entry)
+            for path, entry in self._state.incoming.files()
+            if path not in touched_up and not self._obstacles.block(path)
         )
+        if workers.are_worthwhile(plan.new_files) and writer.can_add:
+            due = self._write_in_workers(due, plan)
         files, ahead = tee(due)
-        streams = self._lease.tree.streams(entry for _, entry in ahead)
-        for number, ((path, entry), content) in enumerate(zip(files, streams, strict=True), 1):
+        for (path, entry), content in zip(files, self._lease.tree.streams(entry for _, entry in ahead), strict=True):
             try:
-                self._remember(path, StampedEntry(entry, writer.write(path, entry, self._counted(content))))
-                self.report.written.append(path)
+                self._written(path, entry, writer.write(path, entry, self._counted(content)))
             except (InTheWay, Corrupt, OSError) as error:
                 self._obstacles.note(path, error)
-            if number % _FILES_PER_COMMIT == 0:
-                self._state.commit(sync=False)
         self.report.fetched_bytes = self._done
+
+    def _write_in_workers(self, due: Iterable[tuple[str, Entry]], plan: Plan) -> list[tuple[str, Entry]]:
+        """Have workers write the files that are small and new. Return those that are left."""
+        left: list[tuple[str, Entry]] = []
+
+        def small() -> Iterator[tuple[str, Entry]]:
+            for path, entry in due:
+                is_small = entry.kind == "file" and entry.size <= workers.SMALL_BYTES and not is_chunked(entry)
+                if is_small and path not in plan.steps and not path.endswith(SQLITE_SIDE_FILES):
+                    yield path, entry
+                else:
+                    left.append((path, entry))
+
+        files, ahead = tee(small())
+        frames = self._lease.reader.frames(entry.ref or NOTHING for _, entry in ahead)
+        fetched = ((path, entry, frame) for (path, entry), (_, frame) in zip(files, frames, strict=True))
+        batches, refused = groups(fetched, workers.FILES_AT_ONCE), []
+        with closing(workers.share(self._context.folder, self._state.lock, small_files.write_each, batches)) as results:
+            for (path, entry, _), stamp in results:
+                if stamp is None:
+                    refused.append((path, entry))
+                else:
+                    self._written(path, entry, stamp)
+                    self._count(entry.size)
+        return refused + left
+
+    def _written(self, path: str, entry: Entry, stamp: Stamp) -> None:
+        self._remember(path, StampedEntry(entry, stamp))
+        self.report.written.append(path)
+        if len(self.report.written) % _FILES_PER_COMMIT == 0:
+            self._state.commit(sync=False)
 
     def _finish_folders(self, plan: Plan, folders: list[UnfinishedFolder], writer: Writer) -> None:
         """Set folders' modes and times, from the inside out: writing moves a time, and a mode may forbid it."""
@@ -221,8 +256,11 @@ class Restore:
     def _counted(self, content: Iterable[bytes]) -> Iterator[bytes]:
         for piece in content:
             yield piece
-            self._done += len(piece)
-            self._context.progress(self._done, self._total)
+            self._count(len(piece))
+
+    def _count(self, size: int) -> None:
+        self._done += size
+        self._context.progress(self._done, self._total)
 
     def _may_move(self, path: str) -> bool:
         return not any(path in parents(excluded) for excluded in self._context.excluded)

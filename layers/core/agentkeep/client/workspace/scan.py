@@ -9,7 +9,7 @@ from collections.abc import Callable, Collection
 from dataclasses import dataclass, field
 
 from agentkeep.client.workspace import databases
-from agentkeep.client.workspace.folder import Folder
+from agentkeep.client.workspace.folder import Folder, kept_mode
 from agentkeep.client.workspace.stamps import Stamp, folder_stamp, stamp_of
 from agentkeep.snapshots import entries
 from agentkeep.snapshots.entries import SQLITE_SIDE_FILES, Entry, join
@@ -17,7 +17,7 @@ from agentkeep.snapshots.entries import SQLITE_SIDE_FILES, Entry, join
 _OWN_FILE = re.compile(r"\.agentkeep-[0-9a-f]{16}\.(partial|replaced)")
 _SPECIAL = {stat.S_IFSOCK: "a socket", stat.S_IFIFO: "a pipe", stat.S_IFCHR: "a device", stat.S_IFBLK: "a device"}
 _GONE = (errno.ENOENT, errno.ENOTDIR, errno.ELOOP)
-_FEW_NAMES = 200
+_FEW_NAMES = 128
 
 Found = tuple[os.stat_result, Stamp]
 
@@ -136,11 +136,6 @@ def own_name(suffix: str = "partial") -> str:
 
 def is_temporary(name: str) -> bool:
     return name.endswith(".partial") and _OWN_FILE.fullmatch(name) is not None
-
-
-def kept_mode(mode: int) -> int:
-    """The mode to keep. A file's owner is not kept, so setuid and setgid would lend it the restorer's rights."""
-    return mode & 0o1777
 
 
 def _with_side_files(names: Collection[str]) -> set[str]:

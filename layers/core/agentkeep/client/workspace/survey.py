@@ -11,7 +11,7 @@ from agentkeep.client.workspace.context import FolderContext
 from agentkeep.client.workspace.repositories import Repositories
 from agentkeep.client.workspace.scan import Found, Listing, Scanner
 from agentkeep.client.workspace.stamps import Stamp
-from agentkeep.snapshots.entries import Entry, join, parents
+from agentkeep.snapshots.entries import Entry, join, parents, path_problem
 
 IGNORE_FILE = ".agentkeepignore"
 
@@ -77,6 +77,12 @@ class Survey:
         yield Difference(path, was, None)
         yield from self._gone_below(path)
 
+    def trust(self, path: str) -> None:
+        """Stop suspecting a file, since it has just been read."""
+        if self._suspects:
+            parent, _, name = path.rpartition("/")
+            self._suspects.get(parent, set()).discard(name)
+
     def _walk(self, top: str, names: Collection[str] | None, enter: Enter) -> Iterator[Difference]:
         waiting = [(top, names)]
         while waiting:
@@ -133,23 +139,16 @@ class Survey:
         for name in sorted(known.keys() - listing.found.keys() - listing.unseen):
             yield from self.gone(join(parent, name), known[name])
 
-    def trust(self, path: str) -> None:
-        """Stop suspecting a file, since it has just been read."""
-        if self._suspects:
-            parent, _, name = path.rpartition("/")
-            self._suspects.get(parent, set()).discard(name)
-
     def _difference(self, path: str, was: Stamp | None, found: Found, seen_at: int) -> Difference | None:
         status, stamp = found
+        if stat.S_ISREG(status.st_mode) and not path_problem(path):
+            return Difference(path, was, stamp, status.st_size, None, seen_at)
         try:
-            entry = self._scanner.entry(path, status)
+            return Difference(path, was, stamp, entry=self._scanner.entry(path, status))
         except OSError as error:
             if error.errno not in (errno.ENOENT, errno.EINVAL):  # or else the link has just gone
                 self._scanner.failed[path] = error.strerror or str(error)
             return None
-        if stat.S_ISREG(status.st_mode):
-            return Difference(path, was, stamp, status.st_size, None, seen_at)
-        return Difference(path, was, stamp, entry=entry)
 
     def _gone_below(self, top: str) -> Iterator[Difference]:
         for path in sorted({*self._state.index.below(top), *self._state.outgoing.below(top)}):

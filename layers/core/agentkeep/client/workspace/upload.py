@@ -6,9 +6,10 @@ from functools import cached_property
 
 from agentkeep.client.workspace.context import FolderContext
 from agentkeep.client.workspace.remote import Lease
+from agentkeep.client.workspace.small_files import Compressed
 from agentkeep.client.workspace.survey import Difference
 from agentkeep.snapshots import content
-from agentkeep.snapshots.entries import Entry
+from agentkeep.snapshots.entries import Entry, clamp_time
 from agentkeep.snapshots.packer import Packer
 from agentkeep.snapshots.parallel import groups
 
@@ -65,6 +66,12 @@ class Upload(ExitStack):
     def store(self, pieces: Iterable[bytes], mode: int, mtime_ns: int) -> Entry:
         return content.write_file(self._packer, self._counted(pieces), mode, mtime_ns)
 
+    def store_compressed(self, file: Compressed) -> Entry:
+        mode, mtime_ns, size, sha256, frame = file
+        ref = self._packer.add_frame(sha256, size, frame) if size else None
+        self._count(size)
+        return Entry("file", mode, clamp_time(mtime_ns), size, sha256, ref)
+
     def finish(self, changes: Iterable[bytes], count: int) -> Entry:
         """Store the list of changes, and wait until everything has arrived."""
         if count > _SHARED_PACK_CHANGES:
@@ -76,6 +83,9 @@ class Upload(ExitStack):
     def _counted(self, pieces: Iterable[bytes]) -> Iterator[bytes]:
         for piece in pieces:
             yield piece
-            self._done += len(piece)
-            self._context.progress(min(self._done, self._total), self._total)
-            self.lease.keep_alive()
+            self._count(len(piece))
+
+    def _count(self, size: int) -> None:
+        self._done += size
+        self._context.progress(min(self._done, self._total), self._total)
+        self.lease.keep_alive()

@@ -6,10 +6,10 @@ import stat
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 
-from agentkeep.client.workspace import databases
-from agentkeep.client.workspace.folder import Folder
+from agentkeep.client.workspace import databases, small_files
+from agentkeep.client.workspace.folder import Folder, kept_mode
 from agentkeep.client.workspace.guard import Guard, InTheWay, InUse
-from agentkeep.client.workspace.scan import kept_mode, own_name
+from agentkeep.client.workspace.scan import own_name
 from agentkeep.client.workspace.stamps import Stamp, StampedEntry, alike, stamp_of
 from agentkeep.client.workspace.state.database import FolderState
 from agentkeep.client.workspace.state.incoming import Rename
@@ -18,7 +18,6 @@ from agentkeep.snapshots.content import WHOLE_FILE_BYTES
 from agentkeep.snapshots.entries import MAX_NAME_BYTES, SQLITE_HEADER, SQLITE_SIDE_FILES, Entry
 
 _CREATE = os.O_WRONLY | os.O_CREAT | os.O_EXCL | os.O_NOFOLLOW | os.O_CLOEXEC
-_UNNAMED = os.O_WRONLY | os.O_CLOEXEC | getattr(os, "O_TMPFILE", 0)
 _CHANGED = "it changed during the restore"
 
 
@@ -32,30 +31,23 @@ class Writer:
         self._folder, self._state = folder, state
         self._found = dict(found)
         self._guard = guard
-        self._can_link = hasattr(os, "O_TMPFILE")
+        self.can_add = hasattr(os, "O_TMPFILE")
         self.stale_removed: list[str] = []
 
     def write(self, path: str, entry: Entry, content: Iterable[bytes]) -> Stamp:
-        if self._can_link and entry.kind == "file" and entry.size <= WHOLE_FILE_BYTES and path not in self._found:
+        if self.can_add and entry.kind == "file" and entry.size <= WHOLE_FILE_BYTES and path not in self._found:
             content = [data := b"".join(content)]
             if not data.startswith(SQLITE_HEADER) and (stamp := self._add(path, entry, data)) is not None:
                 return stamp
         return self._replace(path, entry, content)
 
     def _add(self, path: str, entry: Entry, data: bytes) -> Stamp | None:
-        """Write a file with no name, and then name it, which is less work than a rename. None if that cannot be."""
-        directory, name = self._folder.locate(path)
+        """Write a new file the quick way. None if that cannot be."""
+        self._folder.locate(path)  # a missing folder says nothing of what the system can do
         try:
-            file = os.open(".", _UNNAMED, 0o600, dir_fd=directory)
-            try:
-                _fill(file, entry, [data])
-                written = os.fstat(file)
-                os.link(f"/proc/self/fd/{file}", name, dst_dir_fd=directory)
-                return _stamp_if_untouched(os.fstat(file), written)
-            finally:
-                os.close(file)
+            return small_files.add(self._folder, path, entry, data)
         except OSError as error:
-            self._can_link = isinstance(error, FileExistsError)  # or else this system may not have the means
+            self.can_add = isinstance(error, FileExistsError)  # or else this system may not have the means
             return None
 
     def _replace(self, path: str, entry: Entry, content: Iterable[bytes]) -> Stamp:
@@ -77,7 +69,7 @@ class Writer:
             self._announce(path, None)
             self._discard(path, temporary)
             raise
-        return _stamp_if_untouched(named, written)
+        return small_files.stamp_if_untouched(named, written)
 
     def _announce(self, path: str, rename: Rename | None) -> None:
         """Record a rename before it is done. A log's must outlast a power cut, or its new rows would be sent back."""
@@ -96,7 +88,7 @@ class Writer:
             return False
         file = os.open(temporary, _CREATE, 0o600, dir_fd=directory)
         try:
-            return _fill(file, entry, content).startswith(SQLITE_HEADER)
+            return small_files.fill(file, entry, content).startswith(SQLITE_HEADER)
         finally:
             os.close(file)
 
@@ -204,26 +196,3 @@ class Writer:
             self.unlink(side)
             self._found.pop(side, None)
             self.stale_removed.append(side)
-
-
-def _fill(file: int, entry: Entry, content: Iterable[bytes]) -> bytes:
-    """Give a new file its content, mode and time. Return its first piece."""
-    first = b""
-    for piece in content:
-        first = first or piece
-        rest = memoryview(piece)
-        while rest:
-            rest = rest[os.write(file, rest) :]
-    os.fchmod(file, kept_mode(entry.mode))
-    os.utime(file, ns=(entry.mtime_ns, entry.mtime_ns))
-    return first
-
-
-def _stamp_if_untouched(named: os.stat_result, written: os.stat_result) -> Stamp:
-    """A new file's stamp, unless it was written to as soon as it had a name. Any later write shows in its time."""
-    untouched = (named.st_mtime_ns, named.st_size, named.st_mode) == (
-        written.st_mtime_ns,
-        written.st_size,
-        written.st_mode,
-    )
-    return stamp_of(named) if untouched else ""

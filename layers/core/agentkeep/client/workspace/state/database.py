@@ -25,6 +25,12 @@ CREATE TABLE header (json TEXT);
 PRAGMA user_version = {_FORMAT};
 COMMIT;
 """
+_SETTINGS = """
+PRAGMA page_size = 16384;
+PRAGMA locking_mode = EXCLUSIVE; -- so the log needs no shared memory, which a network's file system cannot give
+PRAGMA journal_mode = WAL;
+PRAGMA synchronous = NORMAL;
+"""
 _DAMAGED = (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB)
 
 
@@ -54,8 +60,9 @@ class Header:
 class FolderState:
     """A folder's state. Nothing is kept until `commit`."""
 
-    def __init__(self, directory: Path, database: sqlite3.Connection, identity: str) -> None:
+    def __init__(self, directory: Path, database: sqlite3.Connection, identity: str, lock: int) -> None:
         self.directory = directory
+        self.lock = lock
         self.scratch = directory / "database"
         self.index = index.Index(database)
         self.outgoing = outgoing.Outgoing(database)
@@ -102,7 +109,7 @@ def locked_state(home: Path, agent_id: str, folder: Folder) -> Iterator[FolderSt
         fcntl.flock(lock, fcntl.LOCK_EX)
         try:
             with closing((path.exists() and _open(path)) or _create(path)) as database:
-                yield FolderState(directory, database, folder.identity())
+                yield FolderState(directory, database, folder.identity(), lock.fileno())
         except sqlite3.DatabaseError as error:
             if getattr(error, "sqlite_errorcode", 0) & 0xFF in _DAMAGED:
                 discard(path)
@@ -145,10 +152,7 @@ def _create(path: Path) -> sqlite3.Connection:
 def _connect(path: Path, script: str = "") -> sqlite3.Connection:
     database = sqlite3.connect(path)
     try:
-        # With an exclusive lock the log needs no shared memory, which a network's file system cannot give.
-        database.executescript(
-            f"PRAGMA locking_mode = EXCLUSIVE; PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL; {script}"
-        )
+        database.executescript(_SETTINGS + script)
     except sqlite3.Error:
         database.close()
         raise

@@ -1,13 +1,13 @@
 """What one save has found. It is committed before the save is sent, and joins the index once that has landed."""
 
-import json
 import sqlite3
 from collections.abc import Iterator
-from enum import IntEnum
+from json.encoder import encode_basestring_ascii
 
 from agentkeep.client.workspace.stamps import Stamp, StampedEntry
 from agentkeep.client.workspace.state.rows import BELOW, bounds, dump, key_of, load, path_of, raw, text
 from agentkeep.snapshots.entries import Entry, same
+from agentkeep.snapshots.parallel import groups
 from agentkeep.snapshots.tree import PathChange
 
 SCHEMA = """
@@ -16,14 +16,9 @@ CREATE TABLE outgoing (
     PRIMARY KEY (parent, name)
 ) WITHOUT ROWID;
 """
-
-
-class _Weight(IntEnum):
-    """How much a row matters. A folder's `TIME` is no reason for a snapshot, but goes along with one."""
-
-    NONE = 0
-    TIME = 1
-    CHANGE = 2
+_NONE, _TIME, _CHANGE = range(3)
+"""How much a row weighs. A folder's time is no reason for a snapshot, but goes along with one."""
+_ROWS_AT_ONCE = 1000
 
 
 class Outgoing:
@@ -36,13 +31,13 @@ class Outgoing:
         """Record what is at a path now. With `resend`, it counts as a change even if it is none."""
         after, stamp, doubt = found or (None, "", "")
         if resend or not same(base, after):
-            weight = _Weight.CHANGE
+            weight = _CHANGE
         else:
-            weight = _Weight.TIME if base and after and base.mtime_ns != after.mtime_ns else _Weight.NONE
+            weight = _TIME if base and after and base.mtime_ns != after.mtime_ns else _NONE
         entry = after or base
         verb = "" if entry is None or entry.kind == "folder" else PathChange(path, base, after).verb
         size = after.size if after and after.kind == "file" else 0
-        row = (*key_of(path), stamp, doubt, size, weight.value, verb, base and dump(base), after and dump(after))
+        row = (*key_of(path), stamp, doubt, size, weight, verb, base and dump(base), after and dump(after))
         self._execute("INSERT OR REPLACE INTO outgoing VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)", row)
 
     def stamps(self, parent: str) -> dict[str, Stamp | None]:
@@ -55,20 +50,20 @@ class Outgoing:
 
     def count(self) -> int:
         """The number of changes."""
-        return int(self._execute("SELECT count(*) FROM outgoing WHERE weight = ?", [_Weight.CHANGE]).fetchone()[0])
+        return int(self._execute("SELECT count(*) FROM outgoing WHERE weight = ?", [_CHANGE]).fetchone()[0])
 
     def changes_a_file_named(self, name: str) -> bool:
         query = "SELECT 1 FROM outgoing WHERE name = ? AND weight = ?"
-        return self._execute(query, [raw(name), _Weight.CHANGE]).fetchone() is not None
+        return self._execute(query, [raw(name), _CHANGE]).fetchone() is not None
 
     def changed_folders(self) -> set[str]:
-        rows = self._execute("SELECT DISTINCT parent FROM outgoing WHERE weight = ?", [_Weight.CHANGE])
+        rows = self._execute("SELECT DISTINCT parent FROM outgoing WHERE weight = ?", [_CHANGE])
         return {text(parent) for (parent,) in rows}
 
     def verbs(self) -> Iterator[tuple[str, str, bool]]:
         """Each change: its path, its verb unless it is a folder's, and whether it is a deletion."""
         query = "SELECT parent, name, verb, after IS NULL FROM outgoing WHERE weight = ?"
-        for parent, name, verb, gone in self._execute(query, [_Weight.CHANGE]):
+        for parent, name, verb, gone in self._execute(query, [_CHANGE]):
             yield path_of(parent, name), verb, bool(gone)
 
     def changes(self) -> Iterator[PathChange]:
@@ -77,8 +72,9 @@ class Outgoing:
 
     def encoded(self) -> Iterator[bytes]:
         """The `changes` as `encode_changes` gives them. The rows hold that JSON already."""
-        for path, before, after in self._sent():
-            yield f"[{json.dumps(path)},{before or 'null'},{after or 'null'}]\n".encode()
+        quoted = encode_basestring_ascii
+        rows = (f"[{quoted(path)},{old or 'null'},{new or 'null'}]\n" for path, old, new in self._sent())
+        return ("".join(group).encode() for group in groups(rows, _ROWS_AT_ONCE))
 
     def land(self, *, deletions_held: bool) -> None:
         """Make what was sent the base."""
@@ -88,7 +84,7 @@ class Outgoing:
 
     def keep_stamps(self) -> None:
         """Give the index the new stamps of what has not changed after all, and drop the rest."""
-        self._copy_to_index(f"weight = {_Weight.NONE}")
+        self._copy_to_index(f"weight = {_NONE}")
         self._delete_from_index("before IS NULL")
         self.clear()
 
@@ -96,13 +92,13 @@ class Outgoing:
         self._execute("DELETE FROM outgoing")
 
     def _sent(self) -> Iterator[tuple[str, str | None, str | None]]:
-        rows = self._execute("SELECT parent, name, before, after FROM outgoing WHERE weight > ?", [_Weight.NONE])
+        rows = self._execute("SELECT parent, name, before, after FROM outgoing WHERE weight > ?", [_NONE])
         return ((path_of(parent, name), before, after) for parent, name, before, after in rows)
 
     def _copy_to_index(self, condition: str) -> None:
         self._execute(
             "INSERT OR REPLACE INTO paths SELECT parent, name, stamp, doubt, size, '', "
-            f"CASE weight WHEN {_Weight.NONE} THEN before ELSE after END "
+            f"CASE weight WHEN {_NONE} THEN before ELSE after END "
             f"FROM outgoing WHERE after NOT NULL AND {condition}"
         )
 

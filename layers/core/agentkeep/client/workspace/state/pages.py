@@ -5,6 +5,7 @@ from collections.abc import Iterator
 
 from agentkeep.errors import Corrupt
 from agentkeep.snapshots.blobs import BlobRef
+from agentkeep.snapshots.frames import unpack
 from agentkeep.snapshots.reader import BlobReader
 
 SCHEMA = "CREATE TABLE pages (sha256 TEXT PRIMARY KEY, frame BLOB);"
@@ -25,11 +26,11 @@ class PageCache:
         for ref in refs:
             if ref not in fetched:
                 try:
-                    yield self._reader.unpack(ref, kept[ref])
+                    yield unpack(ref, kept[ref])
                     continue
                 except Corrupt:
                     fetched.update(self._reader.frames([ref]))
-            page = self._reader.unpack(ref, fetched[ref])
+            page = unpack(ref, fetched[ref])
             self._database.execute("INSERT OR REPLACE INTO pages VALUES (?, ?)", (ref.sha256, fetched[ref]))
             yield page
 
