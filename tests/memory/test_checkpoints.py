@@ -28,7 +28,7 @@ def finish(memory, base):
     """The run's own save, or with `hold` its failure."""
 
     def end(text, hold=False):
-        change = {"base": base, "files": wire({"log.jsonl": text}), "checkpoint": ID}
+        change = {"base": base, "files": wire({"log.jsonl": text}), "replaces": [ID]}
         if hold:
             return memory.agent.put("/held/the-change", change | {"memory": "default", "reason": "It failed."}).ok()
         return memory.post("/commits", change).ok()
@@ -72,7 +72,7 @@ def test_a_save_ends_it_also_when_it_arrives_late(memory, checkpoint, finish, cl
 @local_only
 def test_a_save_that_is_refused_leaves_it(memory, base, checkpoint, clock):
     checkpoint("0\n1\n").ok()
-    memory.post("/commits", {"base": base, "files": wire({"a.md": "x" * 20_000}), "checkpoint": ID}).refused(422)
+    memory.post("/commits", {"base": base, "files": wire({"a.md": "x" * 20_000}), "replaces": [ID]}).refused(422)
     clock.advance(91)
     assert memory.held() == [ID]
 
@@ -109,10 +109,26 @@ def test_a_file_with_a_secret_is_left_out(checkpoint, backend):
 
 
 @local_only
-def test_a_held_change_cannot_pass_for_one(memory, base, checkpoint, finish):
+def test_a_file_that_gains_a_secret_stays_as_it_last_was_without_one(memory, checkpoint):
+    checkpoint("0\n1\n").ok()
+    assert checkpoint(f"0\n1\n{github_token()}\n").ok()["omitted"] == ["log.jsonl"]
+    assert memory.agent.get(f"/held/{ID}").ok()["files"] == wire({"log.jsonl": "0\n1\n"})
+
+
+@local_only
+def test_a_held_change_cannot_be_overwritten_as_one(memory, base, checkpoint):
     memory.hold(ID, {"a.md": "a\n"}, base)
-
     checkpoint("0\n1\n").refused(409, "checkpoint_ended")
-    finish("0\n1\n")
-
     assert memory.held() == [ID]
+
+
+@local_only
+def test_a_save_that_is_sent_again_after_it_was_held_still_knows_what_a_retry_saved(memory, checkpoint, finish, clock):
+    checkpoint("0\n1\n").ok()
+    clock.advance(91)
+    memory.agent.post(f"/held/{ID}/retry").ok()
+
+    finish("0\n1\n2\n", hold=True)
+    finish("0\n1\n2\n")
+
+    assert memory.texts() == {"log.jsonl": "0\n1\n2\n"}

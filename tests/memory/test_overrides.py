@@ -55,6 +55,21 @@ def test_every_writer_whose_lines_one_save_overrode_is_named(memory, rival, api,
 
 
 @pytest.mark.local_only
+@pytest.mark.parametrize("indent", [None, 2])
+def test_in_json_the_loser_is_whoever_set_the_value(memory, rival, indent):
+    def file(**members):
+        return {"a.json": json.dumps(members, indent=indent)}
+
+    base = memory.save(file(k=0)).ok()["commit"]
+    lost = memory.save(file(k=1)).ok()["commit"]
+    rival.save(file(k=1, other=1)).ok()
+
+    rival.send(file(k=2), base).ok()
+
+    assert [each["lost_commit"] for each in memory.status()["overrides"]] == [lost]
+
+
+@pytest.mark.local_only
 def test_a_persons_push_that_lost_is_listed_too(memory, repo):
     base = memory.save({"a.md": "a\n"}).ok()["commit"]
     by_hand = repo.commit(BRANCH, {f"{BRANCH}/a.md": "by hand\n"})

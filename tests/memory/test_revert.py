@@ -136,3 +136,39 @@ def test_a_large_commit_is_previewed_and_reverted_past_the_patch_limit(memory, r
 
     assert revert(memory, large).ok()["patch_size"] > 10_240
     assert memory.texts() == {}
+
+
+@local_only
+@pytest.mark.parametrize("path", ["a.md", "a.jsonl"])
+@pytest.mark.parametrize("by_revert", [False, True], ids=["written again", "brought back"])
+def test_an_equal_line_is_that_commits_own_only_if_a_revert_brought_it_back(memory, path, by_revert):
+    _, wrong, removal, _ = (memory.save({path: text}).ok()["commit"] for text in ("1\n", "1\n2\n", "1\n", "0\n1\n"))
+    assert revert(memory, removal).ok() if by_revert else memory.append(path, "2\n")
+
+    revert(memory, wrong).ok()
+
+    assert memory.texts() == {path: "0\n1\n" if by_revert else "0\n1\n2\n"}
+
+
+@local_only
+def test_what_was_added_to_a_json_file_outlives_the_commit_that_created_it(memory):
+    created = memory.save({"a.json": '{"n": 1, "seen": ["wrong"]}'}).ok()["commit"]
+    memory.save({"a.json": '{"n": 1, "seen": ["wrong", "later"]}'}).ok()
+
+    revert(memory, created).ok()
+
+    assert memory.texts() == {"a.json": '{"seen": ["later"]}'}
+
+
+@local_only
+def test_a_revert_that_had_to_skip_a_file_can_be_finished(api, repo):
+    memory = Memory(api, repo.url, profile="gh-aw")
+    memory.save({"a.md": "a\n", "b.txt": "b\n"}).ok()
+    deletion = memory.save({"a.md": None, "b.txt": None}).ok()["commit"]
+    memory.configure(allowed_extensions=[".md"])
+    assert revert(memory, deletion).ok()["skipped"] == ["b.txt"]
+
+    memory.configure(allowed_extensions=[".md", ".txt"])
+    revert(memory, deletion).ok()
+
+    assert memory.texts() == {"a.md": "a\n", "b.txt": "b\n"}

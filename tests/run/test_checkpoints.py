@@ -1,6 +1,7 @@
 """Runs that never reach their save."""
 
 import shutil
+import signal
 from pathlib import Path
 
 import pytest
@@ -101,3 +102,39 @@ def test_save_always_saves_after_a_failure_or_a_signal(runs):
         assert process.wait(60) == 143
 
     assert (runs.stored(), runs.held()) == ({"a.md": "1\n", "b.md": "2\n"}, [])
+
+
+@local_only
+@pytest.mark.parametrize("end", ["fails", "is killed and wiped"])
+def test_edits_after_a_refused_save_take_its_place(runs, checkpointed, clock, end):
+    runs("printf 'a\\nb\\n' > l.log")
+    refused = "printf 'b\\nc\\n' > l.log; echo 5432 > n.md; printf %020000d 0 > big.md; agentkeep memory save >&2"
+    with runs.started(f"{refused}; echo d >> l.log; echo 6543 > n.md; rm big.md; {WAIT}; false") as process:
+        checkpointed("l.log", "n.md")
+        if end == "fails":
+            (runs.root / "go").touch()
+            assert process.wait(60) == 1
+        else:
+            kill(process, clock)
+            shutil.rmtree(Path(runs.command.environ["AGENTKEEP_HOME"]))
+
+    runs.command("memory", "held", "retry")
+
+    assert (runs.stored(), runs.held()) == ({"l.log": "b\nc\nd\n", "n.md": "6543\n"}, [])
+
+
+@local_only
+def test_a_retried_checkpoint_is_not_saved_again_after_a_refused_save(runs, client, checkpointed, clock):
+    runs.command.environ["AGENTKEEP_CHECKPOINT_SECONDS"] = "2"
+    refused = "printf %020000d 0 > big.md; agentkeep memory save; rm big.md"
+    with runs.started(f"echo 1 > log.jsonl; {WAIT}; {refused}; echo 2 >> log.jsonl") as process:
+        checkpointed("log.jsonl")
+        process.send_signal(signal.SIGSTOP)
+        clock.advance(60)
+        [held] = client.agent("scout").held.list()
+        client.agent("scout").held.retry(held["id"])
+        process.send_signal(signal.SIGCONT)
+        (runs.root / "go").touch()
+        assert process.wait(60) == 0
+
+    assert runs.stored() == {"log.jsonl": "1\n2\n"}

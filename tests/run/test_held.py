@@ -146,3 +146,9 @@ def test_a_change_that_was_retried_from_another_machine_is_no_longer_said_to_be_
     assert "+1" in runs.command("memory", "held", "retry", **elsewhere).stderr
 
     assert "held" not in runs("true").stderr
+
+
+@local_only
+def test_a_change_that_is_refused_twice_is_held_once(runs):
+    runs("printf %020000d 0 > a.md; agentkeep memory save; agentkeep memory save; true", exits=65)
+    assert [each["paths"] for each in runs.held()] == [["a.md"]]

@@ -107,7 +107,7 @@ class CheckpointThenSave(HeldRetry):
             change = {LOG: rows("first", "early")}
             agent.held.checkpoint("checkpoint-1", change, memory="default", base=self.base, interval=30)
         change = {LOG: rows("first", "early", "mine")}
-        self.saved = agent.memory().save(change, base=self.base, key="the-save", checkpoint="checkpoint-1")
+        self.saved = agent.memory().save(change, base=self.base, key="the-save", replaces=["checkpoint-1"])
 
     def rival(self, client):
         super().rival(client)

@@ -4,15 +4,16 @@ Commit times only order the walk. Ties and wrong clocks, which are common, cost 
 """
 
 import heapq
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from itertools import count
 from typing import NamedTuple
 
 from agentkeep.git.objects import Commit, ObjectStore, TreeEntry
-from agentkeep.git.trees import added_objects, lookup
+from agentkeep.git.trees import TreeChange, added_objects, diff, lookup
 
 MAX_COUNTED = 5000
 
+_FEW_PATHS = 4  # up to which looking each up is quicker than a diff
 _OURS, _THEIRS, _BOTH = 1, 2, 3
 
 
@@ -25,6 +26,7 @@ class Revision(NamedTuple):
     """One commit's change to one path."""
 
     commit: Commit
+    path: str
     before: TreeEntry | None
     after: TreeEntry | None
 
@@ -77,13 +79,17 @@ def distance(store: ObjectStore, ours: str | None, theirs: Iterable[str | None])
     return Distance(len(walk.only(_OURS)), len(walk.only(_THEIRS)))
 
 
-def revisions(store: ObjectStore, commits: Iterable[Commit], path: str) -> Iterator[Revision]:
-    """Those of the commits that changed `path` from what their first parent has there."""
+def revisions(store: ObjectStore, commits: Iterable[Commit], paths: Collection[str]) -> Iterator[Revision]:
+    """What each of the commits changed at `paths`, from what its first parent has there."""
     for commit in commits:
-        parent = next(iter(store.parents(commit.oid)), None)
-        before, after = (lookup(store, tree, path) for tree in (store.tree_of(parent), commit.tree))
-        if before != after:
-            yield Revision(commit, before, after)
+        before = store.tree_of(next(iter(store.parents(commit.oid)), None))
+        if len(paths) > _FEW_PATHS:
+            changes: Iterable[TreeChange] = diff(store, before, commit.tree)
+        else:
+            changes = (
+                TreeChange(path, lookup(store, before, path), lookup(store, commit.tree, path)) for path in paths
+            )
+        yield from (Revision(commit, *each) for each in changes if each.old != each.new and each.path in paths)
 
 
 def objects_of(store: ObjectStore, commits: Iterable[Commit]) -> list[str]:

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import ClassVar
 
 from agentkeep.git.merge.file import Strategy
-from agentkeep.git.merge.rebase import rebased
+from agentkeep.git.merge.rebase import Rebase
 from agentkeep.git.merge.tree import Clash, Policy, Settled, saver_wins
 from agentkeep.git.objects import WritableStore
 from agentkeep.memory.files import Contents
@@ -34,9 +34,8 @@ class Change:
 
     limits_patch: ClassVar[bool] = True
 
-    @property
-    def trailers(self) -> dict[str, str]:
-        """Further trailers of its commit."""
+    def trailers(self, *, whole: bool) -> dict[str, str]:
+        """Further trailers of its commit. It is `whole` if none of its files was skipped."""
         return {}
 
     def digest(self, *scope: str) -> str:
@@ -49,19 +48,16 @@ class Change:
 
     def policy(self, memory: Memory, clone: Clone, head: str | None) -> Policy:
         """What to do with a file that others have changed too, on the way to `head`."""
-        merge = saver_wins(self.strategy(memory))
+        merge, rebase = saver_wins(self.strategy(memory)), self.rebase(memory, clone, head)
 
         def policy(store: WritableStore, clash: Clash) -> Settled:
             at_once = merge(store, clash)
-            if self.is_doubtful(clash, at_once):
-                return rebased(store, merge, clash, memory.in_branch(clash.path), self.base, head)
-            return at_once
+            return (at_once.lost_block and rebase.settle(merge, clash, memory.in_branch(clash.path))) or at_once
 
         return policy
 
-    def is_doubtful(self, clash: Clash, settled: Settled) -> bool:
-        """Whether a closer look, commit by commit, could keep more than this merge does."""
-        return settled.lost_block
+    def rebase(self, memory: Memory, clone: Clone, head: str | None) -> Rebase:
+        return Rebase(clone, set(map(memory.in_branch, self.files)), self.base, head)
 
     def why_needless(self, memory: Memory, clone: Clone, head: str | None) -> str | None:
         """A sentence, if `head` has had this change already and merging it again would do harm."""

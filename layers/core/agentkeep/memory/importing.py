@@ -34,8 +34,7 @@ class NotesImport(Change):
 
     limits_patch: ClassVar[bool] = False
 
-    @property
-    def trailers(self) -> dict[str, str]:
+    def trailers(self, *, whole: bool) -> dict[str, str]:
         return {IMPORT_TRAILER: str(len(self.files))}
 
     def strategy(self, memory: Memory) -> Strategy:
@@ -51,7 +50,7 @@ class NotesImport(Change):
             if clash.ours == clash.theirs:
                 return Settled(clash.ours, False)
             name = clash.path.lower()
-            earlier = [each.after for each in history.revisions(store, imports, memory.in_branch(clash.path))]
+            earlier = [each.after for each in history.revisions(store, imports, [memory.in_branch(clash.path)])]
             if name.endswith(ROWS) or (earlier and name.endswith(NOTES)):
                 sources = [*earlier, clash.theirs] if name.endswith(ROWS) else earlier
                 ours, *known = (trees.content_of(store, entry) or b"" for entry in (clash.ours, *sources))

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from functools import partial
 
 from agentkeep.errors import RulesBroken, Violation
-from agentkeep.git import trees
+from agentkeep.git import history, trees
 from agentkeep.git.diff.patch import diff_size
 from agentkeep.git.editing import edit_tree
 from agentkeep.git.merge.file import merge_file
@@ -85,7 +85,7 @@ def propose(backend: Backend, memory: Memory, clone: Clone, head: str | None, ad
     changes = contents.file_changes(clone, entries)
     size = limits.patch_size(config, changes, partial(diff_size, prefix=config.path_in_branch))
     fitting = {path for path, own in admitted.files.items() if len(own or b"") <= config.max_file_size}
-    merged = set() if change.strategy(memory) == "ours" else fitting
+    merged = {"keep-both": fitting, "undo": set(admitted.files), "ours": set()}[change.strategy(memory)]
     counts = {"count_before": trees.count_files(clone, theirs), "count_after": trees.count_files(clone, merge.tree)}
     if violations := [
         *admitted.violations,
@@ -118,6 +118,8 @@ def _unsaved_part(memory: Memory, clone: Clone, admitted: Admitted) -> tuple[str
     change, files, overridden = admitted.change, dict(admitted.files), set()
     base = memory.folder(clone, change.base)
     for commit in filter(clone.has_commit, change.saved_in):
+        if change.base and history.is_ancestor(clone, commit, change.base):
+            continue
         before, after = (memory.folder(clone, each) for each in (next(iter(clone.parents(commit)), None), commit))
         saved = [each for each in trees.diff(clone, before, after) if each.path in files]
         for each in contents.file_changes(clone, saved):

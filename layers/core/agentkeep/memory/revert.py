@@ -8,8 +8,8 @@ from typing import ClassVar
 from agentkeep.errors import Conflict, NotFound
 from agentkeep.git import history
 from agentkeep.git.merge.file import Strategy
-from agentkeep.git.merge.tree import Clash, Settled, merge_trees, saver_wins
-from agentkeep.git.objects import Commit, printable
+from agentkeep.git.merge.tree import Clash, Policy, Settled, merge_trees, saver_wins
+from agentkeep.git.objects import Commit, WritableStore, printable
 from agentkeep.memory import contents
 from agentkeep.memory.change import Change
 from agentkeep.memory.log import MAX_COMMITS, History
@@ -33,16 +33,28 @@ class Inverse(Change):
 
     limits_patch: ClassVar[bool] = False
 
-    @property
-    def trailers(self) -> dict[str, str]:
-        return {REVERT_TRAILER: self.base}
+    def trailers(self, *, whole: bool) -> dict[str, str]:
+        return {REVERT_TRAILER: self.base} if whole else {}
 
     def strategy(self, memory: Memory) -> Strategy:
         return "undo"
 
-    def is_doubtful(self, clash: Clash, settled: Settled) -> bool:
-        """A merge that finds nothing to take back may have missed a rewording."""
-        return settled.conflict or settled.entry == clash.theirs
+    def policy(self, memory: Memory, clone: Clone, head: str | None) -> Policy:
+        """Going step by step tells the commit's own lines from equal or similar ones that came later.
+
+        A single merge that works still counts where the steps mislead: a rewording or a removal was undone since.
+        """
+        undo, rebase = saver_wins("undo"), self.rebase(memory, clone, head)
+
+        def policy(store: WritableStore, clash: Clash) -> Settled:
+            path = memory.in_branch(clash.path)
+            at_once, by_steps = undo(store, clash), rebase.settle(undo, clash, path)
+            if by_steps is None or at_once.conflict or at_once.entry == clash.theirs:
+                return by_steps or at_once
+            undone = any(_SAYS_IT_REVERTS.search(each.commit.message) for each in rebase.revisions[path])
+            return at_once if undone or by_steps.conflict else by_steps
+
+        return policy
 
     def why_needless(self, memory: Memory, clone: Clone, head: str | None) -> str | None:
         """Rows can be equal, so only the history tells whether this commit's are gone. A revert can be reverted."""

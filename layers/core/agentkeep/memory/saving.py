@@ -5,7 +5,7 @@ from typing import Protocol, TypeVar
 from pydantic import Field
 
 from agentkeep.errors import Conflict
-from agentkeep.git import trees
+from agentkeep.git import history, trees
 from agentkeep.git.diff.patch import unified_diff
 from agentkeep.git.editing import AGENT_TRAILER, RUN_TRAILER, add_commit
 from agentkeep.git.objects import printable
@@ -76,7 +76,7 @@ def save(backend: Backend, memory: Memory, change: Change, commit: Transact[T]) 
             author=memory.author,
             message=_message(memory, change, proposal),
             at=now,
-            trailers=trailers(memory, run=change.run, save_id=save_id) | change.trailers,
+            trailers=trailers(memory, run=change.run, save_id=save_id) | change.trailers(whole=not admitted.skipped),
         )
         saved = _saved(memory, clone, head, admitted, proposal)
         paths = [memory.in_branch(path) for path in proposal.overridden]
@@ -104,11 +104,15 @@ def rehearse(backend: Backend, memory: Memory, change: Change, *, with_diff: boo
     return saved.changed(diff=diff[:MAX_DIFF_BYTES].decode(errors="replace"), warnings=saved.warnings + cut)
 
 
-def has_landed(backend: Backend, memory: Memory, mirror: Mirror, change: Change) -> bool:
-    """Whether this very change is already a commit, although its sender may never have heard so."""
-    clone = open_clone(backend, mirror)
+def landed_as(backend: Backend, memory: Memory, mirror: Mirror, change: Change) -> str | None:
+    """The commit that this very change has become, although its sender may never have heard so."""
+    clone, save_id = open_clone(backend, mirror), _save_id(memory, change)
     known_base = change.base is None or clone.has_commit(change.base)
-    return known_base and _has_landed(clone, mirror, change.base, _save_id(memory, change))
+    if not (known_base and _has_landed(clone, mirror, change.base, save_id)):
+        return None
+    return next(
+        each.oid for each in history.log(clone, mirror.head) if each.trailers.get(landed.SAVE_TRAILER) == save_id
+    )
 
 
 def trailers(memory: Memory, *, run: str | None = None, save_id: str | None = None) -> dict[str, str]:

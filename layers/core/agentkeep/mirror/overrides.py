@@ -5,7 +5,8 @@ from itertools import islice, takewhile
 
 from agentkeep.git import history, trees
 from agentkeep.git.editing import AGENT_TRAILER, RUN_TRAILER
-from agentkeep.git.objects import Commit, TreeEntry, printable
+from agentkeep.git.merge.blame import Blame
+from agentkeep.git.objects import Commit, printable
 from agentkeep.mirror.clone import Clone
 from agentkeep.mirror.record import Mirror, Override
 from agentkeep.stores.backend import Backend
@@ -16,7 +17,7 @@ KEEP_SECONDS = 90 * 86_400
 MAX_OVERRIDES = 100
 """Recorded for one commit, whose message names every path."""
 _COMMITS_SEARCHED = 1000
-_BYTES_SEARCHED = 16 * 2**20
+_BYTES_SEARCHED = 8 * 2**20
 _LONGEST_TEXT_KEPT = 300
 _PREFIX = "override#"
 
@@ -56,8 +57,8 @@ def between(
             lost_by=_writer(loser),
             lost_run=_run(loser),
         )
-        for path in paths
-        for loser in _losers(clone, path, base, theirs, winner.oid, _BYTES_SEARCHED // len(paths))
+        for path, losers in _losers(clone, paths[:MAX_OVERRIDES], base, theirs, merged).items()
+        for loser in losers
     )
     return tuple(islice(found, MAX_OVERRIDES))
 
@@ -87,27 +88,19 @@ def _sort_key(number: int) -> str:
     return f"{_PREFIX}{number:012}"
 
 
-def _losers(clone: Clone, path: str, base: str | None, theirs: str, merged: str, budget: int) -> list[Commit]:
-    """The commits that wrote lines which the merge lacks. If it only brought lines back, the one that removed them."""
-
-    def lines(entry: TreeEntry | None) -> set[bytes]:
-        return set((trees.content_of(clone, entry) or b"").splitlines())
-
-    was, before, after = (lines(trees.lookup(clone, clone.tree_of(each), path)) for each in (base, theirs, merged))
-    lost, removed = before - after - was, was - before
+def _losers(clone: Clone, paths: Sequence[str], base: str | None, theirs: str, merged: str) -> dict[str, list[Commit]]:
+    """For each path, the commits whose changes the merge lacks."""
+    versions = [clone.tree_of(each) for each in (base, theirs, merged)]
+    blames = {path: Blame(clone, path, *(trees.lookup(clone, tree, path) for tree in versions)) for path in paths}
     since = takewhile(lambda commit: commit.oid != base, islice(history.log(clone, theirs), _COMMITS_SEARCHED))
-    writers, remover, newest = [], None, None
-    for commit, *entries in history.revisions(clone, (each for each in since if len(each.parents) < 2), path):
-        old, new = map(lines, entries)
-        newest = newest or commit
-        remover = remover or (commit if removed & (old - new) else None)
-        if written := lost & (new - old):
-            writers.append(commit)
-            lost -= written
-        budget -= sum(map(len, new))
-        if budget < 0 or (not lost and (writers or remover or not removed)):
+    open_paths, budget = set(paths), _BYTES_SEARCHED
+    for revision in history.revisions(clone, (each for each in since if len(each.parents) < 2), blames.keys()):
+        if revision.path in open_paths:
+            budget -= blames[revision.path].read(revision)
+            open_paths -= {revision.path} if blames[revision.path].is_complete else set()
+        if budget < 0 or not open_paths:
             break
-    return writers or [remover or newest or clone.commit(theirs)]
+    return {path: blame.commits or [clone.commit(theirs)] for path, blame in blames.items()}
 
 
 def _writer(commit: Commit) -> str:

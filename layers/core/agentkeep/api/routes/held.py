@@ -4,7 +4,7 @@ from typing import Annotated
 
 from pydantic import Field
 
-from agentkeep.api.routes.memory import CommitId, HeldId, NewChange, RunId, SaveAnswer, Wait, with_push
+from agentkeep.api.routes.memory import CommitId, HeldId, NewChange, Replaces, RunId, SaveAnswer, Wait, with_push
 from agentkeep.api.routing import AGENT, AGENT_PATH, VIEWER, Call, Router
 from agentkeep.memory.change import Change
 from agentkeep.memory.files import SentFiles, decoded
@@ -34,6 +34,7 @@ class NewCheckpoint(Renewal):
     base: CommitId | None
     files: SentFiles
     run: RunId | None = None
+    replaces: Replaces = ()
 
 
 class Correction(Input):
@@ -67,17 +68,19 @@ def hold_change(call: Call, held_id: HeldId, body: NewHeld) -> Summary:
     Use the `Idempotency-Key` of the save as the id: if that save did land, the answer's state is `saved`.
     """
     change, reason = body.change(held_id), body.reason[:_LONGEST_REASON]
-    return service.hold(call.backend, call.receipt, call.agent, body.memory, change, reason, body.checkpoint)
+    return service.hold(call.backend, call.receipt, call.agent, body.memory, change, reason, body.replaces)
 
 
 @router.route("PUT", "/{held_id}/checkpoint", AGENT)
 def put_checkpoint(call: Call, held_id: HeldId, body: NewCheckpoint) -> Summary:
     """Keep a run's changes so far, in place of its last checkpoint. Once its lease lapses, it is a held change.
 
-    Name it as `checkpoint` when the run saves or holds its changes: that ends it.
+    Name it in `replaces` when the run saves or holds its changes: that ends it.
     """
     change = Change(body.base, decoded(body.files), run=body.run, key=held_id)
-    return checkpoints.put(call.backend, call.receipt, call.agent, body.memory, change, body.interval_seconds)
+    return checkpoints.put(
+        call.backend, call.receipt, call.agent, body.memory, change, body.interval_seconds, body.replaces
+    )
 
 
 @router.route("POST", "/{held_id}/renew", AGENT)

@@ -1,5 +1,6 @@
 """Checking a memory out, saving to it, and getting it pushed."""
 
+from collections.abc import Sequence
 from typing import Annotated, Any, Literal
 
 from pydantic import Field
@@ -29,6 +30,10 @@ Wait = Annotated[Literal["push"] | None, Field(description=f"Wait up to {pushes.
 CommitId = Annotated[str, Field(min_length=1, max_length=64)]
 HeldId = Annotated[str, Field(pattern="^[A-Za-z0-9-]{8,64}$")]
 Force = Annotated[bool, Field(description="Override others' lines where they conflict, rather than answer 409")]
+Replaces = Annotated[
+    Sequence[HeldId],
+    Field(max_length=10, description="Checkpoints and held changes that are earlier states of this one. They end"),
+]
 RunId = Annotated[str, Field(max_length=200)]
 CommitMessage = Annotated[str, Field(max_length=4000)]
 
@@ -45,7 +50,7 @@ class NewChange(Input):
     from_empty: bool = Field(
         False, description="With a null `base`: the memory was empty, so merge and do not overwrite"
     )
-    checkpoint: HeldId | None = Field(None, description="The checkpoint whose place this change takes")
+    replaces: Replaces = ()
 
     def change(self, key: str | None) -> Change:
         return Change(self.base, decoded(self.files), self.message, self.run, key, self.if_unchanged, self.from_empty)
@@ -124,8 +129,8 @@ def save_memory(call: Call, memory_id: str, body: NewChange, wait: Wait = None, 
     memory, change = memory_of(call, memory_id), body.change(call.receipt.key)
     if dry_run:
         return saving.rehearse(call.backend, memory, change)
-    if body.checkpoint:
-        saved = checkpoints.save(call.backend, call.receipt, memory, change, body.checkpoint)
+    if body.replaces:
+        saved = checkpoints.save(call.backend, call.receipt, memory, change, body.replaces)
     else:
         saved = saving.save(call.backend, memory, change, call.receipt.commit)
     if wait and not saved.committed:

@@ -1,5 +1,6 @@
 """One memory's files and history, by their routes."""
 
+from collections.abc import Sequence
 from itertools import islice
 from typing import Any, Literal
 
@@ -40,7 +41,7 @@ class Memory(Resource):
         if_unchanged: bool = False,
         key: str | None = None,
         from_empty: bool = False,
-        checkpoint: str | None = None,
+        replaces: Sequence[str] = (),
     ) -> Saved:
         """Merge these changes, made on the commit `base`, into the memory. The save is durable when this returns.
 
@@ -49,12 +50,12 @@ class Memory(Resource):
         has changed since `base` is not merged: that raises `Conflict`, `stale_base`.
 
         With no `base`, these files replace those of the same names, unless you started `from_empty`: from a checkout
-        that had no commit yet. The save ends the `checkpoint` of that id.
+        that had no commit yet. The save ends the checkpoints and held changes that it `replaces`.
         """
         data = {
             "base": base,
             "files": encode_files(files),
-            **filled(message=message, run=run, if_unchanged=if_unchanged, from_empty=from_empty, checkpoint=checkpoint),
+            **filled(message=message, run=run, if_unchanged=if_unchanged, from_empty=from_empty, replaces=replaces),
         }
         return with_bytes(self._call(Saved, "POST", "/commits", data, key=key, **save_query(wait, dry_run)))
 

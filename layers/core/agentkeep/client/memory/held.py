@@ -1,5 +1,7 @@
 """An agent's held changes, by their routes."""
 
+from collections.abc import Sequence
+
 from agentkeep.client.memory.results import HeldInfo, HeldWithFiles, Retried
 from agentkeep.client.memory.wire import Files, encode_files, filled, save_query, with_bytes
 from agentkeep.client.resource import Resource
@@ -19,22 +21,30 @@ class HeldChanges(Resource):
         reason: str,
         run: str | None = None,
         message: str | None = None,
-        checkpoint: str | None = None,
+        replaces: Sequence[str] = (),
     ) -> HeldInfo:
-        """Hold a change, in place of any `checkpoint`. If `held_id` is known, its record comes back as it is."""
+        """Hold a change, and end those that it `replaces`. If `held_id` is known, its record comes back as it is."""
         data = {"memory": memory, "base": base, "files": encode_files(files), "reason": reason}
-        data |= filled(run=run, message=message, checkpoint=checkpoint)
+        data |= filled(run=run, message=message, replaces=replaces)
         return self._call(HeldInfo, "PUT", f"/{segment(held_id)}", data)
 
     def checkpoint(
-        self, held_id: str, files: Files, *, memory: str, base: str | None, interval: float, run: str | None = None
+        self,
+        held_id: str,
+        files: Files,
+        *,
+        memory: str,
+        base: str | None,
+        interval: float,
+        run: str | None = None,
+        replaces: Sequence[str] = (),
     ) -> HeldInfo:
         """Keep a run's changes so far, in place of the last under this id.
 
         Call this or `renew` every `interval` seconds. After three that are missed, it becomes a held change.
         """
         data = {"memory": memory, "base": base, "files": encode_files(files), "run": run, "interval_seconds": interval}
-        return self._call(HeldInfo, "PUT", f"/{segment(held_id)}/checkpoint", data)
+        return self._call(HeldInfo, "PUT", f"/{segment(held_id)}/checkpoint", data | filled(replaces=replaces))
 
     def renew(self, held_id: str, *, interval: float) -> HeldInfo:
         """Say that the run of a checkpoint is still going, and has changed nothing since."""

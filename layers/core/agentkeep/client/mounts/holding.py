@@ -1,10 +1,10 @@
 """Holding what a mount could not save: on this disk first, then in the service."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 from agentkeep.client.client import Client
-from agentkeep.client.mounts.overlap import overlaid, remainder
+from agentkeep.client.mounts.overlap import overlaid
 from agentkeep.client.mounts.scanning import Changes
 from agentkeep.client.mounts.shelf import Shelf, Shelved
 from agentkeep.client.mounts.state import State
@@ -22,8 +22,8 @@ class Holder:
     def hold(self, changes: Changes, reason: str, *, for_good: bool) -> list[Shelved]:
         """Hold the folder's `changes`, and return the records that are new.
 
-        What came after an earlier, unsettled change becomes a second record, and the folder then matches no commit.
-        That is done only `for_good`, when nobody will go on working in it.
+        If the folder has changed since an earlier, unsettled change, a second record replaces that one, and the folder
+        then matches no commit. That is done only `for_good`, when nobody will go on working in it.
         """
         state, records = self.state, []
         if state.outgoing is None and changes:
@@ -32,21 +32,21 @@ class Holder:
         if (first := state.outgoing) is None:
             return []
         if not first.held:
-            records.append(self.shelve(first.id, first.files, reason, first.message, first.checkpoint))
+            records.append(self.shelve(first.id, first.files, reason, first.message, first.replaces))
             first.held = True
-        if for_good and (rest := remainder(state.index, first.files, changes)):
-            records.append(self.shelve(f"{first.id}-2", rest, reason, None, state.checkpoint))
+        if for_good and changes and (changes != first.files or state.checkpoint):
+            records = [self.shelve(f"{first.id}-2", changes, reason, first.message, state.earlier_states)]
             state.checkpoint = None
             state.index, state.outgoing, state.detached = overlaid(state.index, changes), None, True
         self.store()
         return records
 
     def shelve(
-        self, held_id: str, changes: Changes, reason: str, message: str | None = None, checkpoint: str | None = None
+        self, held_id: str, changes: Changes, reason: str, message: str | None = None, replaces: Sequence[str] = ()
     ) -> Shelved:
         state = self.state
         record = Shelved(held_id, state.agent, state.agent_id, state.config.id, state.base, reason, state.run, message)
-        record.checkpoint = checkpoint
+        record.replaces = list(replaces)
         return Shelf(self.client.home).put(record, changes)
 
     def announce(self, records: list[Shelved], *, upload: bool) -> list[str]:

@@ -133,7 +133,7 @@ class Saver:
                 wait=wait,
                 key=outgoing.id,
                 from_empty=outgoing.from_empty,
-                checkpoint=outgoing.checkpoint,
+                replaces=outgoing.replaces,
             )
         except _NEVER_LANDED:
             outgoing.may_have_landed = False
@@ -173,18 +173,19 @@ class Saver:
     def _supersede(self, earlier: Outgoing) -> None:
         """The folder's present changes take the place of those that were held from it."""
         self._state.outgoing, self._state.in_use = None, True
+        self._state.superseded = [*earlier.replaces, earlier.id]
         self._mount.store(self._state)  # first, so that a crash leaves the work held twice and not nowhere
         try:
             self._discard_held(earlier)
         except AgentkeepError:
-            self._state.outgoing = earlier
+            self._state.outgoing, self._state.superseded = earlier, []
             raise
 
     def _discard_held(self, earlier: Outgoing) -> None:
-        for held_id in filter(None, (earlier.id, earlier.checkpoint)):
+        for held_id in [*earlier.replaces, earlier.id]:
             with suppress(NotFound):  # the service never got its copy
                 self._agent.held.discard(held_id)
-        Shelf(self._mount.client.home).remove(earlier.id)
+            Shelf(self._mount.client.home).remove(held_id)
 
     def _move_to(self, commit: str | None, landed: Changes, incoming: Changes) -> None:
         """Make `commit` the base. `outgoing` is cleared last, so that after a crash the save is replayed up to here."""

@@ -12,12 +12,12 @@ from agentkeep.client.client import Agent
 from agentkeep.client.disk import write_atomically
 from agentkeep.client.memory import HeldInfo
 from agentkeep.client.mounts.scanning import Changes, scan
-from agentkeep.client.mounts.state import stored_fields
 from agentkeep.errors import AgentkeepError, Corrupt, RulesBroken
 
 MAX_REASON_LENGTH = 1000
 _FORMAT = 1
 _RECORD = "held.json"
+_REPLACES = "replaces"  # apart, since 0.1.0 takes a record with any further field for a damaged one
 
 
 @dataclass
@@ -33,7 +33,7 @@ class Shelved:
     deleted: list[str] = field(default_factory=list)
     created_at: str = ""
     uploaded: bool = False
-    checkpoint: str | None = None
+    replaces: list[str] = field(default_factory=list)
 
 
 class Shelf:
@@ -70,7 +70,8 @@ class Shelf:
             stored = json.loads(path.read_bytes())
             if stored.pop("format") > _FORMAT:
                 raise Corrupt(f"{path} was written by a newer release. Upgrade agentkeep.", code="newer_format")
-            return Shelved(**stored)
+            replaces = path.with_name(_REPLACES)
+            return Shelved(**stored, replaces=replaces.read_text().split() if replaces.exists() else [])
         except (FileNotFoundError, NotADirectoryError):
             return None
         except (ValueError, TypeError, KeyError, AttributeError):
@@ -89,7 +90,13 @@ class Shelf:
         return dict.fromkeys(record.deleted) | found.changes
 
     def upload(self, record: Shelved, agent: Agent) -> HeldInfo:
-        """Give the service its copy. If another machine has saved or discarded that one, this copy goes too."""
+        """Give the service its copy. If another machine has saved or discarded that one, this copy goes too.
+
+        Those that it replaces go first, since the service then finds out whether they were saved after all.
+        """
+        for earlier in filter(None, map(self.find, record.replaces)):
+            if not earlier.uploaded:
+                self.upload(earlier, agent)
         info = agent.held.put(
             record.id,
             self.changes(record),
@@ -98,8 +105,10 @@ class Shelf:
             reason=record.reason,
             run=record.run,
             message=record.message,
-            checkpoint=record.checkpoint,
+            replaces=record.replaces,
         )
+        for held_id in record.replaces:
+            self.remove(held_id)
         if info["state"] != "held":
             self.remove(record.id)
         elif not record.uploaded:
@@ -114,7 +123,7 @@ class Shelf:
         """
 
         def send(records: list[Shelved]) -> None:
-            for record in records:
+            for record in (record for record in records if self.find(record.id)):
                 try:
                     self.upload(record, agent)
                 except AgentkeepError as error:
@@ -133,5 +142,7 @@ class Shelf:
         shutil.rmtree(self._root / held_id, ignore_errors=True)
 
     def _store(self, record: Shelved) -> None:
-        stored = {"format": _FORMAT, **stored_fields(record)}
+        stored = {"format": _FORMAT, **vars(record)}
+        if replaces := stored.pop("replaces"):
+            write_atomically(self._root / record.id / _REPLACES, "\n".join(replaces).encode())
         write_atomically(self._root / record.id / _RECORD, json.dumps(stored, indent=2).encode())

@@ -13,6 +13,8 @@ from agentkeep.client.mounts.scanning import Changes, Index, Stamp
 from agentkeep.rules.config import MemoryConfig
 
 _FORMAT = 1
+_ADDED_FIELDS = ("from_empty", "replaces", "checkpoint", "superseded")
+_STATES_NAMED = 8
 
 
 @dataclass
@@ -20,7 +22,7 @@ class Outgoing:
     """A change that has left the folder and is not known to be saved. It is recorded before it is sent.
 
     `id` is both the save's idempotency key and the id under which it is held, so by either way it takes effect once.
-    It takes the place of the `checkpoint` of that id.
+    It `replaces` the checkpoints and held changes that are earlier states of it.
     """
 
     id: str
@@ -30,7 +32,7 @@ class Outgoing:
     may_have_landed: bool
     held: bool = False
     from_empty: bool = False
-    checkpoint: str | None = None
+    replaces: list[str] = field(default_factory=list)
 
 
 @dataclass
@@ -38,7 +40,7 @@ class State:
     """`index` lists the files of the commit `base`, unless the mount is `detached` and matches no commit.
 
     While `in_use`, whatever differs from the index is the agent's work. At other times nobody knows whose it is.
-    `checkpoint` is the id under which the service has that work, as far as it is not in `outgoing`.
+    `checkpoint` is the id under which the service has that work. `superseded` are the ids of earlier states of it.
     """
 
     folder: str
@@ -54,11 +56,20 @@ class State:
     left_out: list[str] = field(default_factory=list)
     index: Index = field(default_factory=dict)
     checkpoint: str | None = None
+    superseded: list[str] = field(default_factory=list)
+
+    @property
+    def earlier_states(self) -> list[str]:
+        """The ids under which the service may have the folder's work, oldest first."""
+        unsettled = [*self.outgoing.replaces, self.outgoing.id] if self.outgoing else []
+        return [*self.superseded, *unsettled, *filter(None, [self.checkpoint])][-_STATES_NAMED:]
 
     def set_out(self, changes: Changes, message: str | None, run: str | None, *, sending: bool) -> Outgoing:
         """Make these the outgoing change."""
-        self.outgoing = Outgoing(new_id(), dict(changes), message, run, may_have_landed=sending)
-        self.outgoing.from_empty, self.outgoing.checkpoint, self.checkpoint = not self.base, self.checkpoint, None
+        self.outgoing = Outgoing(
+            new_id(), dict(changes), message, run, sending, from_empty=not self.base, replaces=self.earlier_states
+        )
+        self.checkpoint, self.superseded = None, []
         return self.outgoing
 
 
@@ -66,9 +77,9 @@ def new_id() -> str:
     return os.urandom(8).hex()
 
 
-def stored_fields(record: object) -> dict[str, Any]:
-    """A record's fields, less the unset ones that 0.1.0 lacks, so that it can share a home with this release."""
-    return {name: value for name, value in vars(record).items() if value or name not in ("from_empty", "checkpoint")}
+def _stored_fields(record: object) -> dict[str, Any]:
+    """A record's fields, less the unset ones that 0.1.0 lacks. With those, it takes the folder for an unknown one."""
+    return {name: value for name, value in vars(record).items() if value or name not in _ADDED_FIELDS}
 
 
 def state_path(home: Path, folder: Path) -> Path:
@@ -95,7 +106,7 @@ def load(path: Path) -> State | None:
 
 
 def store(path: Path, state: State) -> None:
-    stored: dict[str, Any] = {"format": _FORMAT, **stored_fields(state), "config": state.config.as_json()}
+    stored: dict[str, Any] = {"format": _FORMAT, **_stored_fields(state), "config": state.config.as_json()}
     if state.outgoing:
-        stored["outgoing"] = stored_fields(state.outgoing) | {"files": encode_files(state.outgoing.files)}
+        stored["outgoing"] = _stored_fields(state.outgoing) | {"files": encode_files(state.outgoing.files)}
     write_atomically(path, json.dumps(stored).encode())

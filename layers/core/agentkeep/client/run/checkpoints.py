@@ -6,7 +6,6 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 
 from agentkeep.client.mounts.mount import Mount
-from agentkeep.client.mounts.overlap import remainder
 from agentkeep.client.mounts.scanning import Changes
 from agentkeep.client.mounts.shelf import Shelf
 from agentkeep.client.mounts.state import State, new_id
@@ -53,6 +52,7 @@ class _Sender:
     def __init__(self, mount: Mount, interval: float) -> None:
         self._mount, self._interval = mount, interval
         self._sent: tuple[str, Changes] | None = None
+        self._warned_of: set[str] = set()
 
     def run(self, ended: threading.Event) -> None:
         failing = False
@@ -83,18 +83,27 @@ class _Sender:
         elif changes is None or self._sent == (state.checkpoint, changes):
             agent.held.renew(state.checkpoint, interval=self._interval)
         else:
-            memory = state.config.id
-            agent.held.checkpoint(
-                state.checkpoint, changes, memory=memory, base=state.base, interval=self._interval, run=state.run
+            held_info = agent.held.checkpoint(
+                state.checkpoint,
+                changes,
+                memory=state.config.id,
+                base=state.base,
+                interval=self._interval,
+                run=state.run,
+                replaces=state.earlier_states,
             )
+            if omitted := sorted(set(held_info["omitted"]) - self._warned_of):
+                warning = f"Warning: A threat finding keeps {', '.join(omitted)} out of checkpoints."
+                self._mount.notify(f"{warning} See: agentkeep check")
+                self._warned_of.update(omitted)
             self._sent = state.checkpoint, changes
 
     def _unsaved(self, state: State) -> Changes:
-        """The work that is neither saved nor held. Its id is stored before it is sent, so that its save can end it."""
+        """The folder's work, unless just that is held. Its id is stored first, so that its save can end it."""
         before = state.checkpoint, dict(state.index)
         changes = self._mount.scan(state).changes
-        if state.outgoing and state.outgoing.held:
-            changes = remainder(state.index, state.outgoing.files, changes)
+        if state.outgoing and state.outgoing.held and not state.checkpoint and changes == state.outgoing.files:
+            changes = {}
         state.checkpoint = (state.checkpoint or new_id()) if changes else None
         if (state.checkpoint, state.index) != before:
             self._mount.store(state)

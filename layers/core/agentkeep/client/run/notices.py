@@ -28,7 +28,9 @@ def recall_held(client: Client, agent: AgentInfo, notify: Notify) -> None:
 
 def tell_overrides(agent: Agent, memory: str, notify: Notify) -> list[Override]:
     """Name the lines that this agent has lost since its last run."""
-    lost = agent.memory(memory).acknowledge_overrides()
+    lost = []
+    with suppress(AgentkeepError):  # that is no reason not to run, and the next run asks again
+        lost = agent.memory(memory).acknowledge_overrides()
     for each in lost[:_OVERRIDES_NAMED]:
         loser = f"run {each['lost_run']}" if each["lost_run"] else "this agent"
         winner = f'"{each["by"]}"' + (f" in run {each['run']}" if each["run"] else "")

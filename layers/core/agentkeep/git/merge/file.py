@@ -9,7 +9,7 @@ from typing import Literal
 
 from agentkeep.git.diff.lines import is_binary
 from agentkeep.git.merge import endings, rows
-from agentkeep.git.merge.json import is_json, merge_by_key
+from agentkeep.git.merge.json import emptied, is_json, merge_by_key
 from agentkeep.git.merge.lines import merge_lines, merge_lines_favouring_ours
 from agentkeep.git.merge.notes.combine import merge_notes
 from agentkeep.rules.file_kinds import NOTES, ROWS, TABLES
@@ -49,6 +49,9 @@ def merge_file(path: str, base: bytes | None, ours: bytes | None, theirs: bytes 
         merged = _merge_entries(name, base or b"", ours or b"", theirs or b"", strategy)
         nothing_left = not (merged.content and (strategy == "ours" or merged.content.strip()))
         return Merged(None, merged.overridden) if nothing_left and None in (ours, theirs) else merged
+    if ours is None and base and theirs and strategy == "undo" and name.endswith(".json") and (empty := emptied(base)):
+        merged = _merge_text(name, base, empty, theirs, strategy)  # so that what was added since stays
+        return Merged(None, merged.overridden) if merged.content == empty else merged
     if ours is None or theirs is None:
         return Merged(ours, overridden=True)
     return _merge_text(name, base or b"", ours, theirs, strategy)

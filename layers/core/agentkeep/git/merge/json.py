@@ -55,9 +55,20 @@ def merge_by_key(base: bytes, ours: bytes, theirs: bytes, *, arrays: bool, undoi
     merged, overridden = _ValueMerger(arrays, undoing).value(_parse(base), our_value, their_value)
     if merged == our_value:
         return ours, overridden
-    style = _style_of(ours.decode() if our_value else theirs.decode())
-    # Half a surrogate pair can be written in JSON only as the escape that it came from.
-    return (style.before + _write(merged, style, 0) + style.after).encode(errors="backslashreplace"), overridden
+    return _written(merged, _style_of(ours.decode() if our_value else theirs.decode())), overridden
+
+
+def emptied(content: bytes) -> bytes | None:
+    """The JSON with its objects and arrays, and nothing else in them. None if it is neither."""
+
+    def empty(value: Any) -> Any:
+        if isinstance(value, list):
+            return []
+        return {key: empty(member) for key, member in value.items() if isinstance(member, dict | list)}
+
+    if not isinstance(value := _parse(content), dict | list):
+        return None
+    return _written(empty(value), _style_of(content.decode()))
 
 
 @dataclass(frozen=True)
@@ -154,6 +165,11 @@ def _style_of(text: str) -> _Style:
         before=text[:start],
         after=text[end:],
     )
+
+
+def _written(value: Any, style: _Style) -> bytes:
+    """Half a surrogate pair can be written in JSON only as the escape that it came from."""
+    return (style.before + _write(value, style, 0) + style.after).encode(errors="backslashreplace")
 
 
 def _write(value: Any, style: _Style, depth: int) -> str:

@@ -4,7 +4,9 @@ A checkpoint is a held change under a lease. While its run renews that lease, no
 that the run is about to save itself.
 """
 
+from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 
 from agentkeep.agents.receipts import Receipt
 from agentkeep.agents.registry import Agent
@@ -17,27 +19,35 @@ from agentkeep.memory.memory import Memory
 from agentkeep.memory.saving import Saved
 from agentkeep.stores.backend import Backend
 from agentkeep.stores.records import retrying
-from agentkeep.stores.table import Write
 
 MISSED_RENEWALS = 3
 
 
-def put(backend: Backend, receipt: Receipt, agent: Agent, memory_id: str, change: Change, interval: float) -> Summary:
+def put(
+    backend: Backend,
+    receipt: Receipt,
+    agent: Agent,
+    memory_id: str,
+    change: Change,
+    interval: float,
+    replaces: Sequence[str],
+) -> Summary:
     """Keep a change as the checkpoint of its `key`, in place of the last. Its run renews it every `interval`."""
-    reason = (
-        f"{f'Run {change.run}' if change.run else 'A run'} stopped before it could save. This is its last checkpoint."
-    )
+    run = f"Run {change.run}" if change.run else "A run"
+    reason = f"{run} stopped before it could save. This is its last checkpoint."
 
     def attempt() -> Summary:
         new = service.described(backend, agent, memory_id, change, reason)
         if (old := records.find(backend, agent, new.id)) is None:
             service.check_room(backend, agent)
+        earlier = service.replacing(backend, agent, new, replaces)
         if old and _open(old).digest == new.digest:
             new = old
         else:
-            new = service.screened(backend, agent, new, change, ask_guardrail=False)
-        new = _leased(backend, new.changed(saved_in=old.saved_in if old else ()), interval)
-        return records.commit(backend, receipt, agent, [(old, new)], new.summary)
+            new = new.changed(saved_in=old.saved_in if old else earlier.saved_in)
+            new = service.screened(backend, agent, new, change, ask_guardrail=False, earlier=old)
+        swaps = [(old, _leased(backend, new, interval)), *earlier.swaps]
+        return records.commit(backend, receipt, agent, swaps, new.summary)
 
     return retrying(backend.clock, attempt)
 
@@ -50,19 +60,15 @@ def renew(backend: Backend, receipt: Receipt, agent: Agent, checkpoint: str, int
     return retrying(backend.clock, attempt)
 
 
-def save(backend: Backend, receipt: Receipt, memory: Memory, change: Change, checkpoint: str) -> Saved:
-    """Save a change and end its checkpoint, in one transaction. What a retry of that has saved is not saved again."""
+def save(backend: Backend, receipt: Receipt, memory: Memory, change: Change, replaces: Sequence[str]) -> Saved:
+    """Save a change and end its earlier states, in one transaction. What a retry of those saved is not saved again."""
     agent = memory.agent
 
     def attempt() -> Saved:
         successor = service.described(backend, agent, memory.config.id, replace(change, key="save"), "It was saved.")
-        ending = service.ended(backend, agent, successor, checkpoint)
-
-        def commit(saved: Saved, *writes: Write) -> Saved:
-            return records.commit(backend, receipt, agent, ending, saved, *writes)
-
-        saved_in = [each for old, _ in ending if old for each in old.saved_in]
-        return saving.save(backend, memory, replace(change, saved_in=saved_in), commit)
+        earlier = service.replacing(backend, agent, successor, replaces)
+        commit: saving.Transact[Saved] = partial(records.commit, backend, receipt, agent, earlier.swaps)
+        return saving.save(backend, memory, replace(change, saved_in=earlier.saved_in), commit)
 
     return retrying(backend.clock, attempt)
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Sequence
 from contextlib import suppress
+from typing import NamedTuple
 
 from agentkeep.agents.receipts import Receipt
 from agentkeep.agents.registry import Agent
@@ -36,6 +37,14 @@ class Retried(Saved):
     held: Summary
 
 
+class Replaced(NamedTuple):
+    """Earlier states of a change: how their rows end, the commits that saved any, and those saved whole."""
+
+    swaps: list[Swap]
+    saved_in: tuple[str, ...]
+    saved_digests: set[str]
+
+
 def hold(
     backend: Backend,
     receipt: Receipt,
@@ -43,23 +52,22 @@ def hold(
     memory_id: str,
     change: Change,
     reason: str,
-    checkpoint: str | None,
+    replaces: Sequence[str],
 ) -> Summary:
-    """Keep a change under its `key`, in place of any `checkpoint`. Holding it again only tells what became of it."""
+    """Keep a change under its `key`, in place of those that it `replaces`. A repeat only tells what became of it."""
 
     def attempt() -> Summary:
-        now, held = backend.clock.now(), described(backend, agent, memory_id, change, reason)
+        held = described(backend, agent, memory_id, change, reason)
         if existing := records.find(backend, agent, held.id):
             return existing.summary
-        ending = ended(backend, agent, held, checkpoint)
-        earlier = next((old for old, _ in ending if old), None)
-        held = held.changed(saved_in=earlier.saved_in if earlier else ())
-        if earlier and earlier.state != "held" and earlier.digest == held.digest:
-            held = held.settled(earlier.state, now)
+        earlier = replacing(backend, agent, held, replaces)
+        held = held.changed(saved_in=earlier.saved_in)
+        if held.digest in earlier.saved_digests:
+            held = held.settled("saved", backend.clock.now())
         else:
             check_room(backend, agent)
             held = screened(backend, agent, held, change, ask_guardrail=True)
-        return records.commit(backend, receipt, agent, [(None, held), *ending], held.summary)
+        return records.commit(backend, receipt, agent, [(None, held), *earlier.swaps], held.summary)
 
     return retrying(backend.clock, attempt)
 
@@ -132,8 +140,8 @@ def described(backend: Backend, agent: Agent, memory_id: str, change: Change, re
     return Held(
         id=change.key,
         partition=agent.partition("memory"),
-        memory=memory_id,
-        base=change.base,
+        memory=redact(memory_id),
+        base=change.base and redact(change.base),
         reason=redact(reason),
         run=change.run and redact(change.run),
         message=change.message and redact(change.message),
@@ -142,14 +150,21 @@ def described(backend: Backend, agent: Agent, memory_id: str, change: Change, re
     )
 
 
-def ended(backend: Backend, agent: Agent, successor: Held, checkpoint: str | None) -> list[Swap]:
-    """What ends a checkpoint for good, as `successor` takes its place. One that is still on its way is then refused."""
-    if checkpoint is None or checkpoint == successor.id:
-        return []
-    old = records.find(backend, agent, checkpoint)
-    if old and old.lease_until is None:
-        return []
-    return [(old, successor.changed(id=checkpoint, digest=None).settled("discarded", backend.clock.now()))]
+def replacing(backend: Backend, agent: Agent, successor: Held, held_ids: Sequence[str]) -> Replaced:
+    """End these for good, as earlier states of `successor`. One that is still on its way will be refused."""
+    swaps: list[Swap] = []
+    saved_in: dict[str, None] = {}
+    saved_digests = set()
+    for held_id in dict.fromkeys(each for each in held_ids if each != successor.id):
+        old = records.find(backend, agent, held_id)
+        row = old or successor.changed(id=held_id, saved_in=())
+        saved_in |= dict.fromkeys(row.saved_in)
+        if row.state == "saved" and row.digest:
+            saved_digests.add(row.digest)
+        if row.state == "held" or row.lease_until:
+            ended = row.settled("discarded" if row.state == "held" else row.state, backend.clock.now())
+            swaps.append((old, ended.changed(lease_until=None, digest=None)))
+    return Replaced(swaps, tuple(saved_in), saved_digests)
 
 
 def check_room(backend: Backend, agent: Agent) -> None:
@@ -157,17 +172,25 @@ def check_room(backend: Backend, agent: Agent) -> None:
         raise Refused(f"The agent has {MAX_HELD:,} held changes. Retry or discard them: agentkeep memory held")
 
 
-def screened(backend: Backend, agent: Agent, held: Held, change: Change, *, ask_guardrail: bool) -> Held:
-    """The row with those of the change's files that have no threat finding; or as saved, if it was after all."""
+def screened(
+    backend: Backend, agent: Agent, held: Held, change: Change, *, ask_guardrail: bool, earlier: Held | None = None
+) -> Held:
+    """The row with those of the change's files that have no threat finding; or as saved, if it was after all.
+
+    A file that has one stays as the `earlier` row has it.
+    """
     files, (landed, before) = change.files, _compared(backend, agent, held.memory, change)
     if landed:
-        return held.settled("saved", backend.clock.now())
+        return held.changed(saved_in=(*held.saved_in, landed)).settled("saved", backend.clock.now())
     changes = [FileChange(path, before.get(path), content) for path, content in files.items()]
     unsafe = set(screening.known_threats(backend, agent, changes))
+    unsafe |= {path for path, content in files.items() if content is None and redact(path) != path}
     if ask_guardrail:
         with suppress(Unavailable):  # its outage may be the very reason for holding; a retry asks it again
             unsafe |= screening.guardrail_objections(backend, agent, changes).keys()
     kept = {path: content for path, content in files.items() if path not in unsafe}
+    if unsafe and earlier:
+        kept |= {path: old for path, old in records.content_of(backend, earlier).decoded().items() if path in unsafe}
     content = HeldContent(files=encoded(kept), omitted=list(map(redact, unsafe)))
     return records.with_content(backend, agent, held, content)
 
@@ -187,14 +210,14 @@ def _not_saved_again(paths: Collection[str]) -> list[str]:
     return [f"An earlier retry saved these files, so any correction to them was left out: {named}"] if paths else []
 
 
-def _compared(backend: Backend, agent: Agent, memory_id: str, change: Change) -> tuple[bool, Contents]:
-    """Whether the change was saved after all, and what its files were before. A memory that is gone stops nothing."""
+def _compared(backend: Backend, agent: Agent, memory_id: str, change: Change) -> tuple[str | None, Contents]:
+    """The commit that saved the change after all, and what its files were before. The memory may be gone."""
     try:
         memory = memories.find(backend.settings, agent, memory_id)
     except (NotFound, BadConfig):
-        return False, {}
+        return None, {}
     mirror = load_mirror(backend, memory.key)
     clone = open_clone(backend, mirror)
     folder = memory.folder(clone, change.base) if change.base and clone.has_commit(change.base) else EMPTY_TREE
     before = {path: contents.content_at(clone, folder, path) for path in change.files}
-    return saving.has_landed(backend, memory, mirror, change), before
+    return saving.landed_as(backend, memory, mirror, change), before
