@@ -2,8 +2,8 @@ import os
 
 import typer
 
-from agentkeep import connect
 from agentkeep.cli import options, saves
+from agentkeep.cli.connection import open_client
 from agentkeep.cli.output import note
 from agentkeep.client.mounts import locating, together
 
@@ -22,11 +22,10 @@ def check(
 
     Example: agentkeep check
     """
-    with connect() as client:
-        mounts = locating.find_mounts(
-            client, os.environ, note, folder=folder, agent=agent, memory=memory, root=mount_root
-        )
-        outcomes = together.check_mounts(mounts)
+    mounts = locating.find_mounts(
+        open_client(), os.environ, note, folder=folder, agent=agent, memory=memory, root=mount_root
+    )
+    outcomes = together.check_mounts(mounts)
     lines = [
         f'A save of memory "{outcome.memory}" would be accepted: its patch is {outcome.saved["patch_size"]:,} bytes.'
         for outcome in outcomes

@@ -6,8 +6,8 @@ from typing import Annotated, Literal
 
 import typer
 
-from agentkeep import connect
 from agentkeep.cli import memory_edits, memory_held, memory_history, options, saves
+from agentkeep.cli.connection import open_agent, open_client
 from agentkeep.cli.memory_history import opened
 from agentkeep.cli.output import fields, note, short, show, size, when
 from agentkeep.client.memory import Override, Status
@@ -39,16 +39,15 @@ def checkout(
     Example: agentkeep memory checkout notes --agent triage
     """
     done = []
-    with connect() as client:
-        info = client.agent(agent).info()
-        for config in [locating.one_memory(info, memory)] if folder else locating.memories_of(info, memory):
-            [mount] = locating.find_mounts(
-                client, os.environ, note, folder=folder, agent=agent, memory=config.id, root=mount_root
-            )
-            got = mount.check_out(info, config, force=force)
-            for line in checkout_notes(got, config, os.environ):
-                note(line)
-            done.append({"id": config.id, "folder": str(mount.folder), "commit": got["commit"], "stale": got["stale"]})
+    info = open_agent(agent).info()
+    for config in [locating.one_memory(info, memory)] if folder else locating.memories_of(info, memory):
+        [mount] = locating.find_mounts(
+            open_client(), os.environ, note, folder=folder, agent=agent, memory=config.id, root=mount_root
+        )
+        got = mount.check_out(info, config, force=force)
+        for line in checkout_notes(got, config, os.environ):
+            note(line)
+        done.append({"id": config.id, "folder": str(mount.folder), "commit": got["commit"], "stale": got["stale"]})
     show(as_json, {"memories": done}, "\n".join(str(each["folder"]) for each in done))
 
 
@@ -65,20 +64,18 @@ def save(
 
     Example: agentkeep memory save notes -m "Correct the release date"
     """
-    with connect() as client:
-        mounts = locating.find_mounts(
-            client, os.environ, note, folder=folder, agent=agent, memory=memory, root=mount_root
-        )
-        outcomes = together.save_mounts(mounts, message=message)
+    mounts = locating.find_mounts(
+        open_client(), os.environ, note, folder=folder, agent=agent, memory=memory, root=mount_root
+    )
+    outcomes = together.save_mounts(mounts, message=message)
     saves.finish_saves(as_json, outcomes)
 
 
 @verbs.command()
 def status(agent: options.AgentName, memory: saves.MemoryId = None, as_json: options.Json = False) -> None:
     """Show where a memory is kept, how full it is, what is not pushed, and whose lines were overridden."""
-    with connect() as client:
-        target = client.agent(agent)
-        found = {each.id: target.memory(each.id).status() for each in locating.memories_of(target.info(), memory)}
+    target = open_agent(agent)
+    found = {each.id: target.memory(each.id).status() for each in locating.memories_of(target.info(), memory)}
     text = "\n\n".join(_describe(memory_id, each) for memory_id, each in found.items())
     memories = [{"id": memory_id, **each} for memory_id, each in found.items()]
     show(as_json, {"memories": memories}, text or f'Agent "{agent}" has no memories.')
@@ -87,9 +84,8 @@ def status(agent: options.AgentName, memory: saves.MemoryId = None, as_json: opt
 @verbs.command()
 def push(agent: options.AgentName, memory: saves.MemoryId = None, as_json: options.Json = False) -> None:
     """Try again to push, as after lifting the rule by which the git host refused."""
-    with connect() as client:
-        target = opened(client, agent, memory)
-        _finish_with(as_json, agent, target.id, target.push(), embedded=client.embedded)
+    target = opened(agent, memory)
+    _finish_with(as_json, agent, target.id, target.push())
 
 
 @verbs.command()
@@ -100,8 +96,7 @@ def allow(
     as_json: options.Json = False,
 ) -> None:
     """Let a harmless threat finding pass from now on. Only the owner may."""
-    with connect() as client:
-        allowed = opened(client, agent, memory).allow(finding)
+    allowed = opened(agent, memory).allow(finding)
     text = f"Finding {finding} is allowed. To save what was held, run: agentkeep memory held retry --agent {agent}"
     show(as_json, {"allowed": allowed}, text)
 
@@ -128,13 +123,14 @@ def resolve(
     if not all(path and source for path, _, source in pairs):
         raise Invalid("--file takes a path in the memory and a file here, as in: --file notes.md=./corrected.md")
     files = dict.fromkeys(delete or ()) | {path: options.read_file(Path(source)) for path, _, source in pairs}
-    with connect() as client:
-        target = opened(client, agent, memory)
-        _finish_with(as_json, agent, target.id, target.resolve(choice, files), embedded=client.embedded)
+    target = opened(agent, memory)
+    _finish_with(as_json, agent, target.id, target.resolve(choice, files))
 
 
-def _finish_with(as_json: bool, agent: str, memory: str, found: Status, *, embedded: bool) -> None:
-    error = push_error({"state": found["state"], "reason": found["reason"]}, agent, memory, embedded=embedded)
+def _finish_with(as_json: bool, agent: str, memory: str, found: Status) -> None:
+    error = push_error(
+        {"state": found["state"], "reason": found["reason"]}, agent, memory, embedded=open_client().embedded
+    )
     show(as_json, found, "" if error else _describe(memory, found))
     if error:
         note(error.detail)

@@ -6,11 +6,10 @@ from typing import Annotated
 
 import typer
 
-from agentkeep import connect
 from agentkeep.cli import options, saves
+from agentkeep.cli.connection import open_agent, open_client
 from agentkeep.cli.memory_history import opened
 from agentkeep.cli.output import note
-from agentkeep.client.client import Client
 from agentkeep.client.memory import Memory, Saved
 from agentkeep.client.mounts.importing import notes_in
 from agentkeep.client.mounts.locating import one_memory
@@ -34,19 +33,18 @@ def revert(
 
     Example: agentkeep memory revert 3f9c2a1 --agent triage --dry-run
     """
-    with connect() as client:
-        target = opened(client, agent, memory)
-        try:
-            saved = target.revert(commit, wait=True, force=force, dry_run=dry_run)
-        except Conflict as error:
-            if error.code == "revert_conflict" and not as_json:
-                with suppress(AgentkeepError):
-                    forced = target.revert(commit, force=True, dry_run=True)
-                    note(f"With --force, this would change:\n{saves.readable(forced.get('diff')) or 'nothing'}")
-            raise
-        outcome = _pushed(client, agent, target, saved)
-        if not as_json:
-            saves.note_diffs(client, [outcome])
+    target = opened(agent, memory)
+    try:
+        saved = target.revert(commit, wait=True, force=force, dry_run=dry_run)
+    except Conflict as error:
+        if error.code == "revert_conflict" and not as_json:
+            with suppress(AgentkeepError):
+                forced = target.revert(commit, force=True, dry_run=True)
+                note(f"With --force, this would change:\n{saves.readable(forced.get('diff')) or 'nothing'}")
+        raise
+    outcome = _pushed(agent, target, saved)
+    if not as_json:
+        saves.note_diffs([outcome])
     saves.finish_saves(as_json, [outcome])
 
 
@@ -65,16 +63,15 @@ def import_notes(
     Example: agentkeep memory import ./notes --agent triage
     """
     files = notes_in(folder, note)
-    with connect() as client:
-        info = client.agent(agent).info() if dry_run else client.agent(agent).ensure()
-        target = client.agent(agent).memory(one_memory(info, memory).id)
-        saved = target.import_files(files, message=message, wait=True, force=force, dry_run=dry_run)
-        outcome = _pushed(client, agent, target, saved)
+    info = open_agent(agent).info() if dry_run else open_agent(agent).ensure()
+    target = open_agent(agent).memory(one_memory(info, memory).id)
+    saved = target.import_files(files, message=message, wait=True, force=force, dry_run=dry_run)
+    outcome = _pushed(agent, target, saved)
     saves.finish_saves(as_json, [outcome])
 
 
-def _pushed(client: Client, agent: str, memory: Memory, saved: Saved) -> Outcome:
+def _pushed(agent: str, memory: Memory, saved: Saved) -> Outcome:
     outcome = Outcome(agent, memory.id, None, saved["commit"], saved)
     if not saved.get("dry_run"):
-        await_push(client, outcome, waited=True)
+        await_push(open_client(), outcome, waited=True)
     return outcome

@@ -4,8 +4,8 @@ from typing import Annotated
 
 import typer
 
-from agentkeep import connect
 from agentkeep.cli import options, saves
+from agentkeep.cli.connection import open_client
 from agentkeep.cli.output import fields, note, show, table, when
 from agentkeep.client.memory import encode_files
 from agentkeep.client.mounts.held import HeldWork
@@ -35,8 +35,7 @@ def held(context: typer.Context, agent: options.AnyAgent = None, as_json: option
 @verbs.command("list")
 def list_held(agent: options.AnyAgent = None, as_json: options.Json = False) -> None:
     """List held changes, oldest first."""
-    with connect() as client:
-        found = HeldWork(client, agent, note).find()
+    found = HeldWork(open_client(), agent, note).find()
     rows = [
         (
             each.info["id"],
@@ -55,11 +54,10 @@ def list_held(agent: options.AnyAgent = None, as_json: options.Json = False) -> 
 @verbs.command("show")
 def show_held(held_id: HeldId, agent: options.AnyAgent = None, as_json: options.Json = False) -> None:
     """Show one held change. With --json its files are included, except those with a threat finding."""
-    with connect() as client:
-        work = HeldWork(client, agent, note)
-        [found] = work.find(held_id)
-        info = found.info
-        files = work.files(found)
+    work = HeldWork(open_client(), agent, note)
+    [found] = work.find(held_id)
+    info = found.info
+    files = work.files(found)
     about = [("Id", info["id"]), ("Agent", found.agent), ("Memory", info["memory"]), ("Run", info["run"])]
     about += [("When", when(info["created_at"])), ("Folder", found.folder)]
     lines = [f"{path}: {'deleted' if body is None else plural(len(body), 'byte')}" for path, body in files.items()]
@@ -79,11 +77,10 @@ def retry(
 
     Example: agentkeep memory held retry --agent triage
     """
-    with connect() as client:
-        work = HeldWork(client, agent, note)
-        outcomes = (work.preview if dry_run else work.retry)(work.find(held_id))
-        if not as_json:
-            saves.note_diffs(client, outcomes)
+    work = HeldWork(open_client(), agent, note)
+    outcomes = (work.preview if dry_run else work.retry)(work.find(held_id))
+    if not as_json:
+        saves.note_diffs(outcomes)
     saves.finish_saves(as_json, outcomes, "Nothing is held.")
 
 
@@ -97,9 +94,8 @@ def discard(
     """Delete a held change, on this disk and in the service."""
     if (held_id is None) != everything:
         raise Invalid("Give the id of one held change, or --all. List them with: agentkeep memory held list")
-    with connect() as client:
-        work = HeldWork(client, agent, note)
-        found = work.find(held_id)
-        for each in found:
-            work.discard(each)
+    work = HeldWork(open_client(), agent, note)
+    found = work.find(held_id)
+    for each in found:
+        work.discard(each)
     show(as_json, {"discarded": [each.info["id"] for each in found]}, f"Discarded {plural(len(found), 'held change')}.")

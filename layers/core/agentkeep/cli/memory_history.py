@@ -5,10 +5,9 @@ from typing import Annotated
 
 import typer
 
-from agentkeep import connect
 from agentkeep.cli import options, saves
+from agentkeep.cli.connection import open_agent
 from agentkeep.cli.output import harmless, note, short, show, table, when
-from agentkeep.client.client import Client
 from agentkeep.client.memory import Memory, encode_file
 from agentkeep.client.mounts.locating import one_memory
 from agentkeep.rules.encoding import decode
@@ -19,8 +18,8 @@ Under = Annotated[str | None, typer.Option("--path", metavar="PATH", help="Only 
 Limit = Annotated[int, typer.Option("--limit", "-n", min=1, metavar="N", help="At most this many.")]
 
 
-def opened(client: Client, agent: str, memory: str | None) -> Memory:
-    target = client.agent(agent)
+def opened(agent: str, memory: str | None) -> Memory:
+    target = open_agent(agent)
     return target.memory(memory or one_memory(target.info(), None).id)
 
 
@@ -33,8 +32,7 @@ def log(
     as_json: options.Json = False,
 ) -> None:
     """List a memory's commits, newest first."""
-    with connect() as client:
-        commits = opened(client, agent, memory).log(path=path, limit=limit)
+    commits = opened(agent, memory).log(path=path, limit=limit)
     rows = [
         (
             short(each["id"]),
@@ -59,14 +57,13 @@ def show_file(
 
     Example: agentkeep memory show notes.md --agent triage
     """
-    with connect() as client:
-        target = opened(client, agent, memory)
-        if path is None:
-            files = target.files(commit)
-            rows = [(f"{each['size']:,}", each["path"]) for each in files]
-            show(as_json, {"files": files}, table(["bytes", "path"], rows, "There are no files."))
-            return
-        content = target.read(path, commit)
+    target = opened(agent, memory)
+    if path is None:
+        files = target.files(commit)
+        rows = [(f"{each['size']:,}", each["path"]) for each in files]
+        show(as_json, {"files": files}, table(["bytes", "path"], rows, "There are no files."))
+        return
+    content = target.read(path, commit)
     if as_json:
         show(as_json, {"path": path, "size": len(content), **encode_file(content)}, "")
     else:
@@ -83,8 +80,7 @@ def diff(
     as_json: options.Json = False,
 ) -> None:
     """Show what a commit changed."""
-    with connect() as client:
-        found = opened(client, agent, memory).diff(commit, base=base, path=path)
+    found = opened(agent, memory).diff(commit, base=base, path=path)
     if as_json:
         show(as_json, found, "")
     else:
@@ -104,8 +100,7 @@ def search(
 
     Example: agentkeep memory search "flaky test" --agent triage
     """
-    with connect() as client:
-        found = opened(client, agent, memory).search(text, path=path, limit=limit)
+    found = opened(agent, memory).search(text, path=path, limit=limit)
     show(as_json, found, "\n".join(f"{each['path']}:{each['line']}:{each['text']}" for each in found["matches"]))
     if found["truncated"]:
         note("There are more. Raise --limit, or narrow the search with --path.")

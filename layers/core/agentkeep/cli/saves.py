@@ -7,8 +7,8 @@ from typing import Annotated, NoReturn
 
 import typer
 
+from agentkeep.cli.connection import open_agent
 from agentkeep.cli.output import note, short, show, warn
-from agentkeep.client.client import Client
 from agentkeep.client.mounts.outcome import Outcome, exit_code
 from agentkeep.errors import AgentkeepError
 
@@ -52,12 +52,12 @@ def readable(diff: str | None) -> str:
     return (diff or "").replace("\r\n", "\n").removesuffix("\n")
 
 
-def note_diffs(client: Client, outcomes: Sequence[Outcome]) -> None:
+def note_diffs(outcomes: Sequence[Outcome]) -> None:
     """Show what each commit changed, for saves whose content the user has not just written."""
     for outcome in outcomes:
         if outcome.saved and outcome.saved["changed"] and not outcome.saved.get("dry_run"):
             with suppress(AgentkeepError):  # it is saved all the same
-                note(readable(client.agent(outcome.agent).memory(outcome.memory).diff(outcome.commit)["diff"]))
+                note(readable(open_agent(outcome.agent).memory(outcome.memory).diff(outcome.commit)["diff"]))
 
 
 def finish(as_json: bool, outcomes: Sequence[Outcome], text: str) -> NoReturn:

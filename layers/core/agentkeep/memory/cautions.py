@@ -19,13 +19,10 @@ _SHARERS_NAMED = 5
 
 
 class Visibility(Record):
+    KEY = Key("visibility#{repository}", "visibility")
     repository: str
     public: bool
     until: float
-
-    @property
-    def key(self) -> Key:
-        return _visibility_key(self.repository)
 
     def expiry(self) -> float:
         return self.until
@@ -34,12 +31,9 @@ class Visibility(Record):
 class BranchUser(Record):
     """An agent that was once seen to use a branch. A reader removes the row if that is no longer so."""
 
+    KEY = Key("{branch}", "{agent_id}")
     branch: str
     agent_id: str
-
-    @property
-    def key(self) -> Key:
-        return Key(self.branch, self.agent_id)
 
 
 def about(backend: Backend, memory: Memory) -> list[str]:
@@ -84,7 +78,7 @@ def _is_public(backend: Backend, memory: Memory) -> bool:
     """GitHub is asked a few times a day. If it does not answer, there is no warning, and no failure either."""
     if (name := memory.key.repository.github) is None:
         return False
-    if known := Visibility.get(backend.table, _visibility_key(name)):
+    if known := Visibility.get(backend.table, Visibility.KEY.format(repository=name)):
         return known.public
     credential = memory.credential(backend)
     github = GitHub(backend.settings.github_api_url, credential.token if credential else None, _API_TIMEOUT_SECONDS)
@@ -104,7 +98,3 @@ def _user(memory: Memory) -> BranchUser:
 
 def _partition(key: MirrorKey) -> str:
     return f"branch#{key.repository.digest}#{hashlib.sha256(key.branch.encode()).hexdigest()[:24]}"
-
-
-def _visibility_key(name: str) -> Key:
-    return Key(f"visibility#{name}", "visibility")

@@ -41,13 +41,10 @@ class OverrideList(Value):
 class Acknowledged(Record):
     """How many of a mirror's rows of overrides an agent has been told of."""
 
+    KEY = Key("{partition}", "acknowledged#{mirror}")
     partition: str
     mirror: str
     rows: int = 0
-
-    @property
-    def key(self) -> Key:
-        return Key(self.partition, f"acknowledged#{self.mirror}")
 
 
 def newest(backend: Backend, memory: Memory, mirror: Mirror) -> list[OverrideView]:

@@ -17,12 +17,9 @@ MAX_ALLOWED = 5000
 
 
 class Allowances(Record):
+    KEY = Key("{partition}", "allowed")
     partition: str
     findings: tuple[str, ...] = ()
-
-    @property
-    def key(self) -> Key:
-        return Key(self.partition, "allowed")
 
 
 class Allowed(Value):
