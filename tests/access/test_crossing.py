@@ -20,8 +20,8 @@ BODIES = {
     "hold_change": {"base": None, "files": wire({"mine.md": "Mine.\n"}), "memory": "default", "reason": "Mine."},
     "put_checkpoint": {"base": None, "files": wire({"mine.md": "Mine.\n"}), "memory": "default"},
 }
-# Two make the caller's own held change under that id; the last takes an unknown lease as one that has ended.
-HARMLESS = ("put_checkpoint", "hold_change", "release_lease")
+# Two make the caller's own held change under that id; the last two take an unknown lease as one that has ended.
+HARMLESS = ("put_checkpoint", "hold_change", "decide_save", "release_lease")
 
 
 @pytest.fixture

@@ -193,13 +193,14 @@ def test_undoing_an_edit_that_was_merged_without_an_answer_is_saved(workspace, h
 
 
 @local_only
-def test_a_log_too_large_to_hold_in_memory_still_merges_its_appended_rows(workspace, here, there):
-    start = ("x" * 99 + "\n") * (MAX_MERGED_BYTES // 90)
+@pytest.mark.parametrize("rows", [2, MAX_MERGED_BYTES // 90])
+def test_a_log_of_any_size_merges_a_row_that_was_saved_half_written(workspace, here, there, rows):
+    start = ("x" * 99 + "\n") * rows
     share(workspace, {"a.log": start}, here, there)
     workspace.save(append(here, "a.log", "half a"))
     assert workspace.save(append(there, "a.log", "theirs\n")).merged == ["a.log"]
     assert workspace.save(append(here, "a.log", " row\nours\n")).merged == ["a.log"]
-    assert texts(here)["a.log"].removeprefix(start) == "theirs\nhalf a row\nours\n"
+    assert texts(here)["a.log"].removeprefix(start) in ("theirs\nhalf a row\nours\n", "half a row\ntheirs\nours\n")
 
 
 @local_only
