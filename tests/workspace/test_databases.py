@@ -191,3 +191,14 @@ def test_one_changed_row_stores_a_few_pages_wherever_it_is(workspace, here, ther
             assert 0 < workspace.save(here).stored_bytes < 32_000
     workspace.restore(there)
     assert (there / "a.db").read_bytes() == (here / "a.db").read_bytes()
+
+
+@local_only
+def test_saving_a_row_fetches_the_lists_of_a_databases_chunks_together(client, workspace, here, monkeypatch):
+    workspace.save(make_database(here / "a.db", rows=3000, row_bytes=3000, seed=0).parent)
+    with program(here / "a.db") as tell:
+        tell(INSERT)
+    download, fetched = client.transport.download, []
+    monkeypatch.setattr(client.transport, "download", lambda url, *rest: fetched.append(url) or download(url, *rest))
+    assert workspace.save(here).changed
+    assert len(fetched) <= 4

@@ -86,7 +86,8 @@ def _write_chunked(packer: Packer, blocks: Iterable[bytes], database_bytes: int 
             lists = _cut_list(packer.add_each(_cut(hashed), _GROUP_BYTES // _USUAL_CHUNK_BYTES))
         else:
             chunk_bytes = next(length for most, length in _DATABASE_CHUNK_BYTES if database_bytes <= most)
-            refs = packer.add_each(_cut_at_pages(hashed, chunk_bytes), _GROUP_BYTES // chunk_bytes)
+            # All chunks come first, so that the many short lists lie together, and one request fetches them.
+            refs = list(packer.add_each(_cut_at_pages(hashed, chunk_bytes), _GROUP_BYTES // chunk_bytes))
             # A commit rewrites the top page and a few lists, which is least when lists are about half its length.
             lists = groups(refs, max(1 << math.isqrt(database_bytes // chunk_bytes // 8).bit_length(), 16))
         pages = [packer.add(encode_page("chunks", each)) for each in lists]
