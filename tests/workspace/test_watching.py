@@ -123,3 +123,11 @@ def test_with_no_watches_to_be_had_it_says_so_and_scans(
             write(here, {"a/b": text})
             eventually(is_stored)
     assert [(advice in note, "scanned" in note) for note in told] == [(True, True)]
+
+
+def test_without_its_package_for_events_it_says_so_and_scans(here, told, watching, is_stored, monkeypatch):
+    monkeypatch.setitem(sys.modules, "inotify_simple", None)
+    with watching():
+        write(here, {"a": "1"})
+        eventually(is_stored)
+    assert ["inotify-simple is missing" in note for note in told] == [True]

@@ -42,10 +42,12 @@ class Events:
     def __init__(self) -> None:
         if sys.platform != "linux":
             raise NoEvents("file events are used only on Linux")
-        from inotify_simple import INotify, flags
-
         try:
+            from inotify_simple import INotify, flags
+
             self._inotify = INotify(nonblocking=True)
+        except ImportError:
+            raise NoEvents("the package inotify-simple is missing; install agentkeep again") from None
         except OSError as error:
             raise NoEvents(_cause(error)) from None
         self._flags = flags
