@@ -11,7 +11,7 @@ from functools import cache
 from typing import NamedTuple
 
 from agentkeep.rules.placeholders import has_marker, is_predictable, names_a_password
-from agentkeep.rules.terminal import View, views
+from agentkeep.rules.terminal import MappedText, views
 
 _ESCAPES = (r"\\[bfnrteE]", "%[0-9A-F]{2}", r"\\x[0-9a-fA-F]{2}", r"\\u00[01][0-9a-fA-F]", r"\\0[0-7]{2}")
 # Where escape sequences were taken out, a token may touch other words. These let it match, for `_candidates` to judge.
@@ -210,7 +210,7 @@ def find_lookalikes(content: bytes) -> Iterator[tuple[int, int]]:
         yield view.original(match.start("secret")), view.original(match.end("secret") - 1) + 1
 
 
-def _candidates(content: bytes) -> Iterator[tuple[_Format, View, re.Match[bytes]]]:
+def _candidates(content: bytes) -> Iterator[tuple[_Format, MappedText, re.Match[bytes]]]:
     """Each match of a format that starts and ends where the format requires, or at an escape sequence."""
     for view in views(content):
         lowered, words = view.text.lower(), _long_words(view.text)

@@ -31,7 +31,7 @@ _SEQUENCES = re.compile(f"(?:{'|'.join(_FORMS)}){{1,64}}".encode())
 
 
 @dataclass(frozen=True)
-class View:
+class MappedText:
     """A text with its escape sequences replaced, which can map a position back to the original."""
 
     text: bytes
@@ -47,13 +47,13 @@ class View:
         return self.cuts[index - 1] if index else 0
 
 
-def views(content: bytes) -> Iterator[View]:
+def views(content: bytes) -> Iterator[MappedText]:
     """The text as it is; then with a space for each escape sequence; then with none, as a terminal shows it.
 
     A secret may lie inside a sequence (a hyperlink), between two (a colour), or around some (a part that grep marked).
     No sequence holds a line break, so all have the same lines.
     """
-    yield View(content)
+    yield MappedText(content)
     starts, ends = array("q"), array("q")
     position = 0
     while (found := _START.search(content, position)) and (sequence := _SEQUENCES.match(content, found.start())):
@@ -68,4 +68,4 @@ def views(content: bytes) -> Iterator[View]:
             cuts.append(len(text))
             shifts.append(end - len(text))
             position = end
-        yield View(bytes(text) + content[position:], cuts, shifts)
+        yield MappedText(bytes(text) + content[position:], cuts, shifts)

@@ -30,7 +30,7 @@ from agentkeep.snapshots.unsettled import TOP, bounded
 from agentkeep.stores.table import ANY, PRESENT, Write
 from agentkeep.stores.work import Job, wake
 from agentkeep.workspace import leases
-from agentkeep.workspace.records import Head, Lease, Outcome, Pin, Snapshot
+from agentkeep.workspace.records import Head, Lease, Pin, SaveOutcome, Snapshot
 from agentkeep.workspace.service import Workspace
 
 MAX_MESSAGE_CHARACTERS = 500
@@ -128,7 +128,7 @@ class Edit(Editor):
         self._draft = draft
         self._head = head
         self._written: set[str] = set()
-        self.outcome: Outcome | None = None
+        self.outcome: SaveOutcome | None = None
         """What the snapshot is to tell a client that asks after its save."""
         self._unsettled = set(self.onto.unsettled if self.onto else ())
 

@@ -12,7 +12,7 @@ from pydantic import Field
 from agentkeep.stores.records import Value
 from agentkeep.stores.table import ANY, PRESENT, ConditionFailed, Write
 from agentkeep.workspace import leases
-from agentkeep.workspace.records import OUTCOME_DAYS, Lease, Outcome, Snapshot, key_of
+from agentkeep.workspace.records import OUTCOME_DAYS, Lease, SaveOutcome, Snapshot, key_of
 from agentkeep.workspace.service import Workspace
 
 
@@ -25,7 +25,7 @@ class Landed(Value):
     conflicts: dict[str, str] = Field(default_factory=dict)
 
     @classmethod
-    def of(cls, snapshot: str | None, outcome: Outcome) -> "Landed":
+    def of(cls, snapshot: str | None, outcome: SaveOutcome) -> "Landed":
         return cls(snapshot=snapshot, **outcome.model_dump(exclude={"lease", "follows"}))
 
 

@@ -23,7 +23,7 @@ def snapshot_key(agent_id: str, snapshot_id: str) -> Key:
     return key_of(agent_id, "snapshot", snapshot_id.zfill(12))
 
 
-class Outcome(Value):
+class SaveOutcome(Value):
     """What became of a client's save, kept for a client that may not have heard the answer.
 
     The save ran under `lease`. `follows` is the lease of the same folder's save before, whose answer it did hear.
@@ -53,7 +53,7 @@ class Snapshot(Record):
     source: str
     message: str | None = None
     added_bytes: int
-    outcome: Outcome | None = None
+    outcome: SaveOutcome | None = None
     unsettled: list[str] = Field(default_factory=list)
     """The folders that never held still while they were saved, spelt as answers spell paths."""
 
@@ -88,7 +88,7 @@ class Lease(Record):
     packs: int = 0
     uploaded_bytes: int = 0
     last_sha256: str | None = None
-    outcome: Outcome | None = None
+    outcome: SaveOutcome | None = None
 
     @property
     def key(self) -> Key:

@@ -21,7 +21,7 @@ from agentkeep.workspace import leases
 from agentkeep.workspace.draft import MAX_MESSAGE_CHARACTERS, Draft, drafting
 from agentkeep.workspace.liveness import Live, blobs_of, ranges_of
 from agentkeep.workspace.merging import Merge, deletes_most
-from agentkeep.workspace.records import Lease, Outcome, Snapshot
+from agentkeep.workspace.records import Lease, SaveOutcome, Snapshot
 from agentkeep.workspace.service import Workspace
 
 MAX_BLOBS = 2_000_000
@@ -120,7 +120,7 @@ def _attempt(
         merge.kept += [change.path for change in changes if change.after is None and edit.lookup(change.path)]
     merge.apply([change for change in changes if change.after] if expired or many else changes)
     edit.mark(unsettled=_checked_marks(options.unsettled), settled=_checked_marks(options.settled))
-    edit.outcome = Outcome(
+    edit.outcome = SaveOutcome(
         lease=draft.adopted[0].id,
         follows=options.follows,
         deletions_held=bool(many),

@@ -14,8 +14,8 @@ from contextlib import closing, suppress
 from agentkeep.client.workspace import databases, reading, small_files, stamps, workers
 from agentkeep.client.workspace.context import FolderContext
 from agentkeep.client.workspace.stamps import StampedEntry
-from agentkeep.client.workspace.survey import IGNORE_FILE, Difference, Survey
-from agentkeep.client.workspace.upload import Upload
+from agentkeep.client.workspace.survey import IGNORE_FILE, StatChange, Survey
+from agentkeep.client.workspace.upload import PackUpload
 from agentkeep.snapshots.changes import check_count
 from agentkeep.snapshots.entries import join, same
 from agentkeep.snapshots.parallel import groups
@@ -29,16 +29,16 @@ _FILES_AHEAD = 128
 class Capture:
     """Reads what differs into the outgoing save. `failed` gets the paths that cannot be read, with reasons."""
 
-    def __init__(self, context: FolderContext, survey: Survey, upload: Upload, failed: dict[str, str]) -> None:
+    def __init__(self, context: FolderContext, survey: Survey, upload: PackUpload, failed: dict[str, str]) -> None:
         self._folder, self._state = context.folder, context.state
         self._survey, self._upload, self._failed = survey, upload, failed
         self._busy_folders: set[str] = set()
         self._repositories: set[str] = set()
         self._deleted: set[str] = set()
-        self.unsteady: dict[str, Difference] = {}
+        self.unsteady: dict[str, StatChange] = {}
         self.unsettled: set[str] = set()
 
-    def run(self, differences: list[Difference], changed_since: Callable[[], Collection[str] | None]) -> None:
+    def run(self, differences: list[StatChange], changed_since: Callable[[], Collection[str] | None]) -> None:
         """Take in the `differences`, and what follows them. `changed_since` names those paths, if file events can."""
         self._take(differences)
         if not self._busy_folders:
@@ -56,12 +56,12 @@ class Capture:
                 return
             self._take(moved)
 
-    def _disturbed(self, later: list[Difference]) -> tuple[list[Difference], set[str]]:
+    def _disturbed(self, later: list[StatChange]) -> tuple[list[StatChange], set[str]]:
         """What to read again, and the folders that did not hold still. Each of the top folders is judged by itself.
 
         A database's copy is of one moment whatever happens to it, and so is a log, if it is the only one that grows.
         """
-        parts: dict[str, list[Difference]] = defaultdict(list)
+        parts: dict[str, list[StatChange]] = defaultdict(list)
         for each in (self.unsteady | {each.path: each for each in later}).values():
             is_left = each.path in self._failed or each.path.rpartition("/")[2] == IGNORE_FILE
             if not is_left and self._survey.repositories.of(each.path) not in self._repositories:
@@ -74,15 +74,15 @@ class Capture:
                 busy |= {each.path.rpartition("/")[0] for each in changes}
         return moved, busy
 
-    def _only_grew(self, each: Difference) -> bool:
+    def _only_grew(self, each: StatChange) -> bool:
         return each.path not in self.unsteady and stamps.grew(each.was or "", each.stamp or "")
 
-    def _is_database_change(self, each: Difference) -> bool:
+    def _is_database_change(self, each: StatChange) -> bool:
         with suppress(OSError):
             return each.is_file and each.was is not None and databases.is_database(self._folder, each.path)
         return False
 
-    def _take(self, differences: list[Difference]) -> None:
+    def _take(self, differences: list[StatChange]) -> None:
         repository_of = self._survey.repositories.of
         tops = {top for each in differences if (top := repository_of(each.path)) is not None}
         self._read_all([each for each in differences if repository_of(each.path) is None] if tops else differences)
@@ -100,10 +100,10 @@ class Capture:
         survey, objects = self._survey, join(top, "objects")
         info, packs, packed_refs = join(objects, "info"), join(objects, "pack"), join(top, "packed-refs")
 
-        def names() -> Iterable[Difference]:
+        def names() -> Iterable[StatChange]:
             return survey.below(top, lambda path: path != objects and survey.repositories.at_or_above(path) == top)
 
-        steps: list[Callable[[], Iterable[Difference]]] = [
+        steps: list[Callable[[], Iterable[StatChange]]] = [
             names,
             # An index or a list of reftables can name a file that is newer than the first listing.
             lambda: (each for each in names() if each.path == packed_refs or None in (each.was, each.stamp)),
@@ -117,10 +117,10 @@ class Capture:
             sound &= self._read_all(differences) and (step is names or all(each.stamp for each in differences))
         return sound
 
-    def _read_all(self, differences: Sequence[Difference]) -> bool:
+    def _read_all(self, differences: Sequence[StatChange]) -> bool:
         """Put differences into the outgoing save. Return whether every file was still there to be read."""
         check_count(len(differences))
-        files: list[Difference] = []
+        files: list[StatChange] = []
         for each in differences:
             if not each.is_file:
                 self._put(each, StampedEntry(each.entry, each.stamp or "") if each.entry else None)
@@ -143,7 +143,7 @@ class Capture:
             whole &= all([self._read(each) for each in group])  # noqa: C419 (every file is read)
         return whole
 
-    def _read_in_workers(self, files: list[Difference]) -> list[Difference]:
+    def _read_in_workers(self, files: list[StatChange]) -> list[StatChange]:
         """Have workers read the small files, if there are very many. Return those that are left."""
         small = [each for each in files if each.size <= workers.SMALL_BYTES]
         if not workers.are_worthwhile(len(small)):
@@ -158,7 +158,7 @@ class Capture:
                     left.append(file)
         return left
 
-    def _is_as_stored(self, suspect: Difference) -> bool:
+    def _is_as_stored(self, suspect: StatChange) -> bool:
         """Whether a file that kept its stamp has kept its content too. Finding that out takes no request."""
         path, known = suspect.path, self._state.index.get(suspect.path)
         if path in self.unsteady or known.stamp != suspect.stamp:
@@ -179,7 +179,7 @@ class Capture:
             self._state.outgoing.put(path, known.base, read.found)
         return True
 
-    def _read(self, file: Difference) -> bool:
+    def _read(self, file: StatChange) -> bool:
         path, upload = file.path, self._upload
         upload.prepare(file)
         try:
@@ -194,7 +194,7 @@ class Capture:
             self.unsteady[path] = file
         return True
 
-    def _put(self, each: Difference, found: StampedEntry | None) -> None:
+    def _put(self, each: StatChange, found: StampedEntry | None) -> None:
         is_new = each.was is None and each.path not in self._deleted
         base = None if is_new else self._state.index.get(each.path).base
         self._state.outgoing.put(each.path, base, found, resend=self._upload.repair and each.is_file)
@@ -204,7 +204,7 @@ class Capture:
             self._deleted.add(each.path)
 
 
-def _is_folder_time(each: Difference) -> bool:
+def _is_folder_time(each: StatChange) -> bool:
     """Whether a folder is as it was, but for the time that every passing file moves."""
     if each.entry is None or each.entry.kind != "folder" or each.was is None:
         return False

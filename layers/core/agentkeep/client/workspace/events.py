@@ -33,7 +33,7 @@ class Changes:
     """Files that were opened, for reading or writing, more often than closed."""
 
 
-class Events:
+class FileEvents:
     """Linux's inotify, on each folder that `watch` is given. A thread drains it, since its queue is short.
 
     Raises `NoEvents`. If it later runs out of watches, `trouble` says so, and no answer is complete from then on.

@@ -15,7 +15,7 @@ _MOST_PATHS = 2000
 """Past this many, comparing the whole snapshot with the index is as quick."""
 
 
-class Follower:
+class SnapshotFollower:
     """Remembers the `snapshot` that the folder has all of, but for the paths that wait in its index."""
 
     def __init__(self) -> None:

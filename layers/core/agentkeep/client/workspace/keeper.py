@@ -8,12 +8,12 @@ from dataclasses import asdict
 from typing import Any
 
 from agentkeep.client.workspace.context import FolderContext
-from agentkeep.client.workspace.follower import Follower
+from agentkeep.client.workspace.follower import SnapshotFollower
 from agentkeep.client.workspace.policy import RestorePolicy
 from agentkeep.client.workspace.remote import RemoteWorkspace
 from agentkeep.client.workspace.reports import Restored, Saved
 from agentkeep.client.workspace.restore import Restore
-from agentkeep.client.workspace.save import HELD, Save, SaveOptions, Scope
+from agentkeep.client.workspace.save import HELD, Save, SaveOptions, SaveScope
 from agentkeep.client.workspace.watcher import Watcher
 from agentkeep.errors import AgentkeepError, Conflict, Forbidden, NotFound, Unauthorized
 
@@ -34,7 +34,7 @@ class Keeper:
 
     def __init__(self, remote: RemoteWorkspace, context: OpenContext, report: Callable[[str], None]) -> None:
         self._remote, self._context, self._report = remote, context, report
-        self._follower = Follower()
+        self._follower = SnapshotFollower()
         self._revision: str | None = None
         self._held: set[str] = set()
         self._told: set[str] = set()
@@ -96,7 +96,7 @@ class Keeper:
         follower = self._follower
         self._remote.refresh()
         with self._context() as context:
-            scope = watcher.scope(context, self._held) if watcher else Scope(held=self._held)
+            scope = watcher.scope(context, self._held) if watcher else SaveScope(held=self._held)
             if context.state.header.revision != self._revision:
                 follower.forget()  # another process has been here, or the last step failed
             self._revision = None

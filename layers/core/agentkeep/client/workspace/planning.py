@@ -13,7 +13,7 @@ from agentkeep.client.workspace.policy import RestorePolicy, Step, step_for
 from agentkeep.client.workspace.remote import Lease
 from agentkeep.client.workspace.reports import Restored
 from agentkeep.client.workspace.repositories import Repositories
-from agentkeep.client.workspace.scan import Found, Listing, Scanner
+from agentkeep.client.workspace.scan import FolderListing, Found, Scanner
 from agentkeep.client.workspace.stamps import StampedEntry, stamped_folder
 from agentkeep.client.workspace.state.index import UNKNOWN, Known
 from agentkeep.errors import Corrupt
@@ -61,7 +61,7 @@ class Obstacles:
 
 
 @dataclass
-class Plan:
+class RestorePlan:
     """The work of a restore. Files that are simply new go straight to the state, so that memory does not hold them."""
 
     steps: dict[str, Step] = field(default_factory=dict)
@@ -77,7 +77,7 @@ class Plan:
     leftovers: list[str] = field(default_factory=list)
 
 
-class Planner:
+class RestorePlanner:
     """Makes the plan of one restore. Where the disk is right already, it only has that remembered."""
 
     def __init__(
@@ -88,9 +88,9 @@ class Planner:
         self._scanner = Scanner(context.folder, context.excluded)
         self._repositories = Repositories(lambda path: lease.tree.lookup(path) is not None)
         self._absent: set[str] = set()
-        self._plan = Plan(leftovers=self._scanner.leftovers)
+        self._plan = RestorePlan(leftovers=self._scanner.leftovers)
 
-    def plan(self, tops: Sequence[str], remember: Remember, *, rewind: bool) -> Plan:
+    def plan(self, tops: Sequence[str], remember: Remember, *, rewind: bool) -> RestorePlan:
         """The plan for what lies at and below `tops`, or without any for everything."""
         for parent, wanted, known in self._groups(tops):
             if rewind:  # what only the base has was never in this folder, or has been removed by an earlier rewind
@@ -151,7 +151,7 @@ class Planner:
         if parent in self._scanner.failed:
             self._obstacles.note(parent, OSError(0, self._scanner.failed[parent]))
             return
-        listing = listing or Listing(None)
+        listing = listing or FolderListing(None)
         owners = {side: join(parent, owner) for owner, sides in listing.side_files.items() for side in sides}
         for name in names:
             path, entry = join(parent, name), wanted[name]

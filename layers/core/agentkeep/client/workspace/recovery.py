@@ -13,7 +13,7 @@ from agentkeep.client.workspace.remote import RemoteWorkspace
 from agentkeep.client.workspace.scan import is_temporary
 from agentkeep.client.workspace.stamps import StampedEntry, stamp_of
 from agentkeep.client.workspace.state.database import FolderState
-from agentkeep.client.workspace.state.incoming import Rename, UnfinishedFolder
+from agentkeep.client.workspace.state.incoming import PendingRename, UnfinishedFolder
 from agentkeep.snapshots.entries import Entry, same, unquote
 
 
@@ -84,7 +84,7 @@ def after_restore(folder: Folder, state: FolderState) -> None:
     state.commit()
 
 
-def _arrived(folder: Folder, path: str, entry: Entry, rename: Rename | None) -> bool:
+def _arrived(folder: Folder, path: str, entry: Entry, rename: PendingRename | None) -> bool:
     """Whether the restore put this entry in place, whatever was done to the file since."""
     status = folder.status(path)
     if rename:

@@ -7,7 +7,7 @@ from itertools import tee
 from agentkeep.client.workspace import small_files, workers
 from agentkeep.client.workspace.context import FolderContext
 from agentkeep.client.workspace.guard import Guard, InTheWay
-from agentkeep.client.workspace.planning import Obstacles, Plan, Planner
+from agentkeep.client.workspace.planning import Obstacles, RestorePlan, RestorePlanner
 from agentkeep.client.workspace.policy import RestorePolicy
 from agentkeep.client.workspace.remote import Lease
 from agentkeep.client.workspace.reports import Restored
@@ -51,7 +51,7 @@ class Restore:
         """Restore. `covers_all` says that nothing has changed outside `paths`."""
         pages, header = self._state.pages(self._lease.reader), self._state.header
         self._lease.cache_pages(pages)
-        planner = Planner(self._context, self._lease, self._policy, self._guard, self._obstacles)
+        planner = RestorePlanner(self._context, self._lease, self._policy, self._guard, self._obstacles)
         plan = planner.plan(self._paths, self._remember, rewind=self._rewind)
         if not self._paths:
             pages.drop_unused()
@@ -66,7 +66,7 @@ class Restore:
         self._state.commit()
         return self.report
 
-    def _carry_out(self, plan: Plan) -> None:
+    def _carry_out(self, plan: RestorePlan) -> None:
         writer = Writer(self._context.folder, self._state, plan.here, self._guard)
         folders = self._announce(plan)
         try:
@@ -86,7 +86,7 @@ class Restore:
         self.report.written.sort()
         self.report.removed.sort()
 
-    def _announce(self, plan: Plan) -> list[UnfinishedFolder]:
+    def _announce(self, plan: RestorePlan) -> list[UnfinishedFolder]:
         """Put on record what is about to change. Return the folders whose mode or time must be set, inside out."""
         incoming, header, folders = self._state.incoming, self._state.header, []
         for path in sorted({*plan.touched, *plan.wanted} - {""}, reverse=True):
@@ -105,7 +105,7 @@ class Restore:
             self._state.commit()
         return folders
 
-    def _folder_here(self, plan: Plan, path: str) -> Entry | None:
+    def _folder_here(self, plan: RestorePlan, path: str) -> Entry | None:
         if here := plan.here.get(path):
             return here.entry if here.entry.kind == "folder" else None
         if path not in plan.wanted:  # the plan had no need to look at it
@@ -115,7 +115,7 @@ class Restore:
                     return entries.folder(status.st_mode, status.st_mtime_ns)
         return None
 
-    def _clear(self, plan: Plan, writer: Writer) -> None:
+    def _clear(self, plan: RestorePlan, writer: Writer) -> None:
         """Take away what is not wanted, or is of the wrong kind, from the inside out."""
         for path in set(plan.leftovers):
             with self._attempt(path):
@@ -157,7 +157,7 @@ class Restore:
         else:
             raise InTheWay("it holds agentkeep's own state")
 
-    def _make_folders(self, plan: Plan, writer: Writer) -> None:
+    def _make_folders(self, plan: RestorePlan, writer: Writer) -> None:
         for path in sorted(plan.steps):
             wanted = plan.wanted.get(path)
             if wanted and wanted.kind == "folder" and not self._obstacles.block(path):
@@ -166,7 +166,7 @@ class Restore:
                         writer.make_folder(path, wanted)
                     self._remember(path, stamped_folder(wanted))
 
-    def _write_files(self, plan: Plan, writer: Writer) -> None:
+    def _write_files(self, plan: RestorePlan, writer: Writer) -> None:
         self._total, touched_up = plan.new_bytes, set()
         for path, wanted in plan.wanted.items():
             if wanted.kind != "file" or self._obstacles.block(path):
@@ -193,7 +193,7 @@ class Restore:
                 self._obstacles.note(path, error)
         self.report.fetched_bytes = self._done
 
-    def _write_in_workers(self, due: Iterable[tuple[str, Entry]], plan: Plan) -> list[tuple[str, Entry]]:
+    def _write_in_workers(self, due: Iterable[tuple[str, Entry]], plan: RestorePlan) -> list[tuple[str, Entry]]:
         """Have workers write the files that are small and new. Return those that are left."""
         left: list[tuple[str, Entry]] = []
 
@@ -224,7 +224,7 @@ class Restore:
         if len(self.report.written) % _FILES_PER_COMMIT == 0:
             self._state.commit(sync=False)
 
-    def _finish_folders(self, plan: Plan, folders: list[UnfinishedFolder], writer: Writer) -> None:
+    def _finish_folders(self, plan: RestorePlan, folders: list[UnfinishedFolder], writer: Writer) -> None:
         """Set folders' modes and times, from the inside out: writing moves a time, and a mode may forbid it."""
         for path, entry, old_mode, wanted in folders:
             is_left = wanted and self._obstacles.block(path)

@@ -11,7 +11,7 @@ from agentkeep.client.workspace.context import FolderContext
 from agentkeep.client.workspace.reports import Saved
 from agentkeep.client.workspace.scan import Scanner
 from agentkeep.client.workspace.survey import IGNORE_FILE, Survey
-from agentkeep.client.workspace.upload import Upload
+from agentkeep.client.workspace.upload import PackUpload
 from agentkeep.snapshots import unsettled
 from agentkeep.snapshots.changes import check_count
 from agentkeep.snapshots.entries import quote, unquote
@@ -29,7 +29,7 @@ class SaveOptions:
 
 
 @dataclass(frozen=True)
-class Scope:
+class SaveScope:
     """Where a save looks. By default that is everywhere; a watcher knows better."""
 
     paths: Collection[str] | None = None
@@ -42,13 +42,13 @@ class Scope:
     before_listing: Callable[[str, int], None] | None = None
 
 
-EVERYWHERE = Scope()
+EVERYWHERE = SaveScope()
 
 
 class Save:
     """One save. After `run`, `onto` is the snapshot that it was applied to, and `sent` the paths that it changed."""
 
-    def __init__(self, context: FolderContext, options: SaveOptions, scope: Scope = EVERYWHERE) -> None:
+    def __init__(self, context: FolderContext, options: SaveOptions, scope: SaveScope = EVERYWHERE) -> None:
         self._context, self._state, self._outgoing = context, context.state, context.state.outgoing
         self._options, self._scope = options, scope
         self.report = Saved(context.remote.head, conflicts=dict(context.unheard_conflicts))
@@ -57,7 +57,7 @@ class Save:
 
     def run(self) -> Saved:
         self.report.conflicts |= aside.reclaim(self._context.folder, self._state)
-        with Upload(self._context, repair=self._options.repair) as upload:
+        with PackUpload(self._context, repair=self._options.repair) as upload:
             self._take_in(upload)
             check_count(count := self._outgoing.count())
             settled = self._settled()
@@ -70,7 +70,7 @@ class Save:
         self.report.two_writers = sorted(filter(self._is_database, self.report.conflicts))
         return self.report
 
-    def _take_in(self, upload: Upload) -> None:
+    def _take_in(self, upload: PackUpload) -> None:
         context, scope, report = self._context, self._scope, self.report
         scanner = Scanner(context.folder, context.excluded, before_listing=scope.before_listing)
         suspects = self._state.index.doubtful() if scope.suspects is None else scope.suspects
@@ -97,7 +97,7 @@ class Save:
     def _is_only_held(self) -> bool:
         return all(gone and path in self._scope.held for path, _, gone in self._outgoing.verbs())
 
-    def _commit(self, upload: Upload, count: int, settled: list[str]) -> dict[str, Any]:
+    def _commit(self, upload: PackUpload, count: int, settled: list[str]) -> dict[str, Any]:
         header = self._state.header
         listed = upload.finish(self._outgoing.encoded(), count)
         header.sending = upload.lease.id

@@ -23,7 +23,7 @@ Found = tuple[os.stat_result, Stamp]
 
 
 @dataclass
-class Listing:
+class FolderListing:
     """What one folder holds, by name. It speaks for the names `asked`, or if that is None for all.
 
     `unseen` names are there, or may be, but cannot be saved. `side_files` maps a database to the `-wal`, `-shm` and
@@ -55,9 +55,9 @@ class Scanner:
     listed_at: int = 0
     """When the last listing was complete, by `time.monotonic_ns`."""
 
-    def listing(self, parent: str, only: Collection[str] | None = None) -> Listing | None:
+    def listing(self, parent: str, only: Collection[str] | None = None) -> FolderListing | None:
         """A folder's content, or at least the names in `only`. None if it is gone or cannot be read."""
-        listing = Listing(_with_side_files(only) if only is not None and len(only) <= _FEW_NAMES else None)
+        listing = FolderListing(_with_side_files(only) if only is not None and len(only) <= _FEW_NAMES else None)
         try:
             directory = self.folder.directory(parent)
             if self.before_listing:
@@ -90,7 +90,7 @@ class Scanner:
             return entries.link(os.readlink(name, dir_fd=directory), mtime_ns)
         return Entry("file", kept_mode(status.st_mode), mtime_ns, status.st_size)
 
-    def _look_at(self, parent: str, directory: int, names: Collection[str], listing: Listing) -> None:
+    def _look_at(self, parent: str, directory: int, names: Collection[str], listing: FolderListing) -> None:
         excluded = {name for above, _, name in (path.rpartition("/") for path in self.excluded) if above == parent}
         for name in names:
             try:
@@ -114,7 +114,7 @@ class Scanner:
                 self.leftovers.append(join(parent, name))
         listing.unseen |= excluded
 
-    def _fold_in(self, parent: str, name: str, listing: Listing) -> None:
+    def _fold_in(self, parent: str, name: str, listing: FolderListing) -> None:
         """Count a file as part of the database that it is named after, if there is one."""
         owner = name.rpartition("-")[0]
         if not all(each in listing.found and stat.S_ISREG(listing.found[each][0].st_mode) for each in (name, owner)):

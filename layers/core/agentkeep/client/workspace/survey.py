@@ -9,7 +9,7 @@ from typing import NamedTuple
 from agentkeep.client.workspace import stamps
 from agentkeep.client.workspace.context import FolderContext
 from agentkeep.client.workspace.repositories import Repositories
-from agentkeep.client.workspace.scan import Found, Listing, Scanner
+from agentkeep.client.workspace.scan import FolderListing, Found, Scanner
 from agentkeep.client.workspace.stamps import Stamp
 from agentkeep.snapshots.entries import Entry, join, parents, path_problem
 
@@ -19,7 +19,7 @@ Enter = Callable[[str], bool]
 """Says whether to look into a folder."""
 
 
-class Difference(NamedTuple):
+class StatChange(NamedTuple):
     """A path whose `stamp` is not what it `was`, or cannot be trusted. Either is None where there is nothing."""
 
     path: str
@@ -54,27 +54,27 @@ class Survey:
         self.ignored: set[str] = set()
         self.ignored_but_saved: set[str] = set()
 
-    def below(self, top: str, enter: Enter = lambda path: True) -> Iterator[Difference]:
+    def below(self, top: str, enter: Enter = lambda path: True) -> Iterator[StatChange]:
         """All that differs below a folder."""
         return self._walk(top, None, enter)
 
-    def at(self, paths: Collection[str]) -> Iterator[Difference]:
+    def at(self, paths: Collection[str]) -> Iterator[StatChange]:
         """All that differs at and below some paths, and the times of the folders that hold them."""
         tops = {path for path in paths if not any(each in paths or each in self._excluded for each in parents(path))}
         holders = {path.rpartition("/")[0] for path in tops} - {""}
         for parent, names in sorted(_by_folder(tops | holders).items()):
             yield from self._walk(parent, names, lambda path: not tops.isdisjoint([path, *parents(path)]))
 
-    def again(self, folders: Collection[str]) -> Iterator[Difference]:
+    def again(self, folders: Collection[str]) -> Iterator[StatChange]:
         """What differs by now in these folders, and in any other whose list of names has changed since it was seen."""
         stirred = {*folders, "", *(path for path, stamp in self._folders.items() if self._folder_stamp(path) != stamp)}
         for parent in sorted(stirred):
             if not parent or parent in self._folders:
                 yield from self._walk(parent, None, lambda path: path not in self._folders)
 
-    def gone(self, path: str, was: Stamp) -> Iterator[Difference]:
+    def gone(self, path: str, was: Stamp) -> Iterator[StatChange]:
         """The deletion of a path, and of all that was below it."""
-        yield Difference(path, was, None)
+        yield StatChange(path, was, None)
         yield from self._gone_below(path)
 
     def trust(self, path: str) -> None:
@@ -83,7 +83,7 @@ class Survey:
             parent, _, name = path.rpartition("/")
             self._suspects.get(parent, set()).discard(name)
 
-    def _walk(self, top: str, names: Collection[str] | None, enter: Enter) -> Iterator[Difference]:
+    def _walk(self, top: str, names: Collection[str] | None, enter: Enter) -> Iterator[StatChange]:
         waiting = [(top, names)]
         while waiting:
             parent, only = waiting.pop()
@@ -102,7 +102,7 @@ class Survey:
             self._folders |= {path: inner[path] for path in entered}
             waiting += ((path, None) for path in entered)
 
-    def _known(self, parent: str, listing: Listing) -> dict[str, Stamp]:
+    def _known(self, parent: str, listing: FolderListing) -> dict[str, Stamp]:
         known = self._state.index.stamps(parent, listing.asked)
         if self._repair:
             known = {name: stamp if stamps.is_folder(stamp) else "" for name, stamp in known.items()}
@@ -113,7 +113,7 @@ class Survey:
                 known[name] = stamp
         return known
 
-    def _leave_out(self, parent: str, listing: Listing, known: Collection[str]) -> None:
+    def _leave_out(self, parent: str, listing: FolderListing, known: Collection[str]) -> None:
         """Take what is not to be saved out of a listing. What git left behind is dropped from the workspace too."""
         transient = [name for name in listing.found if self.repositories.is_transient(parent, name)]
         ignored = []
@@ -126,7 +126,7 @@ class Survey:
         listing.unseen.update(ignored)
         self.ignored_but_saved.update(join(parent, name) for name in ignored if name in known)
 
-    def _compare(self, parent: str, listing: Listing, known: dict[str, Stamp]) -> Iterator[Difference]:
+    def _compare(self, parent: str, listing: FolderListing, known: dict[str, Stamp]) -> Iterator[StatChange]:
         seen_at, suspects = self._scanner.listed_at, self._suspects.get(parent, ())
         differing = [name for name, (_, stamp) in listing.found.items() if known.get(name) != stamp or name in suspects]
         for name in sorted(differing):
@@ -139,21 +139,21 @@ class Survey:
         for name in sorted(known.keys() - listing.found.keys() - listing.unseen):
             yield from self.gone(join(parent, name), known[name])
 
-    def _difference(self, path: str, was: Stamp | None, found: Found, seen_at: int) -> Difference | None:
+    def _difference(self, path: str, was: Stamp | None, found: Found, seen_at: int) -> StatChange | None:
         status, stamp = found
         if stat.S_ISREG(status.st_mode) and not path_problem(path):
-            return Difference(path, was, stamp, status.st_size, None, seen_at)
+            return StatChange(path, was, stamp, status.st_size, None, seen_at)
         try:
-            return Difference(path, was, stamp, entry=self._scanner.entry(path, status))
+            return StatChange(path, was, stamp, entry=self._scanner.entry(path, status))
         except OSError as error:
             if error.errno not in (errno.ENOENT, errno.EINVAL):  # or else the link has just gone
                 self._scanner.failed[path] = error.strerror or str(error)
             return None
 
-    def _gone_below(self, top: str) -> Iterator[Difference]:
+    def _gone_below(self, top: str) -> Iterator[StatChange]:
         for path in sorted({*self._state.index.below(top), *self._state.outgoing.below(top)}):
             if self._excluded.isdisjoint([path, *parents(path)]):
-                yield Difference(path, "", None)
+                yield StatChange(path, "", None)
 
     def _folder_stamp(self, path: str) -> Stamp:
         try:

@@ -7,7 +7,7 @@ from functools import cached_property
 from agentkeep.client.workspace.context import FolderContext
 from agentkeep.client.workspace.remote import Lease
 from agentkeep.client.workspace.small_files import Compressed
-from agentkeep.client.workspace.survey import Difference
+from agentkeep.client.workspace.survey import StatChange
 from agentkeep.snapshots import content
 from agentkeep.snapshots.entries import Entry, clamp_time
 from agentkeep.snapshots.packer import Packer
@@ -17,7 +17,7 @@ _LOOKUPS_AT_ONCE = 5000
 _SHARED_PACK_CHANGES = 200
 
 
-class Upload(ExitStack):
+class PackUpload(ExitStack):
     """A lease, and the packs that go up under it. With `repair`, no stored blob is used again."""
 
     def __init__(self, context: FolderContext, *, repair: bool) -> None:
@@ -37,7 +37,7 @@ class Upload(ExitStack):
     def _packer(self) -> Packer:
         return self.enter_context(closing(Packer(self.lease.id, self.lease.send)))
 
-    def expect(self, files: Sequence[Difference], gone: Sequence[str]) -> None:
+    def expect(self, files: Sequence[StatChange], gone: Sequence[str]) -> None:
         """Find the stored blobs that these files may share. Only the leased snapshot's are safe from clean-up."""
         self._total += sum(file.size for file in files)
         tree = self.lease.tree
@@ -58,7 +58,7 @@ class Upload(ExitStack):
                 if chunked := [each for each in relatives if content.is_chunked(each)]:
                     self._relatives[file.path] = chunked
 
-    def prepare(self, file: Difference) -> None:
+    def prepare(self, file: StatChange) -> None:
         """Call this just before a file is stored, since the chunks of all files together may not fit in memory."""
         for earlier in self._relatives.pop(file.path, ()):
             self._packer.reuse(ref for ref, _ in content.file_blobs(self.lease.reader, earlier))

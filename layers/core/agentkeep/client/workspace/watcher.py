@@ -6,10 +6,10 @@ from collections.abc import Callable, Collection
 from contextlib import ExitStack
 
 from agentkeep.client.workspace.context import FolderContext
-from agentkeep.client.workspace.events import Changes, Events, NoEvents
+from agentkeep.client.workspace.events import Changes, FileEvents, NoEvents
 from agentkeep.client.workspace.open_files import is_shared
 from agentkeep.client.workspace.reports import Saved
-from agentkeep.client.workspace.save import Scope
+from agentkeep.client.workspace.save import SaveScope
 from agentkeep.client.workspace.survey import IGNORE_FILE
 
 _SCAN_SECONDS = (60, 900)
@@ -25,7 +25,7 @@ class Watcher(ExitStack):
     def __init__(self, report: Callable[[str], None]) -> None:
         super().__init__()
         self._report = report
-        self._events: Events | None = None
+        self._events: FileEvents | None = None
         self._started = False
         self._revision: str | None = None
         self._began = self._scan_at = 0.0
@@ -38,7 +38,7 @@ class Watcher(ExitStack):
         """Whether every save must look everywhere."""
         return self._events is None
 
-    def scope(self, context: FolderContext, held: Collection[str]) -> Scope:
+    def scope(self, context: FolderContext, held: Collection[str]) -> SaveScope:
         """Where the next save must look. Call `saved` if that succeeds; otherwise the one after looks everywhere."""
         events = self._events_of(context)
         changes = events.take() if events else Changes(complete=False)
@@ -51,10 +51,10 @@ class Watcher(ExitStack):
         knows_all = changes.complete and undisturbed and not (new_rules or held) and self._began < self._scan_at
         paths = changes.paths | self._failed if knows_all else None
         if events is None:
-            return Scope(paths, suspects, held)
-        return Scope(paths, suspects, held, events.recent, events.watch)
+            return SaveScope(paths, suspects, held)
+        return SaveScope(paths, suspects, held, events.recent, events.watch)
 
-    def saved(self, context: FolderContext, scope: Scope, saved: Saved) -> None:
+    def saved(self, context: FolderContext, scope: SaveScope, saved: Saved) -> None:
         now = time.monotonic()
         if scope.paths is None:
             least, most = _SCAN_SECONDS
@@ -76,13 +76,13 @@ class Watcher(ExitStack):
         self._reads = reads
         return due
 
-    def _events_of(self, context: FolderContext) -> Events | None:
+    def _events_of(self, context: FolderContext) -> FileEvents | None:
         if not self._started:
             self._started = True
             try:
                 if is_shared(os.fstat(context.folder.directory("")).st_dev):
                     raise NoEvents("its file system does not report what other machines write")
-                self._events = self.enter_context(Events())
+                self._events = self.enter_context(FileEvents())
             except NoEvents as reason:
                 self._do_without(str(reason))
         return self._events

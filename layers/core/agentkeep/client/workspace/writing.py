@@ -12,7 +12,7 @@ from agentkeep.client.workspace.guard import Guard, InTheWay, InUse
 from agentkeep.client.workspace.scan import own_name
 from agentkeep.client.workspace.stamps import Stamp, StampedEntry, alike, stamp_of
 from agentkeep.client.workspace.state.database import FolderState
-from agentkeep.client.workspace.state.incoming import Rename
+from agentkeep.client.workspace.state.incoming import PendingRename
 from agentkeep.rules.file_kinds import ROWS
 from agentkeep.snapshots.content import WHOLE_FILE_BYTES
 from agentkeep.snapshots.entries import MAX_NAME_BYTES, SQLITE_HEADER, SQLITE_SIDE_FILES, Entry
@@ -58,7 +58,7 @@ class Writer:
             self._discard(path, temporary)
             raise
         if found:
-            self._announce(path, Rename(temporary, found.stamp))
+            self._announce(path, PendingRename(temporary, found.stamp))
         try:
             with self._making_way(path, for_database=is_database):
                 directory, name = self._folder.locate(path)
@@ -71,7 +71,7 @@ class Writer:
             raise
         return small_files.stamp_if_untouched(named, written)
 
-    def _announce(self, path: str, rename: Rename | None) -> None:
+    def _announce(self, path: str, rename: PendingRename | None) -> None:
         """Record a rename before it is done. A log's must outlast a power cut, or its new rows would be sent back."""
         self._state.incoming.set_rename(path, rename)
         self._state.commit(sync=path.lower().endswith(ROWS))

@@ -65,7 +65,7 @@ class FolderState:
         self.lock = lock
         self.scratch = directory / "database"
         self.index = index.Index(database)
-        self.outgoing = outgoing.Outgoing(database)
+        self.outgoing = outgoing.OutgoingSave(database)
         self.incoming = incoming.Incoming(database)
         self._database = database
         row = database.execute("SELECT json FROM header").fetchone()

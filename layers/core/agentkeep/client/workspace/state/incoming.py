@@ -24,7 +24,7 @@ class UnfinishedFolder(NamedTuple):
     wanted: bool
 
 
-class Rename(NamedTuple):
+class PendingRename(NamedTuple):
     """A `temporary` file that is about to take the place of one with `old_stamp`."""
 
     temporary: str
@@ -57,14 +57,14 @@ class Incoming:
         rows = self._execute("SELECT * FROM incoming_folders ORDER BY path DESC")
         return [UnfinishedFolder(text(path), load(entry), mode, bool(wanted)) for path, entry, mode, wanted in rows]
 
-    def set_rename(self, path: str, rename: Rename | None) -> None:
+    def set_rename(self, path: str, rename: PendingRename | None) -> None:
         if rename:
             self._execute("INSERT OR REPLACE INTO renames VALUES (?, ?, ?)", (raw(path), *rename))
         else:
             self._execute("DELETE FROM renames WHERE path = ?", [raw(path)])
 
-    def renames(self) -> dict[str, Rename]:
-        return {text(path): Rename(*rename) for path, *rename in self._execute("SELECT * FROM renames")}
+    def renames(self) -> dict[str, PendingRename]:
+        return {text(path): PendingRename(*rename) for path, *rename in self._execute("SELECT * FROM renames")}
 
     def clear_files(self) -> None:
         self._execute("DELETE FROM incoming")

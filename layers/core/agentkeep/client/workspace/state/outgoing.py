@@ -21,7 +21,7 @@ _NONE, _TIME, _CHANGE = range(3)
 _ROWS_AT_ONCE = 1000
 
 
-class Outgoing:
+class OutgoingSave:
     """The paths that differ from the index, each with what the folder has now."""
 
     def __init__(self, database: sqlite3.Connection) -> None:
