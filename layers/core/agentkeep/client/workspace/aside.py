@@ -18,15 +18,19 @@ from agentkeep.snapshots.entries import Entry, conflict_path, join
 _KEPT_SECONDS = 86_400
 
 
-def keep(folder: Folder, state: FolderState, path: str) -> None:
-    """Give a file a second name: beside the state, or if that is on another disk, hidden beside the file."""
+def keep(folder: Folder, state: FolderState, path: str) -> bool:
+    """Give a file a second name: beside the state, or if that is on another disk, hidden beside the file.
+
+    Return whether it has one. A copy would not do, since a writer's later bytes would not reach it.
+    """
     directory, name = folder.locate(path)
     hidden = own_name("replaced")
     for place in (str(state.directory / hidden), os.path.join(folder.path, join(path.rpartition("/")[0], hidden))):
         with suppress(OSError):
             os.link(name, place, src_dir_fd=directory, follow_symlinks=False)
             state.index.keep_aside(place, path, stamp_of(os.lstat(place)), time.time())
-            return
+            return True
+    return False
 
 
 def reclaim(folder: Folder, state: FolderState) -> dict[str, str]:

@@ -16,6 +16,7 @@ STILL_SECONDS = 5
 _LIVELY_SECONDS = 10
 _OPENING_SECONDS = 0.001
 """Time enough for a program that has looked a name up to get as far as the lease."""
+_NOT_KEPT = "it may be open, and no hard link can be made to keep it aside; to replace it, restore with --force"
 
 
 class InTheWay(Exception):
@@ -55,7 +56,8 @@ class Guard:
                     raise self._in_use(path)
                 if writers == "unknown":
                     self._await_stillness(path, age)
-                    aside.keep(self._folder, self._state, path)
+                    if not aside.keep(self._folder, self._state, path):
+                        raise InTheWay(_NOT_KEPT)
                     yield
                     return
                 with self._spare_name(path) as spare:
