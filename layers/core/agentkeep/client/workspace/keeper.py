@@ -14,6 +14,7 @@ from agentkeep.client.workspace.remote import RemoteWorkspace
 from agentkeep.client.workspace.reports import Restored, Saved
 from agentkeep.client.workspace.restore import Restore
 from agentkeep.client.workspace.save import HELD, Save, SaveOptions, SaveScope
+from agentkeep.client.workspace.state.database import StateDiscarded
 from agentkeep.client.workspace.watcher import Watcher
 from agentkeep.errors import AgentkeepError, Conflict, Forbidden, NotFound, Unauthorized
 
@@ -61,7 +62,10 @@ class Keeper:
 
     def step(self, *, follow: bool = True) -> Saved:
         """Save what changed here, and then bring what changed elsewhere."""
-        return self._step(None, follow=follow)
+        try:
+            return self._step(None, follow=follow)
+        except StateDiscarded:  # this may be the last save, after which nobody would try again
+            return self._step(None, follow=follow)
 
     def keep(
         self, stop: threading.Event, interval: float = INTERVAL_SECONDS, *, ready: Callable[[], None] | None = None

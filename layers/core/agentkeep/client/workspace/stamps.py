@@ -51,7 +51,7 @@ def alike(stamp: Stamp, other: Stamp) -> bool:
 def grew(before: Stamp, after: Stamp) -> bool:
     """Whether both are stamps of one file, which has become longer."""
     old, new = before.split()[2:5], after.split()[2:5]
-    return len(old) == len(new) == 3 and old[1:] == new[1:] and int(old[0]) < int(new[0])
+    return len(old) == len(new) == 3 and old[1:] == new[1:] and old[0].isdecimal() and int(old[0]) < int(new[0])
 
 
 def settle(stamp: Stamp, seen_at: int | None = None) -> bool:

@@ -14,6 +14,7 @@ from pathlib import Path
 from agentkeep.client.workspace.databases import discard
 from agentkeep.client.workspace.folder import Folder
 from agentkeep.client.workspace.state import incoming, index, outgoing, pages
+from agentkeep.client.workspace.state.rows import DamagedRow
 from agentkeep.snapshots.reader import BlobReader
 
 FILE_NAME = "state.db"
@@ -32,6 +33,10 @@ PRAGMA journal_mode = WAL;
 PRAGMA synchronous = NORMAL;
 """
 _DAMAGED = (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB)
+
+
+class StateDiscarded(OSError):
+    """The state was damaged and is removed, so another try starts afresh."""
 
 
 @dataclass
@@ -69,7 +74,10 @@ class FolderState:
         self.incoming = incoming.Incoming(database)
         self._database = database
         row = database.execute("SELECT json FROM header").fetchone()
-        self.header = Header(**json.loads(row[0])) if row else Header(identity)
+        try:
+            self.header = Header(**json.loads(row[0])) if row else Header(identity)
+        except (ValueError, TypeError) as error:
+            raise DamagedRow(error) from error
         self._committed = database.total_changes, json.dumps(asdict(self.header))
         if self.header.identity != identity:
             self.reset(identity)
@@ -111,11 +119,17 @@ def locked_state(home: Path, agent_id: str, folder: Folder) -> Iterator[FolderSt
             with closing((path.exists() and _open(path)) or _create(path)) as database:
                 yield FolderState(directory, database, folder.identity(), lock.fileno())
         except sqlite3.DatabaseError as error:
-            if getattr(error, "sqlite_errorcode", 0) & 0xFF in _DAMAGED:
+            code = getattr(error, "sqlite_errorcode", 0) & 0xFF
+            if code in _DAMAGED or str(error).startswith("Could not decode to UTF-8"):  # which has no code
                 discard(path)
-                raise OSError(errno.EIO, f"The state in {path} was damaged, and is removed. Try again") from error
+                message = f"The state in {path} was damaged, and is removed. Try again"
+                raise StateDiscarded(errno.EIO, message) from error
+            if code == sqlite3.SQLITE_BUSY:
+                raise OSError(errno.EBUSY, f"Another program has {path} open. Close it, and try again") from error
             cause = _why_unwritable(directory) or OSError(errno.EIO, str(error))
             raise OSError(cause.errno, f"Cannot use {path}: {cause.strerror}. Check that its disk has room") from error
+        finally:
+            fcntl.flock(lock, fcntl.LOCK_UN)  # closing would not, while a fork of this process has the file too
 
 
 def _why_unwritable(directory: Path) -> OSError | None:

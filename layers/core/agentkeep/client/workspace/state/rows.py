@@ -1,6 +1,7 @@
 """How paths and entries are spelt in the state's tables."""
 
 import json
+import sqlite3
 
 from agentkeep.snapshots.blobs import BlobRef
 from agentkeep.snapshots.entries import Entry
@@ -12,6 +13,12 @@ BELOW = "(parent = ? OR (parent > ? AND parent < ?))"
 
 _encode = json.JSONEncoder(separators=(",", ":"), check_circular=False).encode
 _decode = json.JSONDecoder().raw_decode
+
+
+class DamagedRow(sqlite3.DatabaseError, ValueError):
+    """A row cannot be what was written. SQLite keeps no checksums, so it does not notice."""
+
+    sqlite_errorcode = sqlite3.SQLITE_CORRUPT
 
 
 def raw(text: str) -> bytes:
@@ -47,6 +54,9 @@ def dump(entry: Entry) -> str:
 
 
 def load(stored: str) -> Entry:
-    row = _decode(stored)[0]
-    row[5] = row[5] and BlobRef._make(row[5])
-    return Entry._make(row)
+    try:
+        row = _decode(stored)[0]
+        row[5] = row[5] and BlobRef._make(row[5])
+        return Entry._make(row)
+    except (ValueError, TypeError, LookupError) as error:
+        raise DamagedRow(error) from error
