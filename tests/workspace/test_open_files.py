@@ -10,7 +10,7 @@ from contextlib import ExitStack
 
 import pytest
 
-from agentkeep.client.workspace import guard
+from agentkeep.client.workspace import guard, open_files
 from tests.support.folders import make_database, sound_rows, texts, write
 from tests.support.programs import interpreter
 from tests.support.work import eventually
@@ -152,6 +152,7 @@ def no_leases(monkeypatch):
         return real(file, request, *rest)
 
     monkeypatch.setattr(fcntl, "fcntl", refusing)
+    monkeypatch.setattr(open_files, "_lease_probe", lambda: None)
 
 
 @pytest.mark.usefixtures("no_leases")

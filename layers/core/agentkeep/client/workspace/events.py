@@ -68,8 +68,9 @@ class FileEvents:
 
     def __exit__(self, *_: object) -> None:
         self._stop.set()
-        os.close(self._wake)
+        os.write(self._wake, b"\0")  # closing it would wake nobody while a fork of this process has it too
         self._thread.join()
+        os.close(self._wake)
         os.close(self._woken)
         self._inotify.close()
 

@@ -59,7 +59,10 @@ def share(
 
 
 def _start(running: ExitStack, folder: Folder, lock: int) -> _Worker | None:
+    if not sys.executable or getattr(sys, "frozen", False):  # there is no interpreter to start, only the host program
+        return None
     root = folder.directory("")
+    imports = [entry for entry in sys.path if entry and isinstance(entry, str)]  # as `import` skips any other
     try:
         worker = subprocess.Popen(
             # With -P, nothing is imported from the working directory, which may be the agent's to write.
@@ -68,13 +71,19 @@ def _start(running: ExitStack, folder: Folder, lock: int) -> _Worker | None:
             stdout=subprocess.PIPE,
             stderr=subprocess.DEVNULL,
             pass_fds=(root, lock),
-            env=os.environ | {"PYTHONPATH": os.pathsep.join(filter(None, sys.path))},
+            env=os.environ | {"PYTHONPATH": os.pathsep.join(imports)},
             start_new_session=True,
         )
-    except OSError:
+    except (OSError, ValueError):
         return None
-    running.callback(worker.communicate)  # which closes its input, and so ends it
+    running.callback(_end, worker)
     return worker
+
+
+def _end(worker: _Worker) -> None:
+    """End a worker, which is idle by now. Its input would not end while a fork of this process has the pipe too."""
+    with suppress(BrokenPipeError), worker:
+        worker.kill()
 
 
 def _serve(path: str, root: str) -> None:
