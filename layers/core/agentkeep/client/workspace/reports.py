@@ -53,9 +53,10 @@ class Saved:
             *(
                 f"{path} was also changed elsewhere. Both are kept: see {to}."
                 for path, to in self.conflicts.items()
-                if path not in self.two_writers
+                if path not in self.two_writers and not _git_directory(path)
             ),
             *map(_two_writers, self.two_writers),
+            *map(_two_committers, sorted({*map(_git_directory, self.conflicts)} - {""})),
             *_grouped(self.waiting, "Waiting to be updated here"),
             *_grouped(self.not_deleted, "Not deleted from the workspace"),
             *_grouped(self.skipped, "Skipped"),
@@ -126,6 +127,21 @@ def _two_writers(path: str) -> str:
         "each other writer's version is beside it, with `.conflict-` in its name. Give each container its own database "
         "or its own agent, or name the database in .agentkeepignore. Then move the rows that you need, and delete the "
         "copy."
+    )
+
+
+def _git_directory(path: str) -> str:
+    """The `.git` that a path lies in, or ""."""
+    above, git, _ = f"/{path}".partition("/.git/")
+    return git and f"{above}/.git"[1:]
+
+
+def _two_committers(directory: str) -> str:
+    return (
+        f"{directory} is a git repository with two writers, and repositories cannot be merged. Where both changed a "
+        "branch or another of git's files, the last to save keeps the name, and the other version has `.conflict-` in "
+        "its name. Give each container its own clone or its own agent, or name the clone in .agentkeepignore. Then "
+        "restore, which brings the other's commits, merge the branches that you need, and delete the copies."
     )
 
 
