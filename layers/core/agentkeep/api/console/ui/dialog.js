@@ -34,4 +34,5 @@ export function ask({ title, body, verb, kind = "primary", work }) {
 
   draw({});
   dialog.showModal();
+  dialog.querySelector("input, select, textarea, button").focus(); // and not a preview, which scrolls
 }
