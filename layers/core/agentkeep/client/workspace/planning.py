@@ -1,12 +1,14 @@
 """Planning a restore: comparing a snapshot, the index and the disk, one folder at a time."""
 
 import errno
+import stat
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from itertools import groupby
 
 from agentkeep.client.workspace import databases, reading
+from agentkeep.client.workspace.arriving_rules import ArrivingRules
 from agentkeep.client.workspace.context import FolderContext
 from agentkeep.client.workspace.guard import Guard, InTheWay, InUse
 from agentkeep.client.workspace.policy import RestorePolicy, Step, step_for
@@ -75,6 +77,8 @@ class RestorePlan:
     new_bytes: int = 0
     with_side_files: list[str] = field(default_factory=list)
     leftovers: list[str] = field(default_factory=list)
+    ignored: list[str] = field(default_factory=list)
+    """What differs from the snapshot and stays, though no save would take it."""
 
 
 class RestorePlanner:
@@ -87,6 +91,7 @@ class RestorePlanner:
         self._guard, self._obstacles = guard, obstacles
         self._scanner = Scanner(context.folder, context.excluded)
         self._repositories = Repositories(lambda path: lease.tree.lookup(path) is not None)
+        self._rules = ArrivingRules(context.folder, lease)
         self._absent: set[str] = set()
         self._plan = RestorePlan(leftovers=self._scanner.leftovers)
 
@@ -158,7 +163,11 @@ class RestorePlanner:
             if name in owners and owners[name] not in self._plan.steps:
                 continue
             try:
-                here = self._observe(path, entry, listing.found.get(name), known.get(name, UNKNOWN))
+                found = listing.found.get(name)
+                if entry is None and found and self._rules.ignores(path, is_folder=stat.S_ISDIR(found[0].st_mode)):
+                    remember(path, None)  # it has left the workspace, but not the disk
+                    continue
+                here = self._observe(path, entry, found, known.get(name, UNKNOWN))
                 self._plan_path(path, entry, here, known.get(name, UNKNOWN), remember)
             except (InTheWay, Corrupt, OSError) as error:
                 self._obstacles.note(path, error)
@@ -196,7 +205,10 @@ class RestorePlanner:
         elif here or (wanted and wanted.kind == "folder"):
             self._absent.add(path)
         if step == "keep":
-            raise InTheWay(UNSAVED)
+            if not self._rules.ignores(path, is_folder=entry is not None and entry.kind == "folder"):
+                raise InTheWay(UNSAVED)
+            plan.ignored.append(path)
+            step = "leave"
         if step == "leave":
             self._obstacles.blocked.add(path)
             return

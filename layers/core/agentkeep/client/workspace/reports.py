@@ -85,8 +85,12 @@ class Restored:
     """For each folder that never held still while it was saved, the newest snapshot in which it did."""
     stale_removed: list[str] = field(default_factory=list)
 
+    def __post_init__(self) -> None:
+        self._remarks: list[str] = []
+
     def notes(self) -> list[str]:
         return [
+            *self._remarks,
             *(
                 f"{path} differed from the workspace's. The folder's is now {to}."
                 for path, to in self.conflicts.items()
@@ -108,6 +112,13 @@ class Verified:
 
 
 _NAMED_PER_REASON = 20
+IGNORED = "Left as it is, since it is ignored (--force brings the workspace's version)"
+
+
+def remark(restored: Restored, lead: str, paths: list[str]) -> None:
+    """Have the notes name some paths, where nothing has gone wrong."""
+    if paths:
+        restored._remarks.append(f"{lead}: {some_of(sorted(paths), _NAMED_PER_REASON)}")
 
 
 def _grouped(reasons: dict[str, str], lead: str) -> list[str]:

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import closing, suppress
 from itertools import tee
 
-from agentkeep.client.workspace import small_files, workers
+from agentkeep.client.workspace import reports, small_files, workers
 from agentkeep.client.workspace.context import FolderContext
 from agentkeep.client.workspace.guard import Guard, InTheWay
 from agentkeep.client.workspace.planning import Obstacles, RestorePlan, RestorePlanner
@@ -56,6 +56,7 @@ class Restore:
         if not self._paths:
             pages.drop_unused()
         self._carry_out(plan)
+        reports.remark(self.report, reports.IGNORED, plan.ignored)
         if not self._rewind and (covers_all or not self._paths or header.snapshot is None):
             header.snapshot, header.in_step = self._lease.snapshot, True
         self._note_waiting()
