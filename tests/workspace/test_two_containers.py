@@ -49,3 +49,64 @@ def test_a_restore_does_not_ask_for_an_ignored_file_to_be_saved(workspace, here)
     restored = workspace.restore(here)
     assert (restored.kept, texts(here)["a.tmp"]) == ({}, "mine")
     assert "since it is ignored" in restored.notes()[0]
+
+
+@pytest.fixture
+def outrun(workspace, here, there, told):
+    """The keeper of `there`, whose version of a database has become the conflict copy."""
+    insert(here, "first")
+    workspace.save(write(here, {"a": "1", "b": "2"}))
+    keeper = started(workspace, there, told)
+    insert(there, "there")
+    keeper.step()
+    insert(here, "here")
+    assert "This folder's rows are under that name" in workspace.save(here).notes()[0]
+    keeper.step()
+    return keeper
+
+
+def delete_copy(folder):
+    (copy,) = folder.glob("*.conflict-*")
+    copy.unlink()
+
+
+def saved_rows(workspace, folder):
+    workspace.restore(folder)
+    return sorted(rows(path)[-1] for path in folder.glob("*.db"))
+
+
+@pytest.mark.parametrize("places", [["here"], ["there"], ["there", "here"]])
+def test_a_writers_rows_stay_saved_when_its_copy_is_deleted(workspace, here, there, tmp_path, outrun, places):
+    for place in places:
+        delete_copy(tmp_path / place)
+        workspace.save(here)
+        outrun.step()
+    outrun.step()
+    assert rows(there / "d.db") == ["first", "there"]
+    assert saved_rows(workspace, tmp_path / "new") == ["here", "there"]
+    assert not outrun.step().changed
+
+
+def test_every_save_says_how_to_give_up_a_version(workspace, there, tmp_path, outrun):
+    delete_copy(there)
+    for _ in range(2):
+        assert "restore this folder and then delete the copy" in workspace.save(there).notes()[0]
+    workspace.restore(there)
+    delete_copy(there)
+    assert workspace.save(there).notes() == []
+    assert saved_rows(workspace, tmp_path / "new") == ["here"]
+
+
+def test_a_container_that_only_reads_saves_no_old_version_again(workspace, here, there, tmp_path, outrun):
+    reader = started(workspace, tmp_path / "reader", [])
+    for folder in (there, here):
+        insert(folder, f"{folder.name} again")
+        workspace.save(folder)
+        assert not any(reader.step().changed for _ in range(2))
+    assert saved_rows(workspace, tmp_path / "new") == ["here again", "there again"]
+
+
+def test_ignoring_a_database_leaves_each_writer_its_own(workspace, here, there, outrun):
+    workspace.save(write(here, {".agentkeepignore": "*.db\n"}))
+    assert not any(outrun.step().changed for _ in range(2))
+    assert (rows(here / "d.db"), rows(there / "d.db")) == (["first", "here"], ["first", "there"])

@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 from itertools import groupby
 
-from agentkeep.client.workspace import databases, reading
+from agentkeep.client.workspace import databases, own_copies, reading
 from agentkeep.client.workspace.arriving_rules import ArrivingRules
 from agentkeep.client.workspace.context import FolderContext
 from agentkeep.client.workspace.guard import Guard, InTheWay, InUse
@@ -22,7 +22,10 @@ from agentkeep.errors import Corrupt
 from agentkeep.snapshots.entries import Entry, conflict_path, join, parents, same, same_content
 
 UNSAVED = "it has changes that are not saved"
-TWO_WRITERS = "this database is also being written elsewhere"
+TWO_WRITERS = (
+    "this database is also being written elsewhere; the workspace has the other writer's rows under this name, and "
+    "this folder's in a `.conflict-` copy"
+)
 
 Remember = Callable[[str, StampedEntry | None], None]
 _Group = tuple[str, dict[str, Entry | None], dict[str, Known]]
@@ -92,11 +95,14 @@ class RestorePlanner:
         self._scanner = Scanner(context.folder, context.excluded)
         self._repositories = Repositories(lambda path: lease.tree.lookup(path) is not None)
         self._rules = ArrivingRules(context.folder, lease)
+        self._tops: Sequence[str] = ()
+        self._saved_again: set[str] = set()
         self._absent: set[str] = set()
         self._plan = RestorePlan(leftovers=self._scanner.leftovers)
 
     def plan(self, tops: Sequence[str], remember: Remember, *, rewind: bool) -> RestorePlan:
         """The plan for what lies at and below `tops`, or without any for everything."""
+        self._tops = tops
         for parent, wanted, known in self._groups(tops):
             if rewind:  # what only the base has was never in this folder, or has been removed by an earlier rewind
                 wanted = {name: entry for name, entry in wanted.items() if entry or known.get(name, UNKNOWN).stored}
@@ -166,6 +172,8 @@ class RestorePlanner:
                 found = listing.found.get(name)
                 if entry is None and found and self._rules.ignores(path, is_folder=stat.S_ISDIR(found[0].st_mode)):
                     remember(path, None)  # it has left the workspace, but not the disk
+                    continue
+                if following and entry is None and self._save_again(path):
                     continue
                 here = self._observe(path, entry, found, known.get(name, UNKNOWN))
                 self._plan_path(path, entry, here, known.get(name, UNKNOWN), remember)
@@ -237,8 +245,33 @@ class RestorePlanner:
             self._guard.check(path)
         # Each writer of a database goes on with its own, so that its next version can take its conflict copy's place.
         is_database = self._policy == "follow" and databases.is_database(self._context.folder, path)
-        if is_database and same_content(self._lease.tree.lookup(conflict_path(path, here)), here):
+        copy = conflict_path(path, here)
+        if is_database and (same_content(self._lease.tree.lookup(copy), here) or self._save_again(copy)):
             raise InTheWay(TWO_WRITERS)
+
+    def _save_again(self, copy: str) -> bool:
+        """If the copy of this folder's own database was deleted elsewhere, have the next save store that anew."""
+        if copy in self._saved_again:
+            return True
+        if (database := own_copies.database_saved_as(self._context, copy)) is None:
+            return False
+        own, theirs = self._index.get(database).base, self._lease.tree.lookup(database)
+        if own is None or theirs is None or same_content(own, theirs) or self._has_successor(database):
+            return False
+        if self._rules.ignores(database, is_folder=False):
+            return False
+        self._index.agree(copy, None)
+        path = copy if self._context.folder.exists(copy) else database
+        self._index.agree(path, None)
+        self._index.note(path, StampedEntry(own, "", "racy"))  # the doubt makes a watcher look, without an event
+        self._saved_again.add(copy)
+        return True
+
+    def _has_successor(self, database: str) -> bool:
+        """Whether a new copy arrives. Then the old one's writer has gone on from it, and this folder only read it."""
+        paths = self._tops or (path for path, _ in self._lease.tree.walk(database.rpartition("/")[0]))
+        copies = self._lease.tree.lookup_many(path for path in paths if own_copies.original_of(path) == database)
+        return any(self._index.get(copy).stored is None for copy in copies)
 
 
 def _agreed(wanted: Entry | None, here: StampedEntry | None) -> StampedEntry | None:

@@ -134,10 +134,10 @@ def _some(paths: list[str]) -> str:
 
 def _two_writers(path: str) -> str:
     return (
-        f"{path} is a database with two writers, and databases cannot be merged. The last to save keeps the name, and "
-        "each other writer's version is beside it, with `.conflict-` in its name. Give each container its own database "
-        "or its own agent, or name the database in .agentkeepignore. Then move the rows that you need, and delete the "
-        "copy."
+        f"{path} is a database with two writers, and databases cannot be merged. This folder's rows are under that "
+        "name. The rows that another writer added are only in its version, which is beside it with `.conflict-` in its "
+        "name. Give each container its own database or its own agent, or name the database in .agentkeepignore. Then "
+        "move the rows that you need, and delete the copy."
     )
 
 

@@ -6,7 +6,7 @@ from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Iterator
 from typing import NamedTuple
 
-from agentkeep.client.workspace import stamps
+from agentkeep.client.workspace import own_copies, stamps
 from agentkeep.client.workspace.context import FolderContext
 from agentkeep.client.workspace.repositories import Repositories
 from agentkeep.client.workspace.scan import FolderListing, Found, Scanner
@@ -45,7 +45,7 @@ class Survey:
         from agentkeep.rules.ignores import IgnoreRules
 
         self._folder, self._state, self._scanner = context.folder, context.state, scanner
-        self._excluded = context.excluded
+        self._context, self._excluded = context, context.excluded
         self._rules = IgnoreRules(self._ignore_file)
         self._suspects = _by_folder(suspects)
         self._repair = repair
@@ -137,7 +137,11 @@ class Survey:
                 if may_have_been_folder and not stamps.is_folder(difference.stamp or ""):
                     yield from self._gone_below(path)
         for name in sorted(known.keys() - listing.found.keys() - listing.unseen):
-            yield from self.gone(join(parent, name), known[name])
+            database = own_copies.database_saved_as(self._context, path := join(parent, name))
+            if database and not self._rules.ignores(database):
+                self._scanner.skipped[path] = own_copies.STILL_NEEDED
+            else:
+                yield from self.gone(path, known[name])
 
     def _difference(self, path: str, was: Stamp | None, found: Found, seen_at: int) -> StatChange | None:
         status, stamp = found
