@@ -5,6 +5,7 @@ from contextlib import closing
 
 import pytest
 
+from agentkeep.wording import some_of
 from tests.support.folders import texts, write
 
 pytestmark = pytest.mark.local_only
@@ -110,3 +111,12 @@ def test_ignoring_a_database_leaves_each_writer_its_own(workspace, here, there, 
     workspace.save(write(here, {".agentkeepignore": "*.db\n"}))
     assert not any(outrun.step().changed for _ in range(2))
     assert (rows(here / "d.db"), rows(there / "d.db")) == (["first", "here"], ["first", "there"])
+
+
+def test_a_file_that_comes_back_is_named(workspace, here, told):
+    workspace.save(write(here, {"a": "1", "b": "2", "c": "3"}))
+    workspace.write("new", b"4")
+    started(workspace, write(here, {"a": None, "b": None, "moved": "2"}), told)
+    assert [note.rpartition("): ")[2] for note in told] == [some_of(["a", "b"], 20)]
+    assert "delete again and then save" in workspace.restore(write(here, {"c": None})).notes()[0]
+    assert sorted(texts(here)) == ["a", "b", "c", "moved", "new"]

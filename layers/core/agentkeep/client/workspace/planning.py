@@ -80,6 +80,8 @@ class RestorePlan:
     new_bytes: int = 0
     with_side_files: list[str] = field(default_factory=list)
     leftovers: list[str] = field(default_factory=list)
+    missing: set[str] = field(default_factory=set)
+    """The files that the folder once had, and has lost since its last save."""
     ignored: list[str] = field(default_factory=list)
     """What differs from the snapshot and stays, though no save would take it."""
 
@@ -232,6 +234,8 @@ class RestorePlanner:
         plan.touched.add(path.rpartition("/")[0])
         if here is None and wanted and wanted.kind != "folder":
             self._context.state.incoming.add_file(path, wanted)
+            if known.stored and self._policy == "restore":
+                plan.missing.add(path)
             plan.new_files += 1
             plan.new_bytes += wanted.size if wanted.kind == "file" else 0
             return

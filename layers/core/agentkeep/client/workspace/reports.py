@@ -112,6 +112,9 @@ class Verified:
 
 
 _NAMED_PER_REASON = 20
+BROUGHT_BACK = (
+    "Brought back, since no save had recorded a deletion or a move (to delete for good, delete again and then save)"
+)
 IGNORED = "Left as it is, since it is ignored (--force brings the workspace's version)"
 
 
