@@ -1,5 +1,6 @@
 """What one container does must not cost another its files, or reach it without a word."""
 
+import os
 import sqlite3
 from contextlib import closing
 
@@ -120,3 +121,24 @@ def test_a_file_that_comes_back_is_named(workspace, here, told):
     assert [note.rpartition("): ")[2] for note in told] == [some_of(["a", "b"], 20)]
     assert "delete again and then save" in workspace.restore(write(here, {"c": None})).notes()[0]
     assert sorted(texts(here)) == ["a", "b", "c", "moved", "new"]
+
+
+def test_a_watcher_names_an_unsettled_folder_that_it_receives(workspace, here, there, told):
+    def rewrite(done, total):
+        write(here, {"store/next": os.urandom(1)})
+        (here / "store/next").rename(here / "store/a")
+
+    keeper = started(workspace, there, told)
+    workspace.save(write(here, {"store/a": "1"}), progress=rewrite)
+    keeper.step()
+    workspace.write("elsewhere", b"1")
+    assert not any(keeper.step().changed for _ in range(2))
+    assert [(note.partition(",")[0], note.rpartition(" ")[2]) for note in told] == [("Arrived unsettled", "store")]
+
+
+def test_the_advice_on_a_mass_delete_is_a_whole_command(workspace, here, told):
+    workspace.save(write(here, {"a": "1", "b": "2"}))
+    keeper = started(workspace, here, told)
+    write(here, {"a": None, "b": None})
+    keeper.step()
+    assert "agentkeep workspace save DIR --agent NAME --allow-mass-delete" in told[0]

@@ -113,7 +113,8 @@ def _attempt(
     if many and options.mass_delete == "refuse":
         raise Refused(
             f"This save would delete {many:,} of the workspace's {edit.tree.root.files:,} files. Nothing was saved. If "
-            "that is what you want, add --allow-mass-delete. To get the files back, run: agentkeep workspace restore",
+            "that is what you want, add --allow-mass-delete. To get the files back, run: agentkeep workspace restore "
+            "DIR --agent NAME",
             code="mass_delete",
         )
     if expired:

@@ -115,6 +115,10 @@ _NAMED_PER_REASON = 20
 BROUGHT_BACK = (
     "Brought back, since no save had recorded a deletion or a move (to delete for good, delete again and then save)"
 )
+ARRIVED_UNSETTLED = (
+    "Arrived unsettled, so the files there may not belong together until their writer saves them at rest (`agentkeep "
+    "workspace list` shows which snapshots are settled)"
+)
 IGNORED = "Left as it is, since it is ignored (--force brings the workspace's version)"
 
 

@@ -63,6 +63,10 @@ class Restore:
         self._note_waiting()
         if self._policy != "follow":
             self._note_unsettled()
+        else:
+            arrived = [*self.report.written, *self.report.removed]
+            marks = [mark for mark in self._lease.unsettled if arrived and unsettled.overlaps(mark, arrived)]
+            reports.remark(self.report, reports.ARRIVED_UNSETTLED, marks)
         self._state.incoming.clear()
         header.restoring = False
         self._state.commit()

@@ -16,7 +16,7 @@ from agentkeep.snapshots import unsettled
 from agentkeep.snapshots.changes import check_count
 from agentkeep.snapshots.entries import quote, unquote
 
-HELD = "that is most of it; to go ahead, run: agentkeep workspace save --allow-mass-delete"
+HELD = "that is most of it; to go ahead, run: agentkeep workspace save DIR --agent NAME --allow-mass-delete"
 
 
 @dataclass(frozen=True)
