@@ -79,14 +79,23 @@ def saved_rows(workspace, folder):
 
 @pytest.mark.parametrize("places", [["here"], ["there"], ["there", "here"]])
 def test_a_writers_rows_stay_saved_when_its_copy_is_deleted(workspace, here, there, tmp_path, outrun, places):
-    for place in places:
-        delete_copy(tmp_path / place)
-        workspace.save(here)
+    with (there / "d.db").open("ab"):
+        for place in places:
+            delete_copy(tmp_path / place)
+            workspace.save(here)
+            outrun.step()
         outrun.step()
-    outrun.step()
     assert rows(there / "d.db") == ["first", "there"]
     assert saved_rows(workspace, tmp_path / "new") == ["here", "there"]
     assert not outrun.step().changed
+
+
+def test_a_closed_database_that_gives_way_is_named(workspace, here, there, told, outrun):
+    delete_copy(here)
+    workspace.save(here)
+    outrun.step()
+    assert rows(there / "d.db") == ["first", "here"]
+    assert told[-1].startswith("Gives way to the other writer's database")
 
 
 def test_every_save_says_how_to_give_up_a_version(workspace, there, tmp_path, outrun):

@@ -80,6 +80,8 @@ class RestorePlan:
     new_bytes: int = 0
     with_side_files: list[str] = field(default_factory=list)
     leftovers: list[str] = field(default_factory=list)
+    given_up: set[str] = field(default_factory=set)
+    """The databases that give way, since the conflict copy of this folder's version was deleted."""
     missing: set[str] = field(default_factory=set)
     """The files that the folder once had, and has lost since its last save."""
     ignored: list[str] = field(default_factory=list)
@@ -254,7 +256,10 @@ class RestorePlanner:
             raise InTheWay(TWO_WRITERS)
 
     def _save_again(self, copy: str) -> bool:
-        """If the copy of this folder's own database was deleted elsewhere, have the next save store that anew."""
+        """If the copy of this folder's own database was deleted elsewhere, have the next save store that anew.
+
+        That is for a database in use. One that is closed gives way, which is how two writers come together again.
+        """
         if copy in self._saved_again:
             return True
         if (database := own_copies.database_saved_as(self._context, copy)) is None:
@@ -263,6 +268,9 @@ class RestorePlanner:
         if own is None or theirs is None or same_content(own, theirs) or self._has_successor(database):
             return False
         if self._rules.ignores(database, is_folder=False):
+            return False
+        if self._context.folder.writers(database) != "some":
+            self._plan.given_up.add(database)
             return False
         self._index.agree(copy, None)
         path = copy if self._context.folder.exists(copy) else database

@@ -119,6 +119,10 @@ ARRIVED_UNSETTLED = (
     "Arrived unsettled, so the files there may not belong together until their writer saves them at rest (`agentkeep "
     "workspace list` shows which snapshots are settled)"
 )
+GIVEN_UP = (
+    "Gives way to the other writer's database, since the conflict copy with this folder's rows was deleted elsewhere "
+    "(to get them back, find the copy with `agentkeep workspace diff`, and restore it with --snapshot and --path)"
+)
 IGNORED = "Left as it is, since it is ignored (--force brings the workspace's version)"
 
 

@@ -57,6 +57,7 @@ class Restore:
             pages.drop_unused()
         self._carry_out(plan)
         reports.remark(self.report, reports.IGNORED, plan.ignored)
+        reports.remark(self.report, reports.GIVEN_UP, [*plan.given_up])
         reports.remark(self.report, reports.BROUGHT_BACK, [*plan.missing.intersection(self.report.written)])
         if not self._rewind and (covers_all or not self._paths or header.snapshot is None):
             header.snapshot, header.in_step = self._lease.snapshot, True
