@@ -1,6 +1,7 @@
 """Files that belong together, saved while their programs are at work."""
 
 import os
+import shutil
 import signal
 import sqlite3
 import subprocess
@@ -8,6 +9,7 @@ from contextlib import ExitStack, closing
 
 import pytest
 
+from agentkeep.errors import Refused
 from agentkeep.snapshots.unsettled import MAX_MARKS
 from tests.support.folders import append, make_database, sound_rows, texts, write
 from tests.support.programs import CLONE, COUNTER, DATABASE, LOG, STORE, Programs, assert_sound, snapshots_pass
@@ -202,3 +204,35 @@ def test_every_snapshot_of_a_home_under_stress_is_right(command, workspace, here
     assert all(list(counts) == sorted(counts) for counts in zip(*history, strict=True))
     assert history[-1] == progress_in(here)
     assert workspace.snapshots()[0]["unsettled"] == []
+
+
+@pytest.mark.parametrize("guard", ["none", "mass delete", "expired base"])
+def test_what_git_gc_deletes_is_never_held_back(workspace, here, there, guard):
+    clone, notes = here / "clone", [f"notes/{number}" for number in range(150 if guard == "mass delete" else 0)]
+    git(here, "init -b main clone")
+    for number in range(15):
+        git(write(clone, {"a": str(number)}), "add a")
+        git(clone, f"commit -m {number}")
+    workspace.save(write(here, dict.fromkeys(notes, "note")))
+    keeper = workspace.keeper(here, report=print)
+    keeper.start()
+    if guard == "expired base":
+        workspace.policy(snapshots_kept=1, snapshot_days=0)
+        workspace.write("other", b"1")
+        workspace.clean()
+    git(clone, "commit --allow-empty -m last")
+    git(clone, "gc")
+    write(here, dict.fromkeys(notes))
+    assert set(keeper.step(follow=False).not_deleted) == set(notes)
+    assert keeper.step().deleted == []
+    workspace.restore(there)
+    assert git(there / "clone", "log -1 --format=%s") == b"last\n"
+    assert all((there / note).exists() for note in notes)
+
+
+def test_deleting_a_whole_repository_is_a_mass_delete(workspace, here):
+    git(here, "init clone")
+    workspace.save(write(here, {f"clone/.git/objects/aa/{number}": "1" for number in range(5)}))
+    shutil.rmtree(here / "clone/.git")
+    with pytest.raises(Refused):
+        workspace.save(here)

@@ -5,13 +5,15 @@ write listings: the service makes those from this list.
 """
 
 import json
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 
 from agentkeep.errors import TooLarge
-from agentkeep.snapshots.entries import parse_entry, path_problem
+from agentkeep.snapshots.entries import parents, parse_entry, path_problem
 from agentkeep.snapshots.tree import PathChange
 
 MAX_CHANGES = 500_000
+MAX_PRUNED = 1000
+"""The git directories that one save may name as having been pruned."""
 MAX_CHANGES_BYTES = 256 << 20
 _MAX_ROW_BYTES = 100_000
 _parse = json.JSONDecoder().decode
@@ -60,3 +62,8 @@ def _decode(line: bytes) -> PathChange:
     return PathChange(
         path, None if before is None else parse_entry(before), None if after is None else parse_entry(after)
     )
+
+
+def lies_in(path: str, folders: Collection[str]) -> bool:
+    """Whether a path is below one of some folders, of which the top one is the empty path."""
+    return bool(folders) and any(parent in folders for parent in (*parents(path), ""))

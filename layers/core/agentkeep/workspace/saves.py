@@ -11,7 +11,7 @@ from agentkeep.agents.receipts import Receipt
 from agentkeep.errors import Conflict, Corrupt, Invalid, Refused, TooLarge
 from agentkeep.snapshots import content
 from agentkeep.snapshots.blobs import pack_id
-from agentkeep.snapshots.changes import MAX_CHANGES_BYTES, decode_changes
+from agentkeep.snapshots.changes import MAX_CHANGES_BYTES, MAX_PRUNED, decode_changes, lies_in
 from agentkeep.snapshots.entries import MAX_PATH_BYTES, Entry, check_path, quote, unquote
 from agentkeep.snapshots.tree import PathChange
 from agentkeep.snapshots.unsettled import TOP
@@ -27,7 +27,8 @@ from agentkeep.workspace.service import Workspace
 MAX_BLOBS = 2_000_000
 """The chunks of all the files that one save changes: about 150 GB."""
 _REMEMBERED_CONFLICTS = 3
-_Marks = Annotated[tuple[Annotated[str, Field(max_length=4 * MAX_PATH_BYTES)], ...], Field(max_length=100)]
+_Folders = tuple[Annotated[str, Field(max_length=4 * MAX_PATH_BYTES)], ...]
+_Marks = Annotated[_Folders, Field(max_length=100)]
 
 
 class SaveOptions(Input):
@@ -46,6 +47,10 @@ class SaveOptions(Input):
     ] = None
     unsettled: Annotated[_Marks, Field(description="Folders that never held still; the top one is `.`")] = ()
     settled: Annotated[_Marks, Field(description="Folders that were unsettled, and now have held still")] = ()
+    pruned: Annotated[
+        _Folders,
+        Field(max_length=MAX_PRUNED, description="Git directories that stay. No deletion in one is counted or held"),
+    ] = ()
 
 
 class Copy(Value):
@@ -109,7 +114,10 @@ def _attempt(
     edit, expired = draft.edit(), options.base is not None and base is None
     seen = draft.workspace.tree(base) if options.saw_base and not expired else None
     merge = Merge(draft, edit, repair=options.repair, once=options.once, seen=seen)
-    many = 0 if expired or options.mass_delete == "allow" else deletes_most(changes, edit.tree.root.files)
+    # Git deletes what it has packed. A loose ref that was kept would hide the newer, packed one.
+    pruned = {"" if top == TOP else unquote(top) for top in _checked_marks(options.pruned)}
+    guarded = [change for change in changes if change.after or not lies_in(change.path, pruned)]
+    many = 0 if expired or options.mass_delete == "allow" else deletes_most(guarded, edit.tree.root.files)
     if many and options.mass_delete == "refuse":
         raise Refused(
             f"This save would delete {many:,} of the workspace's {edit.tree.root.files:,} files. Nothing was saved. If "
@@ -118,8 +126,8 @@ def _attempt(
             code="mass_delete",
         )
     if expired:
-        merge.kept += [change.path for change in changes if change.after is None and edit.lookup(change.path)]
-    merge.apply([change for change in changes if change.after] if expired or many else changes)
+        merge.kept += [change.path for change in guarded if change.after is None and edit.lookup(change.path)]
+    merge.apply([each for each in changes if each.after or not (expired or many) or lies_in(each.path, pruned)])
     edit.mark(unsettled=_checked_marks(options.unsettled), settled=_checked_marks(options.settled))
     edit.outcome = SaveOutcome(
         lease=draft.adopted[0].id,

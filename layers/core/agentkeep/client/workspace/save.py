@@ -5,7 +5,7 @@ from contextlib import suppress
 from dataclasses import asdict, dataclass
 from typing import Any, Literal
 
-from agentkeep.client.workspace import aside, databases
+from agentkeep.client.workspace import aside, databases, repositories
 from agentkeep.client.workspace.capture import Capture
 from agentkeep.client.workspace.context import FolderContext
 from agentkeep.client.workspace.reports import Saved
@@ -13,7 +13,7 @@ from agentkeep.client.workspace.scan import Scanner
 from agentkeep.client.workspace.survey import IGNORE_FILE, Survey
 from agentkeep.client.workspace.upload import PackUpload
 from agentkeep.snapshots import unsettled
-from agentkeep.snapshots.changes import check_count
+from agentkeep.snapshots.changes import MAX_PRUNED, check_count, lies_in
 from agentkeep.snapshots.entries import quote, unquote
 
 HELD = "that is most of it; to go ahead, run: agentkeep workspace save DIR --agent NAME --allow-mass-delete"
@@ -54,6 +54,7 @@ class Save:
         self.report = Saved(context.remote.head, conflicts=dict(context.unheard_conflicts))
         self.onto = context.remote.head
         self.sent: list[str] = []
+        self._pruned: set[str] = set()
 
     def run(self) -> Saved:
         self.report.conflicts |= aside.reclaim(self._context.folder, self._state)
@@ -100,6 +101,8 @@ class Save:
     def _commit(self, upload: PackUpload, count: int, settled: list[str]) -> dict[str, Any]:
         header = self._state.header
         listed = upload.finish(self._outgoing.encoded(), count)
+        deleted, index = set(self._outgoing.deleted()), self._state.index
+        self._pruned = set(repositories.pruned(deleted, lambda path: bool(index.get(path).base))[:MAX_PRUNED])
         header.sending = upload.lease.id
         header.unsettled = sorted({*header.unsettled, *self.report.unsettled})  # in case that no answer comes
         self._state.commit()
@@ -112,11 +115,16 @@ class Save:
             follows=header.last_lease,
             unsettled=[*map(quote, self.report.unsettled)],
             settled=[*map(quote, settled)],
+            pruned=[quote(top or unsettled.TOP) for top in sorted(self._pruned)],
         )
 
     def _record(self, answer: dict[str, Any], settled: list[str]) -> None:
         report, header = self.report, self._state.header
         self._report(answer)
+        if answer["deletions_held"]:
+            for path in self._outgoing.deleted():
+                if lies_in(path, self._pruned):
+                    self._state.index.agree(path, None)
         self._outgoing.land(deletions_held=answer["deletions_held"])
         for path in (*report.merged, *report.conflicts, *report.conflicts.values(), *report.superseded):
             self._state.index.wait_for(path)
@@ -139,7 +147,7 @@ class Save:
         lists = {"added": report.added, "deleted": report.deleted}
         for path, verb, gone in sorted(self._outgoing.verbs()):
             self.sent.append(path)
-            if gone and answer["deletions_held"]:
+            if gone and answer["deletions_held"] and not lies_in(path, self._pruned):
                 report.not_deleted[path] = HELD
             elif verb and path not in report.not_deleted:
                 lists.get(verb, report.modified).append(path)

@@ -66,6 +66,10 @@ class OutgoingSave:
         for parent, name, verb, gone in self._execute(query, [_CHANGE]):
             yield path_of(parent, name), verb, bool(gone)
 
+    def deleted(self) -> list[str]:
+        query = "SELECT parent, name FROM outgoing WHERE after IS NULL AND weight = ?"
+        return [path_of(*key) for key in self._execute(query, [_CHANGE])]
+
     def changes(self) -> Iterator[PathChange]:
         for path, before, after in self._sent():
             yield PathChange(path, load(before) if before else None, load(after) if after else None)
