@@ -1,5 +1,6 @@
 """A killed command, a damaged state and a clock that is set back change no result."""
 
+import os
 import signal
 import subprocess
 import sys
@@ -106,3 +107,37 @@ def test_a_damaged_state_makes_the_folder_new(workspace, here, tmp_path):
     state.write_bytes(b"not a database" * 100)
     saved = workspace.save(write(here, {"a": None, "c": "1"}))
     assert (saved.deleted, [entry["path"] for entry in workspace.entries()]) == ([], ["a", "b", "c"])
+
+
+@pytest.mark.parametrize(
+    ("text", "mode", "call"), [("1.0.1", 0o755, "fchmod before 1"), ("1.0.2", 0o644, "rename before 1")]
+)
+def test_an_old_file_of_the_same_size_and_time_has_not_arrived(command, workspace, here, there, text, mode, call):
+    def publish(text, mode):
+        for name in ("a", "b"):
+            (write(here, {name: text}) / name).chmod(mode)
+            os.utime(here / name, (499162500, 499162500))
+        workspace.save(here)
+
+    publish("1.0.1", 0o644)
+    command("workspace", "restore", there, "--agent", "scout")
+    publish(text, mode)
+    killed_restore(command, there, call)
+    assert not command.json("workspace", "save", there, "--agent", "scout")["changed"]
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="only Linux names a new file by a link")
+def test_a_missing_log_that_a_killed_restore_brought_back_doubles_no_row(command, workspace, here):
+    command("workspace", "save", write(here, {"a.log": "0\n"}), "--agent", "scout")
+    workspace.write("a.log", b"0\ntheirs\n")
+    killed_restore(command, write(here, {"a.log": None}), "link after 1")
+    command("workspace", "save", append(here, "a.log", "ours\n"), "--agent", "scout")
+    assert workspace.read("a.log") == b"0\ntheirs\nours\n"
+
+
+def test_an_old_log_that_begins_with_the_new_one_has_not_arrived(command, workspace, here):
+    command("workspace", "save", write(here, {"a.log": "0\ndropped\n"}), "--agent", "scout")
+    workspace.write("a.log", b"0\n")
+    killed_restore(command, here, "utime after 1")
+    command("workspace", "save", append(here, "a.log", "ours\n"), "--agent", "scout")
+    assert workspace.read("a.log") == b"0\nours\n"

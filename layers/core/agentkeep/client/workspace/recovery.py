@@ -4,11 +4,12 @@ The base must be exactly what the folder and the service last shared. One that i
 no change, and would send appended rows a second time.
 """
 
+import hashlib
 import os
 import stat
 from contextlib import suppress
 
-from agentkeep.client.workspace.folder import Folder
+from agentkeep.client.workspace.folder import Folder, kept_mode, pieces
 from agentkeep.client.workspace.remote import RemoteWorkspace
 from agentkeep.client.workspace.scan import is_temporary
 from agentkeep.client.workspace.stamps import StampedEntry, stamp_of
@@ -87,11 +88,31 @@ def after_restore(folder: Folder, state: FolderState) -> None:
 def _arrived(folder: Folder, path: str, entry: Entry, rename: PendingRename | None) -> bool:
     """Whether the restore put this entry in place, whatever was done to the file since."""
     status = folder.status(path)
-    if rename:
+    if rename and rename.temporary:
         untouched = status is not None and rename.old_stamp.startswith(stamp_of(status))
         beside = path.removesuffix(path.rpartition("/")[2]) + rename.temporary
         return not untouched and folder.status(beside) is None
-    return status is not None and (status.st_size, status.st_mtime_ns) == (entry.size, entry.mtime_ns)
+    if status is None:
+        return False
+    looks_alike = (status.st_size, status.st_mtime_ns) == (entry.size, entry.mtime_ns)
+    if looks_alike and rename is None:
+        return True
+    if entry.kind == "link":
+        directory, name = folder.locate(path)
+        return looks_alike and os.readlink(name, dir_fd=directory) == entry.target
+    # An old file can have the new one's size and time. Where there was none, the new one may have grown since.
+    may_be_it = looks_alike or (rename is None and status.st_size > entry.size)
+    return may_be_it and kept_mode(status.st_mode) == kept_mode(entry.mode) and _begins_with(folder, path, entry)
+
+
+def _begins_with(folder: Folder, path: str, entry: Entry) -> bool:
+    file, seen = folder.open(path), hashlib.sha256()
+    try:
+        for piece in pieces(file, entry.size):
+            seen.update(piece)
+    finally:
+        os.close(file)
+    return seen.hexdigest() == entry.sha256
 
 
 def _finish(folder: Folder, unfinished: UnfinishedFolder) -> None:

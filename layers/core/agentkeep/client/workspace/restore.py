@@ -12,7 +12,7 @@ from agentkeep.client.workspace.policy import RestorePolicy
 from agentkeep.client.workspace.remote import Lease
 from agentkeep.client.workspace.reports import Restored
 from agentkeep.client.workspace.stamps import Stamp, StampedEntry, stamped_folder
-from agentkeep.client.workspace.state.incoming import UnfinishedFolder
+from agentkeep.client.workspace.state.incoming import PendingRename, UnfinishedFolder
 from agentkeep.client.workspace.writing import Writer
 from agentkeep.errors import Corrupt
 from agentkeep.snapshots import entries, unsettled
@@ -100,6 +100,8 @@ class Restore:
             wanted, here = plan.wanted.get(path), self._folder_here(plan, path)
             if wanted and wanted.kind != "folder":
                 incoming.add_file(path, wanted)
+                if path in plan.here and not here and plan.steps.get(path) != "set-aside":
+                    incoming.set_rename(path, PendingRename("", plan.here[path].stamp))
             if wanted and wanted.kind == "folder" and (self._policy != "follow" or path in plan.steps):
                 if not here or path in plan.touched or (here.mode, here.mtime_ns) != (wanted.mode, wanted.mtime_ns):
                     folders.append(UnfinishedFolder(path, wanted, here.mode if here else 0o700, wanted=True))

@@ -66,7 +66,7 @@ class Writer:
                 os.rename(temporary, name, src_dir_fd=directory, dst_dir_fd=directory)
                 named = os.stat(name, dir_fd=directory, follow_symlinks=False)
         except (InTheWay, OSError):
-            self._announce(path, None)
+            self._announce(path, PendingRename("", found.stamp) if found else None)
             self._discard(path, temporary)
             raise
         return small_files.stamp_if_untouched(named, written)

@@ -25,7 +25,7 @@ class UnfinishedFolder(NamedTuple):
 
 
 class PendingRename(NamedTuple):
-    """A `temporary` file that is about to take the place of one with `old_stamp`."""
+    """A `temporary` file that is about to take the place of one with `old_stamp`. Until then, its name is empty."""
 
     temporary: str
     old_stamp: Stamp
