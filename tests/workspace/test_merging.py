@@ -1,3 +1,5 @@
+import os
+import shutil
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -211,3 +213,36 @@ def test_a_writer_that_goes_on_from_its_conflict_copy_replaces_it(workspace, her
     assert sorted(text for path, text in latest().items() if path.startswith("b")) == ["\0here 2", "\0there 2"]
     assert workspace.restore(there).notes() == []
     assert texts(there) == latest()
+
+
+@local_only
+@pytest.mark.parametrize("missed", ["save", "restore"])
+@pytest.mark.parametrize("later", ["", "2\n"])
+def test_a_state_that_missed_a_turn_of_its_folder_doubles_no_row(workspace, here, tmp_path, missed, later):
+    workspace.save(write(here, {"a.log": "0\n"}))
+    if later and not (hasattr(os, "listxattr") and os.listxattr(here)):
+        pytest.skip("the file system has no extended attributes")
+    moved = here.rename(tmp_path / "moved")
+    workspace.save(moved)
+    if missed == "save":
+        workspace.save(append(moved, "a.log", "1\n"))
+    else:
+        workspace.write("a.log", b"0\n1\n")
+        workspace.restore(moved)
+    moved.rename(here)
+    workspace.save(append(here, "a.log", later))
+    assert workspace.read("a.log").decode() == f"0\n1\n{later}"
+
+
+@local_only
+def test_a_state_from_a_backup_doubles_no_row_and_then_merges_again(workspace, here, tmp_path):
+    workspace.save(write(here, {"a.log": "0\n"}))
+    [states] = tmp_path.glob("*/workspaces")
+    shutil.copytree(states, tmp_path / "backup")
+    workspace.save(append(here, "a.log", "1\n"))
+    shutil.rmtree(states)
+    (tmp_path / "backup").rename(states)
+    assert not workspace.save(here).changed
+    workspace.write("a.log", b"0\n1\n2\n")
+    workspace.save(append(here, "a.log", "2\n"))
+    assert workspace.read("a.log") == b"0\n1\n2\n2\n"

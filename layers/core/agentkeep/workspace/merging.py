@@ -78,7 +78,7 @@ class Merge:
                 self._put(path, ours)
             else:
                 self._set_aside(path, ours)
-        elif same_content(theirs, before) or (same_content(theirs, ours) and not self._adds_rows(path, before, ours)):
+        elif same_content(theirs, before) or self._is_there(path, before, ours, theirs):
             if self.repair:
                 self.edit.remove(path)
             self._put(path, ours._replace(mode=_mode(before, ours, theirs)))
@@ -97,6 +97,11 @@ class Merge:
             self._drop_copy_of(path, before)
             self._set_aside(path, theirs)
             self._put(path, ours)
+
+    def _is_there(self, path: str, before: Entry | None, ours: Entry, theirs: Entry) -> bool:
+        """Whether the stored file has the saver's change. Equal rows with the very same time are one write."""
+        same_time = theirs.mtime_ns == ours.mtime_ns
+        return same_content(theirs, ours) and (same_time or not self._adds_rows(path, before, ours))
 
     def _adds_rows(self, path: str, before: Entry | None, ours: Entry) -> bool:
         """Whether the change counts even if the other side made the very same: two equal rows are two rows."""

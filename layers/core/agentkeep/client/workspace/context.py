@@ -30,6 +30,13 @@ class FolderContext:
     unheard_conflicts: dict[str, str]
     """Those of an earlier save, whose answer was lost."""
 
+    def begin_turn(self) -> None:
+        """Commit the state before the base moves, and leave a sign on the folder that any other state is outdated."""
+        turn = os.urandom(8).hex()
+        self.state.header.turns = [turn, self.folder.turn(self.remote.agent_id)]
+        self.state.commit()
+        self.folder.set_turn(self.remote.agent_id, turn)
+
 
 @contextmanager
 def open_context(
@@ -48,4 +55,6 @@ def open_context(
         with locked_state(home, remote.agent_id, folder) as state:
             upgrade.take_over(state)
             recovery.after_restore(folder, state)
-            yield FolderContext(remote, folder, state, excluded, progress, recovery.after_save(remote, state))
+            unheard_conflicts = recovery.after_save(remote, state)
+            recovery.after_other_state(folder.turn(remote.agent_id), state)
+            yield FolderContext(remote, folder, state, excluded, progress, unheard_conflicts)

@@ -14,6 +14,7 @@ _PIECE_BYTES = 1 << 20
 _EXPECTED_BYTES = 128 << 10
 _SAMPLED = 32
 _MARK = "user.agentkeep.folder"
+_TURN = "user.agentkeep.turn."
 
 
 class Folder:
@@ -49,6 +50,18 @@ class Folder:
                 pass  # the folder is read-only, or its file system has no attributes
         status = os.fstat(self._root)
         return f"{status.st_ino}-{getattr(status, 'st_birthtime', '')}"
+
+    def turn(self, agent_id: str) -> str:
+        """The id of the last save or restore for an agent, whichever state it used. Empty if that is not known."""
+        if hasattr(os, "getxattr"):
+            with suppress(OSError):
+                return os.getxattr(self._root, _TURN + agent_id).decode(errors="replace")
+        return ""
+
+    def set_turn(self, agent_id: str, turn: str) -> None:
+        if hasattr(os, "setxattr"):
+            with suppress(OSError):
+                os.setxattr(self._root, _TURN + agent_id, turn.encode())
 
     def directory(self, path: str) -> int:
         """A descriptor of a folder within this one. It is good until the next call."""

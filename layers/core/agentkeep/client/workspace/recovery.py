@@ -56,6 +56,14 @@ def _agree_where_equal(remote: RemoteWorkspace, state: FolderState) -> None:
     state.header.may_repeat = len(landed) < len(sent)
 
 
+def after_other_state(turn: str, state: FolderState) -> None:
+    """Notice a `turn` that this state missed: it is a backup, or the folder had another home or path meanwhile."""
+    header = state.header
+    if turn not in header.turns:
+        header.may_repeat |= bool(turn and header.turns)
+        header.turns = [turn]
+
+
 def after_restore(folder: Folder, state: FolderState) -> None:
     """Record the files that a killed restore had written, and give its folders their modes."""
     header = state.header

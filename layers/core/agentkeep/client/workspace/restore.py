@@ -111,7 +111,7 @@ class Restore:
             incoming.add_folder(folder)
         if plan.touched:
             header.restoring, header.rewinding = True, self._rewind
-            self._state.commit()
+            self._context.begin_turn()
         return folders
 
     def _folder_here(self, plan: RestorePlan, path: str) -> Entry | None:

@@ -67,6 +67,8 @@ class Save:
             else:
                 self.report.not_deleted = {path: HELD for path, _, _ in self._outgoing.verbs()}
                 self._outgoing.keep_stamps()
+                if not count and self._scope.paths is None and not self.report.failed:
+                    self._state.header.may_repeat = False  # the folder holds nothing that could be sent again
         self._state.commit()
         self.report.two_writers = sorted(filter(self._is_database, self.report.conflicts))
         return self.report
@@ -105,7 +107,7 @@ class Save:
         self._pruned = set(repositories.pruned(deleted, lambda path: bool(index.get(path).base))[:MAX_PRUNED])
         header.sending = upload.lease.id
         header.unsettled = sorted({*header.unsettled, *self.report.unsettled})  # in case that no answer comes
-        self._state.commit()
+        self._context.begin_turn()
         return upload.lease.commit(
             listed,
             **asdict(self._options),

@@ -52,7 +52,9 @@ class Header:
     sending: str | None = None
     """The lease of the outgoing save, until its outcome is known."""
     may_repeat: bool = False
-    """A save by an earlier release got no answer, and whether it landed could not be told."""
+    """The base may be older than what the folder has sent or received, so its changes may have landed before."""
+    turns: list[str] = field(default_factory=list)
+    """The folder's last turn that this state knows, and the one before, in case that the last was never set."""
     restoring: bool = False
     rewinding: bool = False
     unsettled: list[str] = field(default_factory=list)

@@ -38,6 +38,7 @@ def _read_index(state: FolderState, file: Path) -> None:
     if (version, identity) != (_FORMAT, state.header.identity):
         return
     state.header.snapshot, state.header.in_step = snapshot, snapshot is not None
+    state.header.may_repeat = True  # that release kept no record of a killed restore
     for path, base in apart.items():
         if base:
             state.index.agree(path, StampedEntry(_entry(base)))
