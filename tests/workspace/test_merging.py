@@ -246,3 +246,14 @@ def test_a_state_from_a_backup_doubles_no_row_and_then_merges_again(workspace, h
     workspace.write("a.log", b"0\n1\n2\n")
     workspace.save(append(here, "a.log", "2\n"))
     assert workspace.read("a.log") == b"0\n1\n2\n2\n"
+
+
+@local_only
+def test_a_file_that_is_put_back_after_an_unanswered_save_with_no_snapshot_stays(
+    workspace, here, tmp_path, save_unanswered
+):
+    away = (here / "b").rename(tmp_path / "away")
+    workspace.delete("b")
+    save_unanswered(here, landed=True)
+    away.rename(here / "b")
+    assert workspace.save(here).added == ["b"]

@@ -34,7 +34,7 @@ def after_save(remote: RemoteWorkspace, state: FolderState) -> dict[str, str]:
         state.outgoing.land(deletions_held=outcome["deletions_held"])
         header.snapshot, header.last_lease = outcome["snapshot"], header.sending
         header.in_step, header.may_repeat = True, False
-    elif header.may_repeat:
+    else:
         _agree_where_equal(remote, state)
     state.outgoing.clear()
     header.sending = None
@@ -44,16 +44,17 @@ def after_save(remote: RemoteWorkspace, state: FolderState) -> dict[str, str]:
 
 
 def _agree_where_equal(remote: RemoteWorkspace, state: FolderState) -> None:
-    """An earlier release of the service kept no outcomes. But where it has what was sent, the two agree."""
+    """A save that made no snapshot leaves no outcome, nor did an earlier release. But what both have is agreed."""
     sent = list(state.outgoing.changes())
     with remote.lease() as lease:
         latest = lease.tree.lookup_many(change.path for change in sent)
     landed = [path for path, _, after in sent if same(latest.get(path), after)]
     for path in landed:
         state.index.agree(path, StampedEntry(latest[path]) if path in latest else None)
-        state.index.lead_to(path)
+        if path in latest:
+            state.index.lead_to(path)
         state.header.snapshot = state.header.snapshot or lease.snapshot
-    state.header.may_repeat = len(landed) < len(sent)
+    state.header.may_repeat &= len(landed) < len(sent)
 
 
 def after_other_state(turn: str, state: FolderState) -> None:
