@@ -257,3 +257,11 @@ def test_a_file_that_is_put_back_after_an_unanswered_save_with_no_snapshot_stays
     save_unanswered(here, landed=True)
     away.rename(here / "b")
     assert workspace.save(here).added == ["b"]
+
+
+@local_only
+def test_rows_are_not_appended_to_a_large_log_that_became_binary(workspace, here):
+    workspace.save(write(here, {"a.log": ("x" * 99 + "\n") * (MAX_MERGED_BYTES // 90)}))
+    workspace.write("a.log", b"\0packed")
+    saved = workspace.save(append(here, "a.log", "ours\n"))
+    assert workspace.read(saved.conflicts["a.log"]) == b"\0packed"

@@ -3,6 +3,7 @@
 import errno
 import fcntl
 import os
+import shutil
 import subprocess
 import sys
 import time
@@ -173,3 +174,18 @@ def test_without_leases_a_file_must_be_still_and_what_is_written_to_the_old_one_
         assert texts(here) == {"a": "theirs\n"}
         tell("file.write(b'late\\n')")
     assert workspace.read(keeper.step().conflicts["a"]) == b"ours\nlate\n"
+
+
+def test_a_folder_that_is_deleted_elsewhere_goes_once_its_file_is_closed(workspace, here, there):
+    workspace.save(write(here, {"d/e/a": "1", "x": "1", "y": "1"}))
+    workspace.restore(there)
+    keeper = workspace.keeper(here, report=print)
+    keeper.start()
+    with (here / "d/e/a").open("a"):
+        shutil.rmtree(there / "d")
+        workspace.save(there)
+        keeper.step()
+        keeper.step()
+    keeper.step()
+    keeper.step()
+    assert [entry["path"] for entry in workspace.entries()] == sorted(os.listdir(here)) == ["x", "y"]

@@ -71,16 +71,24 @@ class Versions:
             return None
         seen, our_end = hashlib.sha256(), _Tail(self.ours.size - self.before.size + MAX_MERGED_BYTES)
         left = self.before.size
-        for piece in our_end.passing(self.tree.stream(self.ours)):
+        if (ours := self._text(self.ours)) is None:
+            return None
+        for piece in our_end.passing(ours):
             seen.update(piece[: max(left, 0)])
             left -= len(piece)
-        if seen.hexdigest() != self.before.sha256 or is_binary(our_end.data):
+        if seen.hexdigest() != self.before.sha256 or is_binary(our_end.data) or not (theirs := self._text(self.theirs)):
             return None
         # A buffered writer can be caught in the middle of a row, which its next save completes.
         unfinished = our_end.data[:left].rpartition(b"\n")[2]
         rows = unfinished + our_end.data[left:]
         their_end = _Tail(MAX_MERGED_BYTES)
-        return chain(their_end.holding_back(self.tree.stream(self.theirs)), their_end.continued(unfinished, rows))
+        return chain(their_end.holding_back(theirs), their_end.continued(unfinished, rows))
+
+    def _text(self, version: Entry) -> Iterator[bytes] | None:
+        """A version's content, unless it begins as a binary file does."""
+        pieces = self.tree.stream(version)
+        first = next(pieces, b"")
+        return None if is_binary(first) else chain([first], pieces)
 
 
 class _Tail:

@@ -152,6 +152,9 @@ class Restore:
         except InTheWay:
             if entry.kind != "folder":
                 raise
+            if any(is_under(waiting, path) for waiting in self._obstacles.wait):
+                self._obstacles.blocked.add(path)  # forgotten now, it would be saved again as a new folder
+                return
         self._remember(path, None)
         if entry.kind != "folder":
             self.report.removed.append(path)
