@@ -265,3 +265,13 @@ def test_rows_are_not_appended_to_a_large_log_that_became_binary(workspace, here
     workspace.write("a.log", b"\0packed")
     saved = workspace.save(append(here, "a.log", "ours\n"))
     assert workspace.read(saved.conflicts["a.log"]) == b"\0packed"
+
+
+@local_only
+@pytest.mark.parametrize("answered", [True, False])
+def test_a_new_log_is_no_copy_of_one_that_the_folder_never_got(workspace, here, there, save_unanswered, answered):
+    workspace.save(write(there, {"a.log": "start\ntheirs\n"}))
+    write(here, {"b": "changed"})
+    workspace.save(here) if answered else save_unanswered(here, landed=True)
+    workspace.save(write(here, {"a.log": "start\nours\n"}))
+    assert workspace.read("a.log") == b"start\ntheirs\nstart\nours\n"

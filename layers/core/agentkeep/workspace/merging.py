@@ -1,9 +1,11 @@
 """Applying a folder's changes to a head that others may have moved. No version of a file is dropped."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from itertools import count
 
+from agentkeep.errors import Corrupt
 from agentkeep.git.merge.file import keeps_both_appends
 from agentkeep.snapshots.entries import Entry, conflict_path, same, same_content
 from agentkeep.snapshots.tree import PathChange, Tree
@@ -33,7 +35,7 @@ class Merge:
     """Take the saver's copy of an equal file, in place of the stored one."""
     once: bool = False
     """The saver never sends a change twice. One that may do so is merged as git would, which doubles nothing."""
-    seen: Tree | None = None
+    seen: Callable[[], Tree | None] = field(default=lambda: None)
     """The snapshot that the saver was in step with. A file that it lacks is new, and no copy of the stored one."""
     merged: list[str] = field(default_factory=list)
     copies: dict[str, str] = field(default_factory=dict)
@@ -109,7 +111,9 @@ class Merge:
         return is_log and (ours.size > before.size if before else ours.size > 0 and self._is_new(path))
 
     def _is_new(self, path: str) -> bool:
-        return self.seen is not None and self.seen.lookup(path) is None
+        with suppress(Corrupt):  # no lease keeps that snapshot
+            return (seen := self.seen()) is not None and seen.lookup(path) is None
+        return False
 
     def _merge_text(self, path: str, before: Entry | None, ours: Entry, theirs: Entry) -> Iterable[bytes] | None:
         if any(version and version.kind != "file" for version in (before, ours, theirs)):

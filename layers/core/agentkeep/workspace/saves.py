@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from functools import cache, partial
 from itertools import islice
 from typing import Annotated, Literal
 
@@ -13,7 +14,7 @@ from agentkeep.snapshots import content
 from agentkeep.snapshots.blobs import pack_id
 from agentkeep.snapshots.changes import MAX_CHANGES_BYTES, MAX_PRUNED, decode_changes, lies_in
 from agentkeep.snapshots.entries import MAX_PATH_BYTES, Entry, check_path, quote, unquote
-from agentkeep.snapshots.tree import PathChange
+from agentkeep.snapshots.tree import PathChange, Tree
 from agentkeep.snapshots.unsettled import TOP
 from agentkeep.stores.objects import Presigned
 from agentkeep.stores.records import Input, Value, retrying
@@ -42,6 +43,9 @@ class SaveOptions(Input):
     saw_base: Annotated[
         bool, Field(description="The folder was in step with `base`, or with the empty workspace if that is null")
     ] = False
+    seen: Annotated[
+        str | None, Field(description="An earlier snapshot, if `saw_base` holds only for that; `0` is the empty one")
+    ] = None
     follows: Annotated[
         str | None, Field(pattern=f"^{leases.LEASE_ID.pattern}$", description="The lease of the folder's last save")
     ] = None
@@ -112,7 +116,7 @@ def _attempt(
     draft: Draft, receipt: Receipt, changes: list[PathChange], base: Snapshot | None, options: SaveOptions
 ) -> Saved:
     edit, expired = draft.edit(), options.base is not None and base is None
-    seen = draft.workspace.tree(base) if options.saw_base and not expired else None
+    seen = cache(partial(_seen, draft.workspace, base, options))
     merge = Merge(draft, edit, repair=options.repair, once=options.once, seen=seen)
     # Git deletes what it has packed. A loose ref that was kept would hide the newer, packed one.
     pruned = {"" if top == TOP else unquote(top) for top in _checked_marks(options.pruned)}
@@ -153,6 +157,16 @@ def _attempt(
     receipt.commit(saved, *prepared.writes)
     prepared.landed()
     return saved
+
+
+def _seen(workspace: Workspace, base: Snapshot | None, options: SaveOptions) -> Tree | None:
+    """The snapshot that the folder was in step with, if there is one and it is still kept."""
+    if not options.saw_base:
+        return None
+    if (options.seen or options.base) in (None, "0"):
+        return workspace.tree(None)
+    snapshot = workspace.find(options.seen) if options.seen else base
+    return workspace.tree(snapshot) if snapshot else None
 
 
 def _checked_marks(marks: Sequence[str]) -> list[str]:

@@ -32,6 +32,7 @@ def after_save(remote: RemoteWorkspace, state: FolderState) -> dict[str, str]:
             for path in conflicts.values():
                 state.index.wait_for(path)
         state.outgoing.land(deletions_held=outcome["deletions_held"])
+        header.saved_onto(str(int(outcome["snapshot"]) - 1))
         header.snapshot, header.last_lease = outcome["snapshot"], header.sending
         header.in_step, header.may_repeat = True, False
     else:

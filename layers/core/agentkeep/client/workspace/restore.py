@@ -60,7 +60,7 @@ class Restore:
         reports.remark(self.report, reports.GIVEN_UP, [*plan.given_up])
         reports.remark(self.report, reports.BROUGHT_BACK, [*plan.missing.intersection(self.report.written)])
         if not self._rewind and (covers_all or not self._paths or header.snapshot is None):
-            header.snapshot, header.in_step = self._lease.snapshot, True
+            header.snapshot, header.in_step, header.seen = self._lease.snapshot, True, None
         self._note_waiting()
         if self._policy != "follow":
             self._note_unsettled()

@@ -114,6 +114,7 @@ class Save:
             base=header.snapshot,
             once=not header.may_repeat,
             saw_base=header.in_step,
+            seen=header.seen,
             follows=header.last_lease,
             unsettled=[*map(quote, self.report.unsettled)],
             settled=[*map(quote, settled)],
@@ -130,6 +131,7 @@ class Save:
         self._outgoing.land(deletions_held=answer["deletions_held"])
         for path in (*report.merged, *report.conflicts, *report.conflicts.values(), *report.superseded):
             self._state.index.wait_for(path)
+        header.saved_onto(answer["previous"])
         self.onto, header.snapshot = answer["previous"], answer["snapshot"]
         header.last_lease = header.sending if answer["created"] else header.last_lease
         header.sending, header.may_repeat, header.in_step = None, False, True

@@ -47,6 +47,8 @@ class Header:
     snapshot: str | None = None
     in_step: bool = False
     """Every file that came from the workspace is in the index."""
+    seen: str | None = None
+    """The last snapshot that the folder had all of, if it has since saved onto others' work. "0" is the empty one."""
     last_lease: str | None = None
     """That of the last save that made a snapshot."""
     sending: str | None = None
@@ -62,6 +64,11 @@ class Header:
     restored_unsettled: list[str] = field(default_factory=list)
     revision: str = ""
     """Differs after every commit, so that a watcher can tell when another process has been here."""
+
+    def saved_onto(self, previous: str | None) -> None:
+        """Note the snapshot that a save was applied to, before `snapshot` moves on."""
+        if self.in_step and self.seen is None and (previous or "0") != (self.snapshot or "0"):
+            self.seen = self.snapshot or "0"
 
 
 class FolderState:
