@@ -85,7 +85,9 @@ class Capture:
     def _take(self, differences: list[StatChange]) -> None:
         repository_of = self._survey.repositories.of
         tops = {top for each in differences if (top := repository_of(each.path)) is not None}
-        self._read_all([each for each in differences if repository_of(each.path) is None] if tops else differences)
+        if tops:  # a git directory that is gone cannot be listed, so its deletions are taken as any others
+            tops -= {each.path for each in differences if not stamps.is_folder(each.stamp or "")}
+        self._read_all([each for each in differences if repository_of(each.path) not in tops] if tops else differences)
         for top in sorted(tops):
             self._repositories.add(top)
             if not any(self._take_repository(top) for _ in range(_ROUNDS)):
