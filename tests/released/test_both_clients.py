@@ -74,3 +74,15 @@ def test_a_folder_carries_on_from_the_released_clients_state(old, new, client):
     saved = new.json("workspace", "save", home, *SCOUT, AGENTKEEP_HOME=old.environ["AGENTKEEP_HOME"])
     assert (saved["deleted"], saved["modified"], saved["added"]) == (["d/gone", "gone"], ["a.log", "back"], [])
     assert workspace.read("a.log") == b"0\ntheirs\nours\n"
+
+
+def test_rows_that_a_killed_restore_of_the_released_client_wrote_are_not_doubled(old, new, client):
+    home = write(old.folder / "home", {"a.log": "0\n"})
+    old("workspace", "save", home, *SCOUT)
+    workspace = client.agent("scout").workspace
+    workspace.write("a.log", b"0\ntheirs\n")
+    (write(home, {"fetched": "0\ntheirs\n"}) / "fetched").rename(home / "a.log")  # as far as that restore came
+    append(home, "a.log", "ours\n")
+
+    new("workspace", "save", home, *SCOUT, AGENTKEEP_HOME=old.environ["AGENTKEEP_HOME"])
+    assert workspace.read("a.log") == b"0\ntheirs\nours\n"

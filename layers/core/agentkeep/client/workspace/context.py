@@ -53,7 +53,7 @@ def open_context(
             )
         excluded = frozenset(each for each in within if each.partition("/")[0] != "..")
         with locked_state(home, remote.agent_id, folder) as state:
-            upgrade.take_over(state)
+            upgrade.take_over(folder, state)
             recovery.after_restore(folder, state)
             unheard_conflicts = recovery.after_save(remote, state)
             recovery.after_other_state(folder.turn(remote.agent_id), state)
