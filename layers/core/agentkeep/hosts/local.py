@@ -22,7 +22,7 @@ from agentkeep.git.history import commits_between, objects_of
 from agentkeep.git.objects import EMPTY_TREE, Commit, Kind, ObjectStore, to_bytes, to_text
 from agentkeep.git.unpacking import Unpacker
 from agentkeep.hosts.remote import FetchRequest, RefUpdate, RemoteRefs, copy_pack
-from agentkeep.stores.local.disk import fsync
+from agentkeep.stores.fsync import fsync
 
 _HEADS = b"refs/heads/"
 _LOOSE_LIMIT = 100

@@ -12,7 +12,8 @@ from pathlib import Path
 from typing import Any
 
 from agentkeep.errors import Corrupt
-from agentkeep.stores.local.disk import disk_errors, fsync
+from agentkeep.stores.fsync import fsync
+from agentkeep.stores.local.disk import disk_errors
 
 FORMAT = 1
 _BUSY_SECONDS = 20

@@ -13,6 +13,7 @@ from typing import IO
 from urllib.parse import unquote
 
 from agentkeep.errors import Corrupt, Invalid, Unavailable
+from agentkeep.stores.fsync import fsync
 
 _FILE_MARK = ",f"
 _ESCAPED = re.compile(r"[^a-z0-9._=@+-]+|^\.")
@@ -44,15 +45,6 @@ def make_folder(path: Path) -> None:
         make_folder(path.parent)
         path.mkdir(mode=0o700, exist_ok=True)
         fsync(path.parent)
-
-
-def fsync(*paths: Path) -> None:
-    for path in paths:
-        descriptor = os.open(path, os.O_RDONLY)
-        try:
-            os.fsync(descriptor)
-        finally:
-            os.close(descriptor)
 
 
 class FileStore:
