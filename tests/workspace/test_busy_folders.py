@@ -83,6 +83,35 @@ def test_a_store_is_consistent_or_marked_and_the_mark_goes_once_it_holds_still(
     assert (restored.unsettled, texts(folder)) == ({}, texts(here))
 
 
+def test_a_store_that_moves_on_while_it_is_listed_is_saved_with_the_table_that_it_names(
+    workspace, here, there, monkeypatch
+):
+    store, listdir = write(here / "store", {"MANIFEST": "1.table", "1.table": "1"}), os.listdir
+
+    def move_on(number):
+        write(store, {f"{number}.table": str(number), "MANIFEST.new": f"{number}.table"})
+        (store / "MANIFEST.new").rename(store / "MANIFEST")
+        (store / f"{number - 1}.table").unlink()
+
+    def before_the_manifest():
+        move_on(2)
+        yield from ["MANIFEST", "1.table"]
+
+    def after_the_manifest():
+        yield "MANIFEST"
+        move_on(3)
+        yield "2.table"
+
+    listings = iter([before_the_manifest(), after_the_manifest()])
+    with monkeypatch.context() as patch:
+        patch.setattr(
+            os, "listdir", lambda at: next(listings, names) if "MANIFEST" in (names := listdir(at)) else names
+        )
+        workspace.save(here)
+    workspace.restore(there)
+    assert texts(there / "store") == {"MANIFEST": "3.table", "3.table": "3"}
+
+
 def restless(folder, *paths):
     """A progress report that rewrites these files whenever a file has been read."""
 

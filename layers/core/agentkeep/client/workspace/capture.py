@@ -45,9 +45,11 @@ class Capture:
             return
         deadline, rounds_busy = time.monotonic() + _PATIENCE_SECONDS, Counter[str]()
         for number in range(1, _ROUNDS + 1):
-            paths = changed_since()
-            later = self._survey.again(self._busy_folders) if paths is None else self._survey.at(paths)
-            moved, busy = self._disturbed(list(later))
+            moved, busy = self._look(changed_since())
+            if not busy:
+                # A look takes time. It can pass a manifest, and miss the file which that names because both are
+                # replaced just then. The look after it finds the new manifest.
+                moved, busy = self._look(changed_since())
             rounds_busy.update(busy)
             if not busy:
                 return
@@ -56,11 +58,12 @@ class Capture:
                 return
             self._take(moved)
 
-    def _disturbed(self, later: list[StatChange]) -> tuple[list[StatChange], set[str]]:
+    def _look(self, paths: Collection[str] | None) -> tuple[list[StatChange], set[str]]:
         """What to read again, and the folders that did not hold still. Each of the top folders is judged by itself.
 
         A database's copy is of one moment whatever happens to it, and so is a log, if it is the only one that grows.
         """
+        later = self._survey.again(self._busy_folders) if paths is None else self._survey.at(paths)
         parts: dict[str, list[StatChange]] = defaultdict(list)
         for each in (self.unsteady | {each.path: each for each in later}).values():
             is_left = each.path in self._failed or each.path.rpartition("/")[2] == IGNORE_FILE
