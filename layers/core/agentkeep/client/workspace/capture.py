@@ -9,7 +9,7 @@ import os
 import time
 from collections import Counter, defaultdict
 from collections.abc import Callable, Collection, Iterable, Sequence
-from contextlib import closing, suppress
+from contextlib import closing
 
 from agentkeep.client.workspace import databases, reading, small_files, stamps, workers
 from agentkeep.client.workspace.context import FolderContext
@@ -81,9 +81,7 @@ class Capture:
         return each.path not in self.unsteady and stamps.grew(each.was or "", each.stamp or "")
 
     def _is_database_change(self, each: StatChange) -> bool:
-        with suppress(OSError):
-            return each.is_file and each.was is not None and databases.is_database(self._folder, each.path)
-        return False
+        return each.is_file and each.was is not None and databases.is_readable_database(self._folder, each.path)
 
     def _take(self, differences: list[StatChange]) -> None:
         repository_of = self._survey.repositories.of

@@ -36,6 +36,13 @@ def is_database(folder: Folder, path: str) -> bool:
     return folder.head(path, len(SQLITE_HEADER)) == SQLITE_HEADER
 
 
+def is_readable_database(folder: Folder, path: str) -> bool:
+    """As `is_database`, but False for a file that cannot be read."""
+    with suppress(OSError):
+        return is_database(folder, path)
+    return False
+
+
 def log_stamp(folder: Folder, path: str) -> Stamp:
     """A stamp of the write-ahead log, which a commit changes while the database's file stays. Empty with no log.
 

@@ -1,7 +1,6 @@
 """Saving a folder: find what differs, take it in, and hand the service the list of changes."""
 
 from collections.abc import Callable, Collection
-from contextlib import suppress
 from dataclasses import asdict, dataclass
 from typing import Any, Literal
 
@@ -38,7 +37,7 @@ class SaveScope:
     held: Collection[str] = ()
     """Deletions that were held back before, and alone are not worth a request."""
     changed_since: Callable[[], Collection[str] | None] = lambda: None
-    """Names the paths that have changed since it was last asked, if that is known."""
+    """Names the paths that have changed since the save began, if that is known."""
     before_listing: Callable[[str, int], None] | None = None
 
 
@@ -70,7 +69,9 @@ class Save:
                 if not count and self._scope.paths is None and not self.report.failed:
                     self._state.header.may_repeat = False  # the folder holds nothing that could be sent again
         self._state.commit()
-        self.report.two_writers = sorted(filter(self._is_database, self.report.conflicts))
+        self.report.two_writers = sorted(
+            path for path in self.report.conflicts if databases.is_readable_database(self._context.folder, path)
+        )
         return self.report
 
     def _take_in(self, upload: PackUpload) -> None:
@@ -155,8 +156,3 @@ class Save:
                 report.not_deleted[path] = HELD
             elif verb and path not in report.not_deleted:
                 lists.get(verb, report.modified).append(path)
-
-    def _is_database(self, path: str) -> bool:
-        with suppress(OSError):
-            return databases.is_database(self._context.folder, path)
-        return False
