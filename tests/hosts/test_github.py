@@ -9,7 +9,8 @@ from email.utils import formatdate
 import pytest
 
 from agentkeep.errors import BadConfig, HostDenied, HostUnreachable, Invalid
-from agentkeep.hosts.github import MAX_ANSWER_BYTES, GitHub, RepositoryInfo, signature_matches
+from agentkeep.hosts.github import GitHub, RepositoryInfo, signature_matches
+from agentkeep.hosts.github_api import MAX_ANSWER_BYTES
 from agentkeep.hosts.rate_limits import MAX_WAIT_SECONDS
 from tests.support.github import push_webhook
 from tests.support.loopback import Answer, dripping

@@ -6,11 +6,12 @@ import json
 import threading
 import time
 from dataclasses import dataclass, field
-from urllib.parse import urlsplit
+from urllib.parse import parse_qsl, urlsplit
 
 from tests.support.githost import GitHost, token_in
 from tests.support.hostedrepo import HostedRepo
 from tests.support.loopback import Answer, LoopbackServer
+from tests.support.pulls import HostedPull
 
 _ROOT = "/api/v3"  # as on GitHub Enterprise Server
 _HOURLY_LIMIT = 5000
@@ -21,6 +22,7 @@ class Account:
     login: str | None  # None: an app's installation token
     organisations: set[str]  # it sees their private repositories
     read_only: bool
+    pull_requests: bool  # a fine-grained token may lack that permission
 
 
 @dataclass
@@ -42,6 +44,7 @@ class FakeGitHub(LoopbackServer):
         self.resets_at = int(time.time()) + 3600
         self._accounts: dict[str, Account] = {}
         self._repos: dict[str, RepoSettings] = {}
+        self._pulls: dict[str, list[HostedPull]] = {}
         self._scripted: list[tuple[str | None, Answer | str]] = []
         self._lock = threading.Lock()
 
@@ -53,9 +56,9 @@ class FakeGitHub(LoopbackServer):
     def environment(self) -> dict[str, str]:
         return {f"AGENTKEEP_{name.upper()}": value for name, value in self.settings.items()}
 
-    def add_user(self, login, token, organisations=(), read_only=False) -> None:
+    def add_user(self, login, token, organisations=(), read_only=False, pull_requests=True) -> None:
         """Make a token good here and on the git host, which from then on demands one."""
-        self._accounts[token] = Account(login, set(organisations), read_only)
+        self._accounts[token] = Account(login, set(organisations), read_only, pull_requests)
         self.organisations |= set(organisations)
         self.host.tokens[token] = not read_only
 
@@ -65,6 +68,10 @@ class FakeGitHub(LoopbackServer):
 
     def repo_settings(self, name) -> RepoSettings:
         return self._repos.setdefault(name.lower(), RepoSettings())
+
+    def pull_requests(self, name="acme/notes", state=None) -> list[HostedPull]:
+        """Oldest first: all, or those that are "open", "closed" or "merged". Each can `close` and `merge`."""
+        return [pull for pull in self._pulls.get(name.lower(), []) if state in (None, pull.state)]
 
     def exhaust_rate_limit(self, seconds) -> None:
         """Refuse everything under the primary limit, until `remaining` is raised."""
@@ -110,6 +117,8 @@ class FakeGitHub(LoopbackServer):
                 return self._show(f"{owner}/{name}", token)
             case _ if account is None:
                 return _error(401, "Requires authentication")
+            case _, "repos", owner, name, "pulls", *rest:
+                return self._route_pulls(request, token, f"{owner}/{name}", rest)
             case _, "user", *_ if account.login is None:
                 return _error(403, "Resource not accessible by integration")
             case "GET", "user":
@@ -121,6 +130,42 @@ class FakeGitHub(LoopbackServer):
             case "POST", "orgs", owner, "repos" if owner in self.organisations:
                 return _error(403, "You need admin access to the organization before adding a repository to it.")
         return _error(404, "Not Found")
+
+    def _route_pulls(self, request, token, name, segments):
+        account, shown = self._accounts[token], self._show(name, token)
+        if shown.status == 301 and request.method == "POST":
+            shown.status = 307
+        if shown.status != 200:
+            return shown
+        if not account.pull_requests or (account.read_only and request.method != "GET"):
+            return _error(403, "Resource not accessible by personal access token")
+        pulls = self.pull_requests(name)
+        match request.method, *segments:
+            case ("POST",):
+                return self._open_pull(name, json.loads(request.body))
+            case ("GET",):
+                return _list_pulls(pulls, dict(parse_qsl(urlsplit(request.path).query)))
+            case "GET", number if number.isdigit() and 1 <= int(number) <= len(pulls):
+                pull = pulls[int(number) - 1]
+                return _json(200, pull.document() | {"merged": pull.state == "merged"})
+        return _error(404, "Not Found")
+
+    def _open_pull(self, name, body):
+        repo, owner = self.host.repo(name), name.split("/")[0]
+        head, base = body["head"].removeprefix(f"{owner}:"), body["base"]
+        for side, branch in (("base", base), ("head", head)):
+            if not repo.head(branch):
+                return _pull_failed(code="invalid", field=side)
+        if any((pull.branch, pull.base) == (head, base) for pull in self.pull_requests(name, "open")):
+            return _pull_failed(message=f"A pull request already exists for {owner}:{head}.")
+        if not repo.git("rev-list", "-1", f"{base}..{head}", "--"):
+            return _pull_failed(message=f"No commits between {base} and {head}")
+        for text, longest in (("title", 256), ("body", 65536)):
+            if len(body.get(text, "")) > longest:
+                return _pull_failed(field=text, message=f"{text} is too long (maximum is {longest} characters)")
+        pulls = self._pulls.setdefault(name, [])
+        pulls.append(HostedPull(repo, len(pulls) + 1, head, base, body["title"], body.get("body", "")))
+        return _json(201, pulls[-1].document() | {"merged": False})
 
     def _show(self, name, token, status=200):
         repo, account = self.host.repo(name), self._accounts.get(token)
@@ -180,6 +225,23 @@ def _json(status, document, headers=None):
 
 def _error(status, message, headers=None, **members):
     return _json(status, {"message": message, "status": str(status), **members}, headers)
+
+
+def _list_pulls(pulls, query):
+    """Newest first. A `head` without its `owner:` filters nothing."""
+    branch, size = query.get("head", "").partition(":")[2], int(query.get("per_page", 30))
+    found = [
+        document
+        for document in (pull.document() for pull in reversed(pulls))
+        if query.get("state", "open") in ("all", document["state"])
+        and branch in ("", document["head"]["ref"])
+        and query.get("base") in (None, document["base"]["ref"])
+    ]
+    return _json(200, found[(int(query.get("page", 1)) - 1) * size :][:size])
+
+
+def _pull_failed(**error):
+    return _error(422, "Validation Failed", errors=[{"resource": "PullRequest", "code": "custom", **error}])
 
 
 def _creation_failed(field_name, message):

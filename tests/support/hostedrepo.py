@@ -4,8 +4,10 @@ import io
 import shlex
 import threading
 import time
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 from tests.support.realgit import run_git
 
@@ -70,6 +72,32 @@ class HostedRepo:
             script = _commit_script(branch, None if orphan else parent or self.head(branch), message, files)
             return run_git(self.path, "fast-import", "--quiet", "--force", stdin=script).stdout.decode().strip()
 
+    def merge(self, branch, how="squash", into="main", delete=False) -> str:
+        """Press a pull request's "squash", "rebase" or "merge" button. Returns the new head; a conflict fails the test.
+
+        `branch` may be a commit id. As on GitHub, a merge never fast-forwards, and a rebase always makes new commits.
+        """
+        with self.between_pushes:
+            if how == "rebase":
+                with self._checked_out(branch) as git:
+                    git("rebase", "--force-rebase", self.head(into))
+                    head = git("rev-parse", "HEAD")
+            else:
+                parents = {"squash": ["-p", into], "merge": ["-p", into, "-p", branch]}[how]
+                tree = self.git("merge-tree", "--write-tree", into, branch)
+                head = self.git("commit-tree", *parents, "-m", f"{how.title()} a pull request", tree)
+            self.git("update-ref", f"refs/heads/{into}", head)
+            if delete:
+                self.delete_branch(branch)
+            return head
+
+    def revert(self, commit, branch="main") -> str:
+        """Undo a commit, or what a merge commit brought in. Returns the new head; a conflict fails the test."""
+        with self.between_pushes, self._checked_out(branch) as git:
+            git("revert", "--no-edit", "--mainline", "1", commit)
+            git("update-ref", f"refs/heads/{branch}", "HEAD")
+            return self.head(branch)
+
     def delete_branch(self, branch) -> None:
         self.git("update-ref", "-d", f"refs/heads/{branch}")
 
@@ -92,6 +120,16 @@ class HostedRepo:
         with self.between_pushes:
             for script in self.path.glob("hooks/*"):
                 script.unlink()
+
+    @contextmanager
+    def _checked_out(self, commit):
+        """Yields a function that runs git in a work tree at that commit."""
+        with TemporaryDirectory() as folder:
+            self.git("worktree", "add", "--detach", folder, commit)
+            try:
+                yield lambda *args: run_git(folder, *args).stdout.decode().strip()
+            finally:
+                self.git("worktree", "remove", "--force", folder)
 
     def _entries(self, branch):
         for entry in run_git(self.path, "ls-tree", "-r", "-z", branch).stdout.split(b"\0")[:-1]:

@@ -1,24 +1,29 @@
-"""GitHub's REST API, for looking up and creating repositories; and the check of its webhooks' signatures."""
+"""Repositories and pull requests on GitHub, or a host with its API; and the check of its webhooks' signatures."""
 
 import hmac
-import json
 import re
-from collections.abc import Mapping
 from dataclasses import dataclass
 from http import HTTPStatus
-from typing import Any
+from typing import Any, Literal
+from urllib.parse import urlencode, urlsplit
 
-from agentkeep.errors import BadConfig, HostDenied, HostUnreachable, Invalid
-from agentkeep.hosts.rate_limits import DEFAULT_WAIT_SECONDS, requested_wait
-from agentkeep.network import shared_pool
+from agentkeep.errors import HostDenied, Invalid
+from agentkeep.hosts.github_api import STORE_TOKEN, ApiResponse, GitHubApi, one_line
+from agentkeep.hosts.repository import Repository
+from agentkeep.stores.settings import Settings
 
-MAX_ANSWER_BYTES = 1 << 20
 MAX_DESCRIPTION_LENGTH = 350  # GitHub's own limit
 
-_MAX_REASON_LENGTH = 300
+_TITLE_LENGTH = 255  # Gitea's limit; GitHub's is one more
+_BODY_LENGTH = 65_536  # GitHub's limit
+_PAGE_SIZE = 10  # so that a page of the longest descriptions fits in one answer
+_PAGES = 100
 _FULL_NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9_-]{0,99}/(?!\.\.?$|.*\.git$)[A-Za-z0-9._-]{1,100}")
-_HEADERS = {"Accept": "application/vnd.github+json", "User-Agent": "agentkeep", "X-GitHub-Api-Version": "2022-11-28"}
-_STORE_TOKEN = "with: agentkeep credential set"
+_COMMIT_ID = re.compile(r"[0-9a-f]{40}")
+_WEB_URL = re.compile(r"https?://[!-~]{1,1000}")
+_PERMISSION = (
+    'Give the token access to that repository, with the permission "Pull requests: {}" (on Gitea, "repository").'
+)
 
 
 @dataclass(frozen=True)
@@ -28,38 +33,27 @@ class RepositoryInfo:
 
 
 @dataclass(frozen=True)
-class _ApiResponse:
-    status: int
-    document: dict[str, Any]
-    reason: str  # GitHub's words, safe to show
+class PullRequest:
+    number: int
+    url: str  # of its page
+    state: Literal["open", "closed", "merged"]
+    head: str  # a commit's id
 
 
 class GitHub:
-    """A client of GitHub's API, for one token. It never retries, nor follows a redirect, which could leak the token."""
+    """A client of GitHub's API, for one token."""
 
     def __init__(self, api_url: str, token: str | None, timeout: float) -> None:
-        if token and not re.fullmatch(r"[!-~]+", token):
-            raise BadConfig(f"The GitHub token holds a space or an odd character. Store it again {_STORE_TOKEN}")
-        self._api_url = api_url.rstrip("/")
-        self._token = token
-        self._headers = _HEADERS | ({"Authorization": f"Bearer {token}"} if token else {})
-        self._timeout = timeout
+        self._api = GitHubApi(api_url, token, timeout)
+        self._has_token = bool(token)
 
     def repository(self, full_name: str) -> RepositoryInfo | None:
         """Look up `owner/name`. None if it is missing or hidden from this token: GitHub does not say which."""
-        if not _FULL_NAME.fullmatch(full_name):
-            raise Invalid(
-                "That is no GitHub repository name. An owner has letters, digits and hyphens; a name may also have "
-                "dots and underscores, has at most 100 characters and does not end in .git.",
-                code="bad_repo",
-            )
-        answer = self._request("GET", f"/repos/{full_name}")
+        answer = self._in_repository("GET", full_name)
         if answer.status == HTTPStatus.NOT_FOUND:
             return None
-        if answer.status == HTTPStatus.MOVED_PERMANENTLY:
-            raise HostDenied(f"{full_name} was renamed or transferred. Use its new name.", code="repo_moved")
         if answer.status != HTTPStatus.OK:
-            raise _refusal(f"show {full_name}", answer, "Give the token access to that repository.")
+            raise answer.refusal(f"show {full_name}", "Give the token access to that repository.")
         return self._info(answer)
 
     def ensure_repository(
@@ -69,72 +63,105 @@ class GitHub:
         full_name = f"{owner}/{name}"
         if existing := self.repository(full_name):
             return existing, False
-        if not self._token:
-            raise HostDenied(f"Creating {full_name} needs a GitHub token. Store one {_STORE_TOKEN}")
+        if not self._has_token:
+            raise HostDenied(f"Creating {full_name} needs a GitHub token. Store one {STORE_TOKEN}")
 
         path = "/user/repos" if self._is_own_account(owner) else f"/orgs/{owner}/repos"
-        answer = self._request("POST", path, {"name": name, "private": private, "description": _one_line(description)})
+        description = one_line(description or "")[:MAX_DESCRIPTION_LENGTH]
+        answer = self._api.request("POST", path, {"name": name, "private": private, "description": description})
         if answer.status == HTTPStatus.CREATED:
             return self._info(answer), True
         if answer.status == HTTPStatus.UNPROCESSABLE_ENTITY and (existing := self.repository(full_name)):
             return existing, False  # somebody else was quicker
-        raise _refusal(f"create {full_name}", answer, _advice_on_creating(owner, answer))
+        raise answer.refusal(f"create {full_name}", _advice_on_creating(owner, answer))
+
+    def open_pull_request(self, full_name: str, *, head: str, base: str, title: str, body: str) -> PullRequest:
+        """Ask to merge the branch `head` into `base`. If such a request is open already, it is returned as it is."""
+        if not self._has_token:
+            raise HostDenied(f"Opening a pull request in {full_name} needs a GitHub token. Store one {STORE_TOKEN}")
+        asked = {"head": head, "base": base, "title": one_line(title)[:_TITLE_LENGTH], "body": body[:_BODY_LENGTH]}
+        answer = self._in_repository("POST", full_name, "/pulls", asked)
+        if answer.status == HTTPStatus.CREATED:
+            return self._pull_request(answer.document, answer.status)
+        attempt = f"open a pull request from {head} in {full_name}"
+        if answer.status not in (HTTPStatus.UNPROCESSABLE_ENTITY, HTTPStatus.CONFLICT):  # GitHub's; Gitea's
+            raise answer.refusal(attempt, _PERMISSION.format("read and write"))
+        if existing := self._find_open(full_name, head, base):
+            return existing
+        raise answer.refusal(attempt, f"Both branches must exist, and {head} must have a commit that {base} lacks.")
+
+    def pull_request(self, full_name: str, number: int) -> PullRequest | None:
+        """None if it is missing, or the repository is hidden from this token."""
+        answer = self._in_repository("GET", full_name, f"/pulls/{number}")
+        if answer.status == HTTPStatus.NOT_FOUND:
+            return None
+        if answer.status != HTTPStatus.OK:
+            raise answer.refusal(f"show pull request {number} of {full_name}", _PERMISSION.format("read"))
+        return self._pull_request(answer.document, answer.status)
+
+    def _find_open(self, full_name: str, head: str, base: str) -> PullRequest | None:
+        """Gitea ignores the filter by head and has its own names for the others, so every entry is checked."""
+        query = {"state": "open", "head": f"{full_name.partition('/')[0]}:{head}", "base": base, "base_branch": base}
+        for page in range(1, _PAGES + 1):
+            paging = {"page": page, "per_page": _PAGE_SIZE, "limit": _PAGE_SIZE}
+            answer = self._in_repository("GET", full_name, f"/pulls?{urlencode(query | paging)}")
+            if answer.status != HTTPStatus.OK:
+                raise answer.refusal(f"list the pull requests of {full_name}", _PERMISSION.format("read and write"))
+            if not isinstance(answer.document, list):
+                raise self._api.not_github(answer.status)
+            for entry in answer.document:
+                if _branches(entry) == (full_name.lower(), head, base):
+                    return self._pull_request(entry, answer.status)
+            if not answer.document:
+                break
+        return None
+
+    def _in_repository(
+        self, method: str, full_name: str, path: str = "", body: dict[str, str] | None = None
+    ) -> ApiResponse:
+        if not _FULL_NAME.fullmatch(full_name):
+            raise Invalid(
+                "That is no GitHub repository name. An owner has letters, digits and hyphens; a name may also have "
+                "dots and underscores, has at most 100 characters and does not end in .git.",
+                code="bad_repo",
+            )
+        answer = self._api.request(method, f"/repos/{full_name}{path}", body)
+        if answer.status == (HTTPStatus.MOVED_PERMANENTLY if method == "GET" else HTTPStatus.TEMPORARY_REDIRECT):
+            raise HostDenied(f"{full_name} was renamed or transferred. Use its new name.", code="repo_moved")
+        return answer
 
     def _is_own_account(self, owner: str) -> bool:
-        answer = self._request("GET", "/user")
+        answer = self._api.request("GET", "/user")
         if answer.status == HTTPStatus.FORBIDDEN:
             return False  # an app's token has no account, and may still create in its organisation
-        if answer.status != HTTPStatus.OK or "login" not in answer.document:
-            raise self._not_github(answer.status)
-        return str(answer.document["login"]).lower() == owner.lower()
+        match answer.status, answer.document:
+            case HTTPStatus.OK, {"login": str(login)}:
+                return login.lower() == owner.lower()
+        raise self._api.not_github(answer.status)
 
-    def _request(self, method: str, path: str, body: Mapping[str, Any] | None = None) -> _ApiResponse:
-        """Make one request. Failures that mean the same on every route raise; the caller judges the rest."""
-        url, content = self._api_url + path, json.dumps(body).encode() if body else None
-        headers = self._headers | ({"Content-Type": "application/json"} if content else {})
-        with shared_pool(url).request(
-            method, url, headers, content, timeout=self._timeout, seconds=self._timeout, failure=self._no_answer
-        ) as response:
-            status, document = response.status, _json_object(response.read(MAX_ANSWER_BYTES))
-        reason = self._reason(document or {}) or f"HTTP {status}"
-        wait = requested_wait(response.headers)
-        if status == HTTPStatus.TOO_MANY_REQUESTS or (
-            status == HTTPStatus.FORBIDDEN and (wait is not None or "rate limit" in reason.lower())
-        ):
-            wait = wait or DEFAULT_WAIT_SECONDS
-            raise HostUnreachable(
-                f"GitHub's rate limit is used up. Try again in {wait:,} seconds.", code="rate_limited", retry_after=wait
-            )
-        if status >= HTTPStatus.INTERNAL_SERVER_ERROR:
-            raise HostUnreachable(f"GitHub failed ({reason}). Try again later.", retry_after=wait)
-        if document is None:
-            raise self._not_github(status)
-        if status == HTTPStatus.UNAUTHORIZED:
-            raise HostDenied(f"GitHub did not accept the token ({reason}). Store a valid one {_STORE_TOKEN}")
-        return _ApiResponse(status, document, reason)
-
-    def _no_answer(self, error: Exception) -> HostUnreachable:
-        return HostUnreachable(f"GitHub at {self._api_url} did not answer ({type(error).__name__}). Try again later.")
-
-    def _reason(self, document: Mapping[str, Any]) -> str:
-        """GitHub's error messages as one line, without the token."""
-        errors = document.get("errors")
-        parts = [document, *(errors if isinstance(errors, list) else [])]
-        messages = (part.get("message") if isinstance(part, dict) else part for part in parts)
-        reason = " ".join(str(message) for message in messages if message)
-        return _one_line(reason.replace(self._token, "[token]") if self._token else reason)[:_MAX_REASON_LENGTH]
-
-    def _info(self, answer: _ApiResponse) -> RepositoryInfo:
+    def _info(self, answer: ApiResponse) -> RepositoryInfo:
         match answer.document:
             case {"full_name": str(), "private": bool(private), "default_branch": str(branch)}:
                 return RepositoryInfo(private, branch)
-        raise self._not_github(answer.status)
+        raise self._api.not_github(answer.status)
 
-    def _not_github(self, status: int) -> HostUnreachable:
-        return HostUnreachable(
-            f"The answer from {self._api_url} (HTTP {status}) is not one of GitHub's API. "
-            "Check AGENTKEEP_GITHUB_API_URL; on GitHub Enterprise Server it ends in /api/v3."
-        )
+    def _pull_request(self, document: Any, status: int) -> PullRequest:
+        match document:
+            case {"number": int(number), "html_url": str(url), "state": "open" | "closed", "head": {"sha": str(head)}}:
+                if _WEB_URL.fullmatch(url) and _COMMIT_ID.fullmatch(head):
+                    ended: Literal["closed", "merged"] = "merged" if document.get("merged_at") else "closed"
+                    return PullRequest(number, url, "open" if document["state"] == "open" else ended, head)
+        raise self._api.not_github(status)
+
+
+def github_name(repository: Repository, settings: Settings) -> str | None:
+    """`owner/name`, if the configured API is that of the repository's host, so that its credential may be sent there.
+
+    The settings may have changed since the repository was named, and one of the two may be set without the other.
+    """
+    host, api = urlsplit(settings.github_url).hostname, urlsplit(settings.github_api_url).hostname
+    name = repository.url.lower().removeprefix(f"{settings.github_url.lower().rstrip('/')}/").removesuffix(".git")
+    return name if api in (host, f"api.{host}") and _FULL_NAME.fullmatch(name) and not name.endswith(".wiki") else None
 
 
 def signature_matches(secret: str, body: bytes, header: str | None) -> bool:
@@ -144,20 +171,15 @@ def signature_matches(secret: str, body: bytes, header: str | None) -> bool:
     return hmac.compare_digest(header, f"sha256={hmac.digest(secret.encode(), body, 'sha256').hex()}")
 
 
-def _json_object(content: bytes) -> dict[str, Any] | None:
-    try:
-        document = json.loads(content)
-    except (ValueError, RecursionError):
-        return None
-    return document if isinstance(document, dict) else None
+def _branches(pull_request: Any) -> tuple[str, str, str] | None:
+    """The repository that it comes from, which may be a fork, and its head and base branches."""
+    match pull_request:
+        case {"head": {"repo": {"full_name": str(origin)}, "ref": str(head)}, "base": {"ref": str(base)}}:
+            return origin.lower(), head, base
+    return None
 
 
-def _one_line(text: str | None) -> str:
-    """Text cut and cleaned to what GitHub accepts as a description."""
-    return re.sub(r"[\s\x00-\x1f\x7f-\x9f]+", " ", text or "").strip()[:MAX_DESCRIPTION_LENGTH]
-
-
-def _advice_on_creating(owner: str, answer: _ApiResponse) -> str:
+def _advice_on_creating(owner: str, answer: ApiResponse) -> str:
     if answer.status == HTTPStatus.NOT_FOUND:
         return (
             f"{owner} must be the token's own account, or an organisation in which the token may create repositories."
@@ -165,7 +187,3 @@ def _advice_on_creating(owner: str, answer: _ApiResponse) -> str:
     if "already exists" in answer.reason:
         return "The token cannot see it. Give the token access to that repository, or choose another name."
     return "Use a token that may create repositories there, or create the repository by hand and try again."
-
-
-def _refusal(attempt: str, answer: _ApiResponse, advice: str) -> HostDenied:
-    return HostDenied(f"GitHub refused to {attempt} ({answer.reason}). {advice}")
