@@ -71,6 +71,12 @@ class SyncedAgent:
         return self.api.post("/git/resolve", {"choice": choice, **more}).ok()
 
 
+def require_review(backend, name, *globs):
+    """Have the workspace divert these paths, with no repository to send the proposal to."""
+    workspace = Workspace(backend, registry.by_name(backend, name))
+    retrying(backend.clock, lambda: backend.table.transact(*workspace.reviewing(globs, "review")))
+
+
 class Recording:
     """`backend` is the given one, with each call to a store noted in `calls` as `store.method`."""
 

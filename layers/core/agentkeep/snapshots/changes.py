@@ -27,18 +27,23 @@ def encode_changes(changes: Iterable[PathChange]) -> Iterator[bytes]:
 def decode_changes(pieces: Iterable[bytes]) -> list[PathChange]:
     """The changes in order of path. Raises `ValueError`."""
     changes: dict[str, PathChange] = {}
+    for change in decode_rows(pieces):
+        if changes.setdefault(change.path, change) is not change:
+            raise ValueError(f"{change.path!r} is listed twice")
+        check_count(len(changes))
+    return [changes[path] for path in sorted(changes)]
+
+
+def decode_rows(pieces: Iterable[bytes]) -> Iterator[PathChange]:
+    """The changes as they were listed. Raises `ValueError`."""
     rest = b""
     for piece in pieces:
         *lines, rest = (rest + piece).split(b"\n")
-        for change in map(_decode, lines):
-            if changes.setdefault(change.path, change) is not change:
-                raise ValueError(f"{change.path!r} is listed twice")
+        yield from map(_decode, lines)
         if len(rest) > _MAX_ROW_BYTES:
             raise ValueError(f"a row has over {_MAX_ROW_BYTES:,} bytes")
-        check_count(len(changes))
     if rest:
         raise ValueError("its last row is cut short")
-    return [changes[path] for path in sorted(changes)]
 
 
 def check_count(changes: int) -> None:

@@ -1,7 +1,5 @@
 """The binding: the record that connects an agent's workspace to a branch, and holds the state of their sync."""
 
-from bisect import bisect_right
-from itertools import accumulate
 from typing import Any, Literal
 
 from pydantic import ConfigDict, Field
@@ -17,6 +15,7 @@ from agentkeep.stores.records import Record, Value
 from agentkeep.stores.table import Key
 from agentkeep.stores.work import Job
 from agentkeep.sync.differences import DifferenceList, LeftOut
+from agentkeep.wording import first_that_fit
 
 Mode = Literal["working-branch", "source"]
 Colour = Literal["green", "yellow", "red", "gray"]
@@ -182,4 +181,4 @@ def listed(texts: list[str]) -> tuple[str, ...]:
 
 def room_for(texts: list[str]) -> int:
     """How many of `texts` a row has room for."""
-    return bisect_right(list(accumulate(len(ascii(text)) for text in texts[:MAX_LISTED])), _MAX_LISTED_BYTES)
+    return len(first_that_fit(texts, MAX_LISTED, _MAX_LISTED_BYTES))

@@ -2,7 +2,8 @@
 
 Safety comes from the order of the reads: objects, then leases, then snapshots. A commit ends its lease and adds its
 snapshot in one transaction, so every object that was listed is either under a lease that is seen, or in a snapshot
-that is seen, or dead for good. Later snapshots build only on the ones that are seen.
+that is seen, or dead for good. Later snapshots build only on the ones that are seen. Edits that wait for review count
+as a snapshot.
 """
 
 from collections import defaultdict
@@ -63,9 +64,10 @@ def _clean(workspace: Workspace, head: Head, rules: Rules) -> Cleaned:
     listed = workspace.store.sizes()
     leased = {lease.id for lease in _end_lapsed_leases(workspace)}
     objects = {holder: size for holder, size in listed.items() if lease_of(holder) not in leased}
+    review = workspace.head().review  # before the snapshots, into which a sync may move a proposed file
     snapshots = list(workspace.snapshots(oldest_first=True))
     moved = workspace.store.moved_packs(objects)
-    live = live_blobs(workspace, snapshots)
+    live = live_blobs(workspace, snapshots, review)
 
     held: dict[str, list[str]] = defaultdict(list)
     for pack in live:

@@ -16,21 +16,24 @@ with drafting(workspace) as draft:
 
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
 
 from agentkeep.agents import registry
 from agentkeep.errors import TooLarge
 from agentkeep.snapshots import content
 from agentkeep.snapshots.blobs import pack_id
+from agentkeep.snapshots.changes import encode_changes
 from agentkeep.snapshots.editor import Editor
-from agentkeep.snapshots.entries import MAX_FILES, SQLITE_HEADER, SQLITE_SIDE_FILES, Entry, check_path, unquote
+from agentkeep.snapshots.entries import MAX_FILES, SQLITE_HEADER, SQLITE_SIDE_FILES, Entry, check_path, quote, unquote
 from agentkeep.snapshots.packer import Packer
+from agentkeep.snapshots.tree import PathChange
 from agentkeep.snapshots.unsettled import TOP, bounded
 from agentkeep.stores.table import ANY, PRESENT, Write
 from agentkeep.stores.work import Job, wake
 from agentkeep.workspace import leases
-from agentkeep.workspace.records import Head, Lease, Pin, SaveOutcome, Snapshot
+from agentkeep.workspace.records import Head, Lease, Pin, Review, SaveOutcome, Snapshot
+from agentkeep.workspace.review import ReviewGate, naming, pending_edits, with_edits
 from agentkeep.workspace.service import Workspace
 
 MAX_MESSAGE_CHARACTERS = 500
@@ -40,7 +43,8 @@ MAX_MESSAGE_CHARACTERS = 500
 class PreparedSnapshot:
     """A snapshot that is ready to commit: `writes` move the head to it, or if nothing `changed`, check the head.
 
-    They hold the agent's `exists()` check, and fail with `ConditionFailed` if the head has moved.
+    They hold the agent's `exists()` check, and fail with `ConditionFailed` if the head has moved. `proposed` are the
+    paths whose changes wait for review, and are not in the snapshot.
     """
 
     snapshot: Snapshot | None
@@ -49,6 +53,7 @@ class PreparedSnapshot:
     writes: list[Write]
     landed: Callable[[], None]
     """Call this once the writes have succeeded: it wakes the workspace's followers."""
+    proposed: list[str] = field(default_factory=list)
 
 
 class Draft:
@@ -74,15 +79,19 @@ class Draft:
         self._content_bytes += self.packer.compressed_bytes - before
         return entry
 
-    def edit(self) -> "Edit":
-        """Begin an edit of the head as it is now."""
+    def listing(self, changes: Iterable[PathChange]) -> Entry:
+        """Store a list of changes. Like a snapshot's listings, it does not count against the quota."""
+        return content.write_file(self.packer, encode_changes(changes), 0, 0)
+
+    def edit(self, *, approved: bool = False) -> "Edit":
+        """Begin an edit of the head as it is now. Only an `approved` one changes review paths."""
         if self._edits:  # the last one failed, and trying again helps only if the agent and the lease are still there
             if not registry.by_id(self.workspace.backend, self.workspace.agent.id):
                 raise registry.no_such_agent(self.workspace.agent.name)
             for lease in (self.lease, *self.adopted):
                 leases.current(self.workspace, lease.id)
         self._edits += 1
-        return Edit(self, self.workspace.head())
+        return Edit(self, self.workspace.head(), approved)
 
     def now_ns(self) -> int:
         return int(self.workspace.backend.clock.now() * 1e9)
@@ -120,13 +129,19 @@ def drafting(workspace: Workspace) -> Iterator[Draft]:
 
 
 class Edit(Editor):
-    """Changes to the snapshot `onto`, whose content is `tree`. A file's entry comes from the draft or from `tree`."""
+    """Changes to the snapshot `onto`, whose content is `tree`. A file's entry comes from the draft or from `tree`.
 
-    def __init__(self, draft: Draft, head: Head) -> None:
+    Every writer makes its snapshot here, so this is where review is enforced: a change to a review path is proposed,
+    and not made.
+    """
+
+    def __init__(self, draft: Draft, head: Head, approved: bool) -> None:
         super().__init__(draft.workspace.tree(head.snapshot), draft.now_ns())
         self.onto = head.snapshot
         self._draft = draft
         self._head = head
+        self.review = head.review
+        self._gate = ReviewGate(head.review, self.tree) if head.review and head.review.paths and not approved else None
         self._written: set[str] = set()
         self.outcome: SaveOutcome | None = None
         """What the snapshot is to tell a client that asks after its save."""
@@ -138,10 +153,23 @@ class Edit(Editor):
         self.changed |= not marks >= self._unsettled
         self._unsettled = marks
 
+    def diverts(self, change: PathChange) -> bool:
+        """Propose a change if it needs review, and say whether it does."""
+        return self._gate is not None and self._gate.diverts(change)
+
     def put(self, path: str, entry: Entry) -> None:
+        if self._gate and self.diverts(PathChange(check_path(path), self.tree.lookup(path), entry)):
+            return
         super().put(path, entry)
         if entry.kind == "file":
             self._written.add(path)
+
+    def remove(self, path: str) -> None:
+        if self._gate and self._gate.holds_covered(check_path(path)):
+            for name, _ in self.tree.children(path):
+                self.remove(f"{path}/{name}")
+        elif not (self._gate and self.diverts(PathChange(path, self.tree.lookup(path), None))):
+            super().remove(path)
 
     def prepare(
         self, source: str, message: str | None = None, *, pin: str | None = None, notify: bool = True
@@ -151,40 +179,56 @@ class Edit(Editor):
         `pin` names a pin to move to the resulting snapshot. Without `notify`, followers are not made due.
         """
         workspace, draft = self._draft.workspace, self._draft
-        stale = self._remove_stale_side_files()
-        if not self.changed:
-            pinned = workspace.pin(pin, self.onto) if pin else []
+        stale, proposed = self._remove_stale_side_files(), self._propose()
+        pinned = workspace.pin(pin, self.onto) if pin and not self.changed else []
+        if not self.changed and self.review == self._head.review:
             checks = [self._head.check(), workspace.agent.exists(), *pinned]
-            return PreparedSnapshot(self.onto, False, [], checks, lambda: None)
+            return PreparedSnapshot(self.onto, False, [], checks, lambda: None, proposed)
         marks = bounded(mark for mark in self._unsettled if mark == TOP or self.lookup(unquote(mark)))
-        root = self.write(draft.packer)
+        root = self.write(draft.packer) if self.changed else self.tree.root
         if root.files > MAX_FILES:
             raise TooLarge(
                 f"The workspace would have {root.files:,} files, and the limit is {MAX_FILES:,}. Nothing was saved. "
                 "Leave caches and dependency folders out, in .agentkeepignore."
             )
-        added_bytes, ended_leases = draft.seal()
-        snapshot = Snapshot(
-            agent_id=workspace.agent.id,
-            id=str(int(self.onto.id) + 1 if self.onto else 1),
-            root=root,
-            source=source,
-            message=message[:MAX_MESSAGE_CHARACTERS] if message else None,
-            added_bytes=added_bytes,
-            outcome=self.outcome,
-            unsettled=marks,
-            created_at=workspace.backend.clock.now(),
+        (added_bytes, writes), now, snapshot = draft.seal(), workspace.backend.clock.now(), self.onto
+        if self.changed:
+            snapshot = Snapshot(
+                agent_id=workspace.agent.id,
+                id=str(int(self.onto.id) + 1 if self.onto else 1),
+                root=root,
+                source=source,
+                message=message[:MAX_MESSAGE_CHARACTERS] if message else None,
+                added_bytes=added_bytes,
+                outcome=self.outcome,
+                unsettled=marks,
+                created_at=now,
+            )
+            writes.append(snapshot.put())
+            pinned = [Pin(agent_id=snapshot.agent_id, name=pin, snapshot=snapshot.id).put(ANY)] if pin else []
+        head, followers = (
+            self._head.changed(snapshot=snapshot, review=self.review),
+            workspace.followers() if notify else [],
         )
-        followers = workspace.followers() if notify else []
-        writes = [
-            *workspace.measured(self._head.changed(snapshot=snapshot), self._head.stored_bytes + snapshot.added_bytes),
-            snapshot.put(),
-            *ended_leases,
+        writes += [
+            *workspace.measured(head, head.stored_bytes + added_bytes),
             workspace.agent.exists(),
-            *(job.due(snapshot.created_at) for job in followers),
-            *([Pin(agent_id=snapshot.agent_id, name=pin, snapshot=snapshot.id).put(ANY)] if pin else []),
+            *(job.due(now) for job in followers),
+            *pinned,
         ]
-        return PreparedSnapshot(snapshot, True, stale, writes, partial(self._landed, followers))
+        return PreparedSnapshot(snapshot, self.changed, stale, writes, partial(self._landed, followers), proposed)
+
+    def _propose(self) -> list[str]:
+        """Add the diverted changes to those that wait for review, and return their paths."""
+        if not (self._gate and self._gate.edits):
+            return []
+        review, workspace = self.review or Review(), self._draft.workspace
+        earlier, paths = pending_edits(workspace, review), sorted({edit.path for edit in self._gate.edits})
+        if (pending := with_edits(earlier, self._gate.edits)) != earlier:
+            since = review.since or workspace.backend.clock.now()
+            review = review.changed(pending=self._draft.listing(pending), since=since)
+            self.review = naming(review, {*review.waiting, *map(quote, paths)}, complete=review.complete)
+        return paths
 
     def _landed(self, followers: list[Job]) -> None:
         self._draft.committed = True

@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass
 
+from pydantic import Field
+
 from agentkeep.agents.receipts import Receipt
 from agentkeep.errors import Conflict, NotFound, PreconditionFailed
 from agentkeep.snapshots.entries import Entry, check_path, quote, same_content
@@ -12,7 +14,10 @@ from agentkeep.workspace.service import Workspace
 
 
 class Written(Value):
-    """The result of a write, or with a null `sha256` of a deletion. An equal file has `created` no snapshot."""
+    """The result of a write, or with a null `sha256` of a deletion. An equal file has `created` no snapshot.
+
+    Nor has a change that waits for review, whose path is in `proposed`.
+    """
 
     path: str
     size: int
@@ -20,6 +25,7 @@ class Written(Value):
     snapshot: str | None
     created: bool
     stale_removed: list[str]
+    proposed: list[str] = Field(default_factory=list)
 
 
 @dataclass(frozen=True)
@@ -97,6 +103,7 @@ def _commit(edit: Edit, receipt: Receipt, path: str, entry: Entry | None) -> Wri
         snapshot=prepared.snapshot.id if prepared.snapshot else None,
         created=prepared.changed,
         stale_removed=[quote(each) for each in prepared.stale_removed],
+        proposed=[quote(each) for each in prepared.proposed],
     )
     receipt.commit(written, *prepared.writes)
     prepared.landed()

@@ -6,7 +6,8 @@ from collections.abc import Iterable, Iterator
 from agentkeep.snapshots import content
 from agentkeep.snapshots.blobs import BlobRef
 from agentkeep.snapshots.entries import Entry
-from agentkeep.workspace.records import Snapshot
+from agentkeep.workspace.records import Review, Snapshot
+from agentkeep.workspace.review import pending_edits
 from agentkeep.workspace.service import Workspace
 
 Range = tuple[int, int]
@@ -17,13 +18,16 @@ Live = dict[str, list[Range]]
 _PAGES_AT_ONCE = 500
 
 
-def live_blobs(workspace: Workspace, snapshots: Iterable[Snapshot]) -> Live:
-    """The ranges that `snapshots` need. An unreadable listing raises `Corrupt`: clean-up must not guess."""
+def live_blobs(workspace: Workspace, snapshots: Iterable[Snapshot], review: Review | None) -> Live:
+    """The ranges that snapshots and proposed edits need. A damaged listing raises `Corrupt`: nobody may guess."""
     pages: set[BlobRef] = set()
 
     def needed() -> Iterator[BlobRef]:
         yield from blobs_of(workspace, _files(workspace, snapshots, pages))
         yield from pages
+        if review and review.pending:
+            proposed = (edit.after for edit in pending_edits(workspace, review) if edit.after)
+            yield from blobs_of(workspace, [review.pending, *proposed])
 
     return ranges_of(needed())
 

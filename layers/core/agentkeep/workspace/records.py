@@ -62,12 +62,29 @@ class Snapshot(Record):
         return snapshot_key(self.agent_id, self.id)
 
 
+class Review(Value):
+    """The globs that need review, and the edits to them that wait. It is in the head's row, so no save can race it.
+
+    `pending` is a stored list of the edits that are not on the review `branch`; clean-up keeps their content. `since`
+    is when the oldest that no sync has looked at was made. `waiting` names every path whose edit is undecided, also on
+    the branch, unless there are too many and it is not `complete`.
+    """
+
+    paths: tuple[str, ...] = ()
+    branch: str = ""
+    pending: Entry | None = None
+    since: float | None = None
+    waiting: tuple[str, ...] = ()
+    complete: bool = True
+
+
 class Head(Record):
     """The newest snapshot, and the bytes that all of the workspace's packs take."""
 
     agent_id: str
     snapshot: Snapshot | None = None
     stored_bytes: int = 0
+    review: Review | None = None
 
     @property
     def key(self) -> Key:

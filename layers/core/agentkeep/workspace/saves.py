@@ -55,6 +55,9 @@ class SaveOptions(Input):
         _Folders,
         Field(max_length=MAX_PRUNED, description="Git directories that stay. No deletion in one is counted or held"),
     ] = ()
+    review: Annotated[
+        bool, Field(description="The client reads `proposed`. Otherwise those paths are also under `conflicts`")
+    ] = False
 
 
 class Copy(Value):
@@ -66,7 +69,8 @@ class Saved(Value):
     """The result of a save. It was applied to `previous`; `snapshot` is the same unless a new one was `created`.
 
     `kept` names what was not deleted after all: others changed it, or the folder's base has expired. `superseded`
-    names conflict copies that were removed, since they held the version that this save went on from.
+    names conflict copies that were removed, since they held the version that this save went on from. `proposed`
+    names the changes that wait for review, and are not in the snapshot.
     """
 
     snapshot: str | None
@@ -80,6 +84,7 @@ class Saved(Value):
     deletions_held: bool
     stale_removed: list[str]
     superseded: list[str] = Field(default_factory=list)
+    proposed: list[str] = Field(default_factory=list)
 
 
 def issue_upload(workspace: Workspace, lease_id: str, number: int, size: int, sha256: str) -> Presigned:
@@ -131,28 +136,33 @@ def _attempt(
         )
     if expired:
         merge.kept += [change.path for change in guarded if change.after is None and edit.lookup(change.path)]
-    merge.apply([each for each in changes if each.after or not (expired or many) or lies_in(each.path, pruned)])
+    wanted = [each for each in changes if each.after or not (expired or many) or lies_in(each.path, pruned)]
+    merge.apply(allowed := [each for each in wanted if not edit.diverts(each)])
     edit.mark(unsettled=_checked_marks(options.unsettled), settled=_checked_marks(options.settled))
     edit.outcome = SaveOutcome(
         lease=draft.adopted[0].id,
         follows=options.follows,
         deletions_held=bool(many),
-        clashed=bool(merge.merged or merge.copies),
+        clashed=bool(merge.merged or merge.copies) or len(allowed) < len(wanted),
         conflicts={quote(path): quote(other) for path, other in islice(merge.copies.items(), _REMEMBERED_CONFLICTS)},
     )
     prepared = edit.prepare("save", options.message)
+    copies = merge.copies
+    if edit.review and not options.review:  # such a client then says where its edit is, and fetches the approved text
+        copies = copies | {path: f"{edit.review.branch}:{path}" for path in prepared.proposed}
     saved = Saved(
         snapshot=prepared.snapshot.id if prepared.snapshot else None,
         previous=edit.onto.id if edit.onto else None,
         created=prepared.changed,
         stored_bytes=prepared.snapshot.added_bytes if prepared.snapshot and prepared.changed else 0,
         merged=[quote(path) for path in merge.merged],
-        conflicts=[Copy(path=quote(path), other=quote(other)) for path, other in merge.copies.items()],
+        conflicts=[Copy(path=quote(path), other=quote(other)) for path, other in copies.items()],
         kept=[quote(path) for path in sorted(merge.kept)],
         base_expired=expired,
         deletions_held=bool(many),
         stale_removed=[quote(path) for path in prepared.stale_removed],
         superseded=[quote(path) for path in merge.superseded],
+        proposed=[quote(path) for path in prepared.proposed],
     )
     receipt.commit(saved, *prepared.writes)
     prepared.landed()

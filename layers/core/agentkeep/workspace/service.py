@@ -15,7 +15,18 @@ from agentkeep.stores.records import Record, Value
 from agentkeep.stores.settings import Settings
 from agentkeep.stores.table import ANY, PRESENT, Delete, Write
 from agentkeep.stores.work import Job
-from agentkeep.workspace.records import Follower, Head, Pin, Policy, Snapshot, Usage, key_of, snapshot_key, usage_key
+from agentkeep.workspace.records import (
+    Follower,
+    Head,
+    Pin,
+    Policy,
+    Review,
+    Snapshot,
+    Usage,
+    key_of,
+    snapshot_key,
+    usage_key,
+)
 from agentkeep.workspace.store import PackStore
 
 _SNAPSHOT_ID = re.compile(r"[0-9]{1,12}")
@@ -109,6 +120,12 @@ class Workspace:
         usage = Usage(agent_id=self.agent.id, at=self.backend.clock.now(), stored_bytes=stored_bytes, size_bytes=size)
         counters = storage.counted(self.agent.id, stored_bytes - head.stored_bytes)
         return [head.changed(stored_bytes=stored_bytes).put(), usage.put(ANY), *counters]
+
+    def reviewing(self, paths: tuple[str, ...], branch: str) -> list[Write]:
+        """Writes after which changes to these globs wait for review. Edits that are pending stay so."""
+        head = self.head()
+        review = (head.review or Review()).changed(paths=paths, branch=branch) if paths or head.review else None
+        return [] if review == head.review else [head.changed(review=review).put()]
 
     def pin(self, name: str, snapshot: Snapshot | None) -> list[Write]:
         """Writes that keep a stored snapshot from clean-up, in place of the one that `name` kept. None lets go."""

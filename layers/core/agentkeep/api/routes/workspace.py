@@ -22,10 +22,20 @@ router = Router()
 _PATH = AGENT_PATH + "/workspace"
 
 
+class ReviewView(Value):
+    """The globs that need review, and the paths whose edits are undecided: the first 100, unless it is `complete`."""
+
+    paths: tuple[str, ...]
+    branch: str
+    waiting: tuple[str, ...]
+    complete: bool
+
+
 class WorkspaceView(Value):
     agent_id: str
     snapshot: SnapshotView | None
     stored_bytes: int
+    review: ReviewView | None = None
 
 
 class PolicyChange(Input):
@@ -55,7 +65,8 @@ def get_workspace(call: Call) -> WorkspaceView:
     """Show the latest snapshot, and what all the kept ones take to store."""
     head = Workspace(call.backend, call.agent).head()
     snapshot = SnapshotView.of(head.snapshot) if head.snapshot else None
-    return WorkspaceView(agent_id=call.agent.id, snapshot=snapshot, stored_bytes=head.stored_bytes)
+    review = ReviewView(**dict(head.review)) if head.review and head.review.paths else None
+    return WorkspaceView(agent_id=call.agent.id, snapshot=snapshot, stored_bytes=head.stored_bytes, review=review)
 
 
 @router.route("GET", _PATH + "/policy", VIEWER)

@@ -35,6 +35,7 @@ class Imported(Value):
     reasons: dict[str, str] = Field(description="Why each of `skipped` was left out")
     warnings: list[str]
     bytes_received: int
+    proposed: list[str] = Field(default_factory=list, description="The changes that wait for review")
 
 
 def restore(workspace: Workspace, receipt: Receipt, source: IO[bytes], size: int, mode: ImportMode) -> Imported:
@@ -50,17 +51,19 @@ def restore(workspace: Workspace, receipt: Receipt, source: IO[bytes], size: int
             _check_links(edit, found)
             removed += _remove_stale_side_files(edit, found, restored)
             commit = edit.prepare("import", f"Import into {DATA_FOLDER}/ ({mode})")
+            proposed = set(commit.proposed)
             imported = Imported(
                 agent_name=workspace.agent.name,
                 mode=mode,
                 snapshot=commit.snapshot.id if commit.snapshot else None,
                 made_snapshot=commit.changed,
-                restored=[quote(path) for path in restored],
+                restored=[quote(path) for path in restored if path not in proposed],
                 skipped=[quote(path) for path in sorted(skipped)],
-                removed=[quote(path) for path in sorted(removed + commit.stale_removed)],
+                removed=[quote(path) for path in sorted(removed + commit.stale_removed) if path not in proposed],
                 reasons={quote(path): reason for path, reason in skipped.items()},
                 warnings=found.warnings,
                 bytes_received=size,
+                proposed=[quote(path) for path in commit.proposed],
             )
             receipt.commit(imported, *commit.writes)
             commit.landed()
