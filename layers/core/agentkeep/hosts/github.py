@@ -2,7 +2,7 @@
 
 import hmac
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from http import HTTPStatus
 from typing import Any, Literal
 from urllib.parse import urlencode, urlsplit
@@ -37,7 +37,7 @@ class PullRequest:
     number: int
     url: str  # of its page
     state: Literal["open", "closed", "merged"]
-    head: str  # a commit's id
+    head: str  # a commit's id; once the request has ended, the one that was merged or closed
 
 
 class GitHub:
@@ -97,7 +97,17 @@ class GitHub:
             return None
         if answer.status != HTTPStatus.OK:
             raise answer.refusal(f"show pull request {number} of {full_name}", _PERMISSION.format("read"))
-        return self._pull_request(answer.document, answer.status)
+        found = self._pull_request(answer.document, answer.status)
+        if found.state != "open" and "merge_base" in answer.document:  # a field that only Gitea has
+            return replace(found, head=self._last_head(full_name, number) or found.head)
+        return found
+
+    def _last_head(self, full_name: str, number: int) -> str | None:
+        """Gitea shows its branch's present head even for a request that has ended. The request's own ref stays put."""
+        match self._in_repository("GET", full_name, f"/git/refs/pull/{number}/head").document:
+            case [{"object": {"sha": str(head)}}] | {"object": {"sha": str(head)}} if _COMMIT_ID.fullmatch(head):
+                return head
+        return None
 
     def _find_open(self, full_name: str, head: str, base: str) -> PullRequest | None:
         """Gitea ignores the filter by head and has its own names for the others, so every entry is checked."""
