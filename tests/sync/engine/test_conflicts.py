@@ -216,3 +216,17 @@ def test_a_repository_that_was_deleted_and_made_again_can_be_resolved(agent, rep
     assert agent.stopped()["kind"] == "unrelated"
     assert agent.resolve("ours")["state"] == "green"
     assert own(repo.files(agent.branch)).keys() == {"README.md", "second.md", "a.md", "fresh.md"}
+
+
+@pytest.mark.local_only
+@pytest.mark.parametrize("choice", ["ours", "theirs"])
+def test_a_choice_about_a_file_that_the_agent_has_since_written_is_refused(torn, repo, choice):
+    shown = torn.stopped("pull")
+    torn.save({"a.md": "never shown\n"})
+
+    refusal = torn.api.post("/git/resolve", {"choice": choice, "conflict": shown["id"]}).refused(409, "conflict_moved")
+
+    now = torn.api.get("/git/conflict").ok()
+    assert (now["id"], now["files"][0]["ours"]["text"]) == (refusal["conflict"]["id"], "never shown\n")
+    assert (torn.files()["a.md"], b"never shown" in every_object(repo)) == (b"never shown\n", False)
+    assert torn.resolve(choice, conflict=now["id"])["state"] == "green"

@@ -141,3 +141,39 @@ def test_the_freeze_holds_while_red_and_lifts_by_itself(agent, host, backend, cl
     clock.advance(60)
     settle(backend)
     assert (agent.status()["frozen"], frozen_reason(backend, agent.record)) == (False, None)
+
+
+@pytest.mark.local_only
+def test_a_suspended_agent_goes_gray_and_is_green_again_once_it_has_looked(agent, backend, clock):
+    agent.api.patch("/git", {"freeze_schedules": True}).ok()
+    agent.sync()
+    agent.api.post("/suspend").ok()
+    settle(backend)
+    looked = agent.status()["checked_at"]
+
+    clock.advance(DAY + 60)
+    settle(backend)
+
+    status = agent.status()
+    assert (status["state"], status["checked_at"], status["frozen"]) == ("gray", looked, False)
+    assert f"last looked at on {looked[:10]} at {looked[11:19]} UTC" in status["reason"]
+    agent.api.post("/resume").ok()
+    settle(backend)
+    eventually(lambda: [event.detail["state"] for event in published(backend)][-2:] == ["gray", "green"])
+
+
+@pytest.mark.local_only
+@pytest.mark.parametrize("failing", [None, pytest.param("push", marks=pytest.mark.slow)])
+def test_last_in_step_is_the_last_sync_that_reached_the_host(agent, host, clock, failing):
+    agent.sync()
+    in_step = agent.status()["synced_at"]
+    host.fail(503, only=failing)
+    for text in ("one\n", "two\n"):
+        clock.advance(100)
+        agent.save({"a.md": text})
+        agent.api.post("/git/sync").refused(502)
+        assert agent.status()["synced_at"] == in_step
+
+    host.heal()
+    agent.sync()
+    assert agent.status()["synced_at"] > in_step

@@ -65,12 +65,17 @@ def is_ancestor(store: ObjectStore, ancestor: str, head: str) -> bool:
 
 def merge_base(store: ObjectStore, ours: str, theirs: str) -> str | None:
     """The best common ancestor, the newest if there are several; None if the store holds none."""
+    return next(iter(merge_bases(store, ours, theirs)), None)
+
+
+def merge_bases(store: ObjectStore, ours: str, theirs: str) -> list[str]:
+    """The best common ancestors, newest first: `git merge-base --all`."""
     paint = _CommitWalk(store, [([ours], _OURS), ([theirs], _THEIRS)]).paint
     common = [oid for oid, colour in paint.items() if colour == _BOTH]
     older = {parent for oid in common for parent in store.commit(oid).parents}
     candidates = [oid for oid in common if oid not in older]
     best = [oid for oid in candidates if not any(c != oid and is_ancestor(store, oid, c) for c in candidates)]
-    return max(best, key=lambda oid: (store.commit(oid).time, oid), default=None)
+    return sorted(best, key=lambda oid: (store.commit(oid).time, oid), reverse=True)
 
 
 def distance(store: ObjectStore, ours: str | None, theirs: Iterable[str | None]) -> Distance:

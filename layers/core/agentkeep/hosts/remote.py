@@ -40,7 +40,7 @@ class FetchRequest:
 class RefUpdate:
     """One command of a push: move `branch` to `new` only if it is at `old`, or is absent when `old` is None.
 
-    `new` must descend from `old`, which no host checks.
+    Most hosts do not check that `new` descends from `old`.
     """
 
     branch: str

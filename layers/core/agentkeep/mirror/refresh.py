@@ -140,7 +140,8 @@ class _Advertisement:
 
 def _note_contact(backend: Backend, seen: _Advertisement) -> Mirror:
     mirror, now = seen.before, backend.clock.now()
-    if mirror.contacted_at is None or now - mirror.contacted_at > _CONTACT_PRECISION_SECONDS:
+    precision = min(_CONTACT_PRECISION_SECONDS, backend.settings.stale_after_seconds / 10)
+    if mirror.contacted_at is None or now - mirror.contacted_at > precision:
         with suppress(ConditionFailed):
             return mirror.changed(contacted_at=now).save(backend.table)
     return mirror

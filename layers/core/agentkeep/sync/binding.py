@@ -8,7 +8,7 @@ from agentkeep.agents.registry import SYNC_TIMER, Agent, agent_job, partition_of
 from agentkeep.errors import Conflict
 from agentkeep.hosts.repository import Repository
 from agentkeep.memory.access import credential_for
-from agentkeep.mirror.record import MirrorKey, SyncPolicy
+from agentkeep.mirror.record import Mirror, MirrorKey, SyncPolicy
 from agentkeep.rules.hosts import Credential
 from agentkeep.stores.backend import Backend
 from agentkeep.stores.records import Record, Value
@@ -33,7 +33,9 @@ class Agreement(Value):
     """The commit and the snapshot that the last sync left in step. Local changes are measured from them.
 
     `commit` is the mirror's head, and `source` the newest commit of the source branch that it holds. `since` is when
-    the oldest of the `differences` that wait for a commit was made.
+    the oldest of the `differences` that wait for a commit was made. `squashed` is the branch's newest commit that a
+    squash or a rebase has merged. `offline` says that the host could not be asked, and `earlier` is when the two sides
+    were last in step before this sync.
     """
 
     commit: str | None = None
@@ -43,6 +45,13 @@ class Agreement(Value):
     since: float | None = None
     at: float | None = None
     warnings: tuple[str, ...] = ()
+    squashed: str | None = None
+    offline: bool = False
+    earlier: float | None = None
+
+    def in_step_at(self, mirror: Mirror) -> float | None:
+        """When the agent and the host last had the same commits. A sync counts once its push has landed."""
+        return self.earlier if self.offline or mirror.unpushed else self.at
 
 
 class LocalSummary(Value):
@@ -74,7 +83,7 @@ class Failure(Value):
 
 
 class Stop(Value):
-    """A conflict that stopped a sync. `id` covers the commits and the paths, so a choice can name what it is about."""
+    """A conflict that stopped a sync. Its `id` changes with the commits and with either side's files."""
 
     id: str
     kind: Literal["content", "unrelated"]

@@ -14,7 +14,7 @@ from agentkeep.errors import AgentkeepError
 from agentkeep.git import packfile
 from agentkeep.git.history import commits_between, is_ancestor, objects_of
 from agentkeep.hosts.opening import open_remote
-from agentkeep.hosts.remote import RefUpdate, Remote
+from agentkeep.hosts.remote import RefUpdate, Remote, RemoteRefs
 from agentkeep.mirror.clone import Clone
 from agentkeep.mirror.due_index import PendingPush, push_partition
 from agentkeep.mirror.push import outcomes
@@ -136,8 +136,7 @@ class _Round:
         for mirror in mirrors:
             with self._recording_failures([mirror]):
                 clone, old, head = open_clone(self._backend, mirror), mirror.remote_head, mirror.head
-                # The host checks only `old`. This check is all that stands between a push and a force push.
-                if head is None or (old and not is_ancestor(clone, old, head)):
+                if head is None or not _may_push(clone, mirror, head):
                     self._record_trouble(
                         mirror, "behind", "The branch has new commits on the host, which must be merged first."
                     )
@@ -168,11 +167,11 @@ class _Round:
             self._send(remote, refused[len(refused) // 2 :])
 
     def _unmoved(self, remote: Remote, mirrors: Sequence[Mirror]) -> list[Mirror]:
-        """The mirrors whose branch is where they expect it. The others fetch, and are pushed in the next round."""
+        """The mirrors whose branches are where they expect. The others fetch, and are pushed in the next round."""
         if not mirrors:
             return []
         refs = remote.list_branches([name for m in mirrors for name in branches_of(m.identity, m.syncing)])
-        unmoved = [mirror for mirror in mirrors if refs.tips.get(mirror.identity.branch) == mirror.remote_head]
+        unmoved = [mirror for mirror in mirrors if _is_where_expected(mirror, refs)]
         for mirror in (mirror for mirror in mirrors if mirror not in unmoved):
             with self._recording_failures([mirror]):
                 caught_up = catch_up(self._backend, remote, mirror, refs, mirror.syncing)
@@ -208,6 +207,23 @@ class _Round:
         if pace != self._pace:
             self._pace = pace
             self._backend.table.transact(pace.put(ANY))
+
+
+def _may_push(clone: Clone, mirror: Mirror, head: str) -> bool:
+    """Whether pushing loses no commit of the branch, and brings back none that the source has dropped.
+
+    The host checks only where the branch was. This is all that stands between a push and a force push.
+    """
+    old, merged, source = mirror.remote_head, mirror.merged_source, mirror.source_head
+    if old and old != mirror.overwrite and not is_ancestor(clone, old, head):
+        return False
+    return not (merged and source) or is_ancestor(clone, merged, source)
+
+
+def _is_where_expected(mirror: Mirror, refs: RemoteRefs) -> bool:
+    source = mirror.syncing.source if mirror.syncing else None
+    found = refs.tips.get(mirror.identity.branch), refs.tips.get(source) if source else None
+    return found == (mirror.remote_head, mirror.source_head)
 
 
 def _pack(pushes: Sequence[_BranchPush]) -> Iterator[bytes]:

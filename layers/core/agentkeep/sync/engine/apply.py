@@ -62,9 +62,12 @@ class Applier:
 
     def _mirror_transition(self) -> Transition:
         mirror, head = self._mirror, self._plan.head
-        if head is None or (head == mirror.head and not mirror.halted):
+        source = mirror.source_head or mirror.merged_source
+        held_back = mirror.halted or (mirror.unpushed and source != mirror.merged_source)
+        if head is None or (head == mirror.head and not held_back):
             return Transition(mirror, (mirror.check(),), ())
-        saver = self._binding.agent_id
+        overwrite = mirror.tip if self._plan.restarted else mirror.overwrite
+        mirror, saver = mirror.changed(merged_source=source, overwrite=overwrite), self._binding.agent_id
         return advance(self._backend, mirror, self._clone, head, saved_by=saver, accept_remote=mirror.halted)
 
     def _attempt(
@@ -75,7 +78,8 @@ class Applier:
         write_entries(edit, plan.incoming.removals, entries)
         prepared = edit.prepare("sync", f"{binding.branch} at {plan.head}", pin=AGREED_PIN, notify=False)
         synced = self._synced(edit, prepared, differences)
-        after = binding.changed(agreed=self._agreement(synced, differences), failure=failure, conflict=None, local=None)
+        agreed = self._agreement(synced, differences).changed(offline=failure is not None)
+        after = binding.changed(agreed=agreed, failure=failure, conflict=None, local=None)
         health_check = binding.job(HEALTH_CHECK).due(self._backend.clock.now())
         writes = [*prepared.writes, *transition.writes, after.put(), health_check]
         if plan.conflict and prepared.changed:
@@ -111,13 +115,15 @@ class Applier:
             since=(self._plan.since or now) if waiting else None,
             at=now,
             warnings=listed(list(synced.warnings)),
+            squashed=self._plan.squashed,
+            earlier=earlier.in_step_at(self._mirror),
         )
 
     def _synced(self, edit: Edit, prepared: PreparedSnapshot, differences: Mapping[str, PathDifference]) -> Synced:
         plan, binding, trouble = self._plan, self._binding, self._mirror.trouble
         warnings = [*plan.scope.warnings, *plan.incoming.warnings]
         warnings += [masked(f"{path} was removed: it was of an older database.") for path in prepared.stale_removed]
-        if binding.pushes and trouble and trouble.kind == "deleted":
+        if binding.pushes and trouble and trouble.kind == "deleted" and not plan.restarted:
             warnings.append(f"The branch {binding.branch} had been deleted, and is made again.")
         return Synced(
             repo=binding.repository.url,

@@ -5,8 +5,9 @@ from itertools import islice
 
 from agentkeep.errors import TooLarge
 from agentkeep.git import trees
-from agentkeep.git.editing import AGENT_TRAILER, add_commit, agent_author, replace_entries
-from agentkeep.git.history import commits_between, is_ancestor, merge_base
+from agentkeep.git.editing import AGENT_TRAILER, add_commit, agent_author, edit_tree, replace_entries
+from agentkeep.git.history import commits_between, merge_base, merge_bases
+from agentkeep.git.merge.bases import base_tree
 from agentkeep.git.merge.file import merge_cleanly
 from agentkeep.git.merge.tree import Clash, Policy, Settled, Side, choosing, merge_trees
 from agentkeep.git.objects import EMPTY_TREE, FILE, ObjectStore, TreeEntry, WritableStore
@@ -56,6 +57,14 @@ def changes_between(store: ObjectStore, old: str, new: str) -> list[trees.TreeCh
     return changes
 
 
+def same_project(store: ObjectStore, old: str, new: str) -> bool:
+    """Whether two commits share history or, since purging a file can rewrite every commit, an unchanged file."""
+    if merge_base(store, old, new):
+        return True
+    files = trees.files(store, store.tree_of(old))
+    return any(trees.lookup(store, store.tree_of(new), path) == entry for path, entry in files)
+
+
 class BranchBuilder:
     """Adds commits to a branch in memory, noting `clashes` and the branches whose history is `unrelated`."""
 
@@ -78,25 +87,45 @@ class BranchBuilder:
         if tree != self.tree:
             self._add(tree, [self.head], message)
 
-    def merge(self, tip: str, branch: str, *, rewritten: bool = False) -> None:
-        """As `git merge`. A `rewritten` branch counts as unrelated, so what its owner dropped never returns unasked."""
+    def merge(self, tip: str, branch: str, *, rewritten: bool = False, squashed: str | None = None) -> None:
+        """As `git merge`. `squashed` is a commit of ours whose changes `tip` has had, and counts as a common ancestor.
+
+        A `rewritten` branch counts as unrelated, so what its owner dropped never returns unasked.
+        """
         if self.head is None:
             self.head = tip
             return
-        if not rewritten and is_ancestor(self._clone, tip, self.head):
+        bases = [] if rewritten else merge_bases(self._clone, self.head, tip)
+        if bases == [tip]:
             return
-        base = None if rewritten else merge_base(self._clone, self.head, tip)
-        if base == self.head:
+        if bases == [self.head]:
             self.head = tip
             return
-        if base is None:
+        if not bases:
             self.unrelated.append(branch)
-        tree = self._merged(self._clone.tree_of(base), self.tree, self._clone.tree_of(tip))
-        self._add(tree, [self.head, tip], f"Merge {branch}{'' if base else ', whose history is unrelated'}")
+        tree = self._merged(base_tree(self._clone, [*bases, squashed]), self.tree, self._clone.tree_of(tip))
+        self._add(tree, [self.head, tip], f"Merge {branch}{'' if bases else ', whose history is unrelated'}")
+
+    def merge_rewritten(self, tip: str, branch: str, was: str, side_for: Callable[[str], Side]) -> None:
+        """Merge a source that `was` elsewhere, and has dropped commits. Each file that those changed is a clash."""
+        clone, ours = self._clone, self.tree
+        old, new, fork = clone.tree_of(was), clone.tree_of(tip), clone.tree_of(merge_base(clone, was, tip))
+        tree = self._merged(old, ours, new)
+        dropped = {change.path for change in changes_between(clone, fork, old)}
+        undone = [change for change in changes_between(clone, ours, tree) if change.path in dropped]
+        self.clashes += [Clash(path, trees.lookup(clone, old, path), mine, theirs) for path, mine, theirs in undone]
+        kept = {path: mine for path, mine, _ in undone if side_for(path) == "ours"}
+        self._add(edit_tree(clone, tree, kept), [self.head, tip], f"Merge {branch}, whose history was rewritten")
+
+    def restart(self, parents: Sequence[str], message: str) -> None:
+        """Leave our history behind: put the same files on top of `parents`, in one commit at most."""
+        tree, self.head = self.tree, parents[0]
+        if tree != self.tree or parents[1:]:
+            self._add(tree, [*parents], message)
 
     def follow(self, tip: str, branch: str) -> None:
         """Move straight to `tip`. This is for source mode, which has no commits of its own to keep."""
-        if self.head and merge_base(self._clone, self.head, tip) is None:
+        if self.head and not same_project(self._clone, self.head, tip):
             self.unrelated.append(branch)
         self.head = tip
 

@@ -5,20 +5,21 @@ import json
 from collections.abc import Mapping
 from dataclasses import dataclass
 
-from agentkeep.git.history import is_ancestor, merge_base
+from agentkeep.git.editing import agent_author
 from agentkeep.git.merge.tree import Clash, Side
 from agentkeep.git.objects import EMPTY_TREE, printable
 from agentkeep.mirror.record import Mirror, open_clone
 from agentkeep.rules.template import TEMPLATE_FILE
 from agentkeep.rules.threats import redact
-from agentkeep.snapshots.entries import quote
+from agentkeep.snapshots.entries import Entry, quote
 from agentkeep.sync.binding import Binding, Stop, listed
 from agentkeep.sync.differences import PathDifference
 from agentkeep.sync.engine.commits import BranchBuilder, changes_between, merge_policy, with_block
 from agentkeep.sync.engine.incoming import IncomingChanges, IncomingPlanner
 from agentkeep.sync.engine.stage import stage
+from agentkeep.sync.engine.upstream import Upstream
 from agentkeep.sync.worktree.changes import ChangeFinder, LocalChanges
-from agentkeep.sync.worktree.files import as_git, canonical, local_file
+from agentkeep.sync.worktree.files import as_git, canonical, git_mode, local_file
 from agentkeep.sync.worktree.scope import GITIGNORE, Scope, governed_by, rule_reader
 from agentkeep.wording import some_of
 from agentkeep.workspace.records import Snapshot
@@ -52,7 +53,7 @@ class SyncOptions:
 class SyncPlan:
     """The commits and workspace edits that a sync would make. `theirs` are the commits that it would merge.
 
-    With a `conflict`, they apply only once the owner has chosen.
+    With a `conflict`, they apply only once the owner has chosen. A `restarted` branch leaves its history behind.
     """
 
     head: str | None
@@ -66,6 +67,8 @@ class SyncPlan:
     differences: dict[str, PathDifference]
     since: float | None
     scope: Scope
+    restarted: bool
+    squashed: str | None
 
 
 class Planner:
@@ -76,7 +79,7 @@ class Planner:
         self.tree = workspace.tree(snapshot)
         self._workspace, self._binding, self._mirror = workspace, binding, mirror
         self._agreed = self.clone.tree_of(mirror.head)
-        self._tips = self._unmerged()
+        self._upstream = Upstream(self.clone, binding, mirror, agent_author(workspace.agent.name))
 
     def plan(self, options: SyncOptions) -> SyncPlan:
         scope, new_rules = self._rules_after_merging(options)
@@ -90,17 +93,18 @@ class Planner:
             differences = found.left_out | refused
             committed = self._commit_and_merge(builder, ours, options, scope, found)
         else:
-            self._merge(builder)
+            self._upstream.merge_into(builder, options.side_for)
             ours = EMPTY_TREE if builder.unrelated and not self._binding.pushes else self._agreed
             differences, committed = found.differences, []
 
+        restarted = self._start_again(builder, options)
         changes = changes_between(self.clone, ours, builder.tree)
         incoming = IncomingPlanner(self.clone, self.tree, policy, options.side_for).plan(changes)
         clashes = {clash.path: clash for clash in reversed([*builder.clashes, *incoming.clashes])}
         return SyncPlan(
             head=builder.head,
-            theirs=tuple(self._tips),
-            conflict=self._conflict(builder.unrelated, sorted(clashes)),
+            theirs=tuple(self._upstream.tips),
+            conflict=self._conflict(builder.unrelated, clashes),
             clashes=clashes,
             incoming=incoming,
             committed=committed,
@@ -109,20 +113,9 @@ class Planner:
             differences=_differences_after(incoming, differences),
             since=None if options.commit else found.since,
             scope=scope,
+            restarted=restarted,
+            squashed=None if restarted else self._upstream.squashed or self._binding.agreed.squashed,
         )
-
-    def _unmerged(self) -> dict[str, str]:
-        """The tips that the agent's head lacks, with their branches: its own first, and then the source."""
-        binding, mirror, head = self._binding, self._mirror, self._mirror.head
-        tips = {}
-        if tip := mirror.tip:
-            contained = head and binding.pushes and not mirror.halted and is_ancestor(self.clone, tip, head)
-            if tip != head and not contained:
-                tips[tip] = binding.branch
-        source = mirror.source_head
-        if source and source != binding.agreed.source and not (head and is_ancestor(self.clone, source, head)):
-            tips.setdefault(source, binding.source_branch)
-        return tips
 
     def _rules_after_merging(self, options: SyncOptions) -> tuple[Scope, list[str]]:
         """The ignore rules as they will be after the merge, and the files that change them.
@@ -130,7 +123,7 @@ class Planner:
         A sync commits before it merges. Under the old rules it would commit data that an incoming template declares.
         """
         builder = self._builder(options, ())
-        self._merge(builder)
+        self._upstream.merge_into(builder, options.side_for)
         incoming = changes_between(self.clone, self._agreed, builder.tree)
         changes = {change.path: change for change in incoming if governed_by(change.path) is not None}
         planner = IncomingPlanner(self.clone, self.tree, merge_policy(options.side_for, ()), options.side_for)
@@ -157,51 +150,59 @@ class Planner:
     def _builder(self, options: SyncOptions, data_paths: tuple[str, ...]) -> BranchBuilder:
         agent, now = self._workspace.agent.name, self._workspace.backend.clock.now()
         builder = BranchBuilder(self.clone, self._mirror.head, agent, now, merge_policy(options.side_for, data_paths))
-        if self._binding.pushes and (self._mirror.halted or self._meets_unrelated_history()):
+        if self._binding.pushes and self._upstream.breaks_history:
             builder.drop_lost_history([self._mirror.tip, self._mirror.source_head])
         return builder
-
-    def _meets_unrelated_history(self) -> bool:
-        head = self._mirror.head
-        return head is not None and any(merge_base(self.clone, head, tip) is None for tip in self._tips)
 
     def _commit_and_merge(
         self, builder: BranchBuilder, ours: str, options: SyncOptions, scope: Scope, found: LocalChanges
     ) -> list[str]:
         """Commit, merge, and return the paths committed. A first sync builds on the repository, unless it resolves."""
-        if builder.head is None and self._tips and not options.choice:
-            ours = builder.start_at(next(iter(self._tips)), ours)
+        if builder.head is None and self._upstream.tips and not options.choice:
+            ours = builder.start_at(next(iter(self._upstream.tips)), ours)
         ours = with_block(self.clone, ours, scope.data_paths)
         paths = [change.path for change in changes_between(self.clone, builder.tree, ours)]
         builder.commit(ours, _message(self._workspace.agent.name, options.message, paths, found.untracked))
-        self._merge(builder)
+        self._upstream.merge_into(builder, options.side_for)
         builder.commit(with_block(self.clone, builder.tree, scope.data_paths), "Update the managed block of .gitignore")
         return sorted(set(paths) - set(found.untracked))
 
-    def _merge(self, builder: BranchBuilder) -> None:
-        for tip, branch in self._tips.items():
-            if self._binding.pushes:
-                builder.merge(tip, branch, rewritten=self._mirror.halted and branch == self._binding.branch)
-            else:
-                builder.follow(tip, branch)
+    def _start_again(self, builder: BranchBuilder, options: SyncOptions) -> bool:
+        """Leave the branch's history behind if that is called for, and say whether it was."""
+        if parents := self._upstream.fresh_start(options.choice.side if options.choice else None):
+            unmerged = changes_between(self.clone, self.clone.tree_of(parents[-1]), builder.tree)
+            paths = [change.path for change in unmerged]
+            builder.restart(parents, _message(self._workspace.agent.name, options.message, paths, []))
+        return bool(parents)
 
-    def _conflict(self, unrelated: list[str], paths: list[str]) -> Stop | None:
-        if not (unrelated or paths):
-            return None
-        names = [quote(path) for path in paths]
-        what = f"The agent and the repository both changed {some_of(names, _PATHS_IN_SUBJECT)}."
-        if unrelated:
+    def _conflict(self, unrelated: list[str], clashes: Mapping[str, Clash]) -> Stop | None:
+        binding, upstream, names = self._binding, self._upstream, [quote(path) for path in sorted(clashes)]
+        if upstream.purged:
+            what = (
+                f"The branch {binding.source_branch} was rewritten, and the agent has commits that it dropped. Theirs "
+                f"gives those up, and starts {binding.branch} again with the agent's own work. Ours pushes them again."
+            )
+        elif unrelated:
             how = "was rewritten" if self._mirror.halted else "has no history in common with the agent's"
             what = f"The branch {unrelated[0]} {how}. Either choice keeps the files that only one side has."
+        elif clashes:
+            what = f"The agent and the repository both changed {some_of(names, _PATHS_IN_SUBJECT)}."
+        else:
+            return None
         advice = f"Nothing was changed. Look with: agentkeep git conflict --agent {self._workspace.agent.name}"
-        about = json.dumps([self._mirror.head, list(self._tips), names])
+        ours = self.tree.lookup_many(clashes)  # the commits stand for the other sides
+        about = json.dumps([self._mirror.head, list(upstream.tips), names, [_version(ours[p]) for p in sorted(ours)]])
         return Stop(
             id=hashlib.sha256(about.encode()).hexdigest()[:12],
-            kind="unrelated" if unrelated else "content",
+            kind="unrelated" if unrelated or upstream.purged else "content",
             reason=f"{what} {advice}",
             paths=listed(names),
             count=len(names),
         )
+
+
+def _version(entry: Entry) -> tuple[int, str]:
+    return git_mode(entry), entry.ref.sha256 if entry.kind == "folder" and entry.ref else entry.sha256
 
 
 def _differences_after(

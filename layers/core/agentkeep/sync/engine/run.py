@@ -81,7 +81,7 @@ class SyncRun:
             return True
         if self._options.commit and (agreed.since or self._has_newly_allowed_file()):
             return True
-        if mirror.halted:
+        if mirror.halted or (mirror.source_head != agreed.source if binding.pushes else mirror.tip != mirror.head):
             return True
         return gap_of(self._backend, binding, mirror).behind > 0
 
@@ -170,10 +170,10 @@ def no_conflict() -> Conflict:
 
 
 def _check_choice(choice: Choice, shown: OpenConflict, planner: Planner, inputs: tuple[str | None, ...]) -> None:
-    """Refuse a choice whose commits or paths have changed since the conflict was shown."""
+    """Refuse a choice whose commits or files have changed since the conflict was shown."""
     options = SyncOptions(shown.committing)
     plan = planner.plan(options)
-    moved = "The commits have moved since that conflict was shown, so the choice was not applied."
+    moved = "The commits or the files have changed since that conflict was shown, so the choice was not applied."
     if (conflict := _conflict_in(plan, options, inputs)) is None:
         if plan.theirs != shown.theirs:
             raise Conflict(f"{moved} They no longer conflict; run: agentkeep git sync", code="conflict_moved")

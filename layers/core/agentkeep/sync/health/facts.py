@@ -72,7 +72,8 @@ def gap_of(backend: Backend, binding: Binding, mirror: Mirror) -> Gap:
     if head == mirror.tip and source is None:
         return Gap(between=between)
     clone = open_clone(backend, mirror)
-    behind = distance(clone, head, [mirror.tip, source]).behind
+    rewound = not binding.pushes and head != mirror.tip
+    behind = distance(clone, head, [mirror.tip, source]).behind or int(rewound)
     ahead = 0
     if binding.pushes and head:  # a branch that is not on the host lacks at least its head
         ahead = distance(clone, head, [mirror.tip or mirror.source_head]).ahead or int(mirror.tip is None)
@@ -116,4 +117,5 @@ def _facts(binding: Binding, mirror: Mirror, local: LocalSummary, gap: Gap) -> F
         behind=Lag(gap.behind, gap.behind_since),
         uncommitted=Lag(local.count, local.since),
         problem=local.problem,
+        looked_at=mirror.contacted_at,
     )

@@ -67,6 +67,6 @@ def _described(agent: Agent, assessment: Assessment | None) -> GitStatus:
         conflict=binding.conflict.stop if binding.conflict else None,
         warnings=binding.agreed.warnings,
         commit=binding.agreed.commit,
-        synced_at=moment(binding.agreed.at) if binding.agreed.at else None,
+        synced_at=moment(at) if (at := binding.agreed.in_step_at(assessment.mirror)) else None,
         checked_at=moment(contacted_at) if contacted_at else None,
     )

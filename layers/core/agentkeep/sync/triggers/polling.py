@@ -7,7 +7,8 @@ from agentkeep.errors import AgentkeepError
 from agentkeep.mirror.push.wait import await_push
 from agentkeep.stores.backend import Backend
 from agentkeep.stores.records import retrying
-from agentkeep.sync.binding import find_binding
+from agentkeep.stores.work import start_jobs
+from agentkeep.sync.binding import HEALTH_CHECK, find_binding
 from agentkeep.sync.engine.plan import SyncOptions
 from agentkeep.sync.engine.run import SyncRun
 from agentkeep.sync.health import events
@@ -35,6 +36,8 @@ def poll(backend: Backend, agent_id: str) -> float | None:
     except AgentkeepError as error:
         log.warning("Could not sync agent %s. %s", agent.name, error.detail)
         return timing.next_attempt(binding, error, backend.clock.now())
+    if binding.announced == "gray" and binding.agreed.at:  # the look itself is news
+        start_jobs(backend, [binding.job(HEALTH_CHECK)])
     if mirror.head and mirror.unpushed and not mirror.trouble:
         # The health check runs next. Without this wait, every sync would be announced as yellow and then as green.
         await_push(backend, mirror.identity, mirror.head, _PUSH_SECONDS)
@@ -42,10 +45,10 @@ def poll(backend: Backend, agent_id: str) -> float | None:
 
 
 def check_health(backend: Backend, agent_id: str) -> float | None:
-    """Record and publish the colour: when the workspace, mirror or binding changes, and when yellow turns red."""
-    red_at = retrying(backend.clock, lambda: _record_health(backend, agent_id))
+    """Record and publish the colour: when the workspace, mirror or binding changes, and when time alone does."""
+    until = retrying(backend.clock, lambda: _record_health(backend, agent_id))
     events.publish(backend, agent_id)
-    return red_at
+    return until
 
 
 def _record_health(backend: Backend, agent_id: str) -> float | None:
@@ -63,4 +66,4 @@ def _record_health(backend: Backend, agent_id: str) -> float | None:
     after = binding.changed(local=local, gap=assessment.gap, reviewed=local.snapshot, announced=health.state)
     if writes or after != binding:
         backend.table.transact(after.put(), *writes)
-    return health.red_at
+    return health.until
