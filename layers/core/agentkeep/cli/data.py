@@ -83,7 +83,8 @@ def _unwind_when_stopped() -> None:
 
 
 def _report(done: Imported) -> Iterator[str]:
-    for verb, paths in (("Skipped", done["skipped"]), ("Removed", done["removed"])):
+    proposed = done["proposed"]
+    for verb, paths in (("Skipped", done["skipped"]), ("Removed", done["removed"]), ("Proposed", proposed)):
         for path in paths[:_NAMED]:
             yield f"{verb} {path}" + (f" ({done['reasons'][path]})" if verb == "Skipped" else "")
         if len(paths) > _NAMED:
@@ -91,8 +92,10 @@ def _report(done: Imported) -> Iterator[str]:
     files = plural(len(done["restored"]), "file")
     if done["made_snapshot"]:
         yield f"Imported {files}, as snapshot {done['snapshot']}."
-    else:
+    elif not proposed:
         yield f"The workspace already had the archive's {files}, so no snapshot was made."
+    if proposed:
+        yield f"Waiting for review: {plural(len(proposed), 'file')}. To see where, run: agentkeep git status"
 
 
 @contextmanager

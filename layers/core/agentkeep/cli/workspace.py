@@ -226,6 +226,8 @@ def _finish(as_json: bool, result: Saved | Restored, text: str) -> None:
 
 def _saved_text(saved: Saved) -> str:
     ignored = f" Ignored {plural(len(saved.ignored), 'path')}." if saved.ignored else ""
+    if not saved.changed and saved.proposed:
+        return f"No snapshot was made. Waiting for review: {plural(len(saved.proposed), 'file')}.{ignored}"
     if not saved.changed:
         return f"Nothing changed{f' since snapshot {saved.snapshot}' if saved.snapshot else ''}.{ignored}"
     counts = f"{len(saved.added):,} added, {len(saved.modified):,} modified, {len(saved.deleted):,} deleted"

@@ -45,6 +45,7 @@ class Imported(TypedDict):
     reasons: dict[str, str]
     warnings: list[str]
     bytes_received: int
+    proposed: list[str]
 
 
 def _silent(stage: str, done: int, total: int | None) -> None:

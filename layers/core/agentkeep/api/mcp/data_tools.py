@@ -53,7 +53,7 @@ def import_agent_data(gateway: Gateway, arguments: Import) -> Json:
     """Restore a tar into a running agent's data/ folder, overwriting files of the same name: all of it, or nothing.
 
     With size_bytes, PUT the tar to the `url` that comes back, with `headers`; the import then starts by itself. Follow
-    a pending result with get_operation.
+    a pending result with get_operation. Files in `proposed` wait for review, and change only once a person merges them.
     """
     if (arguments.tar_base64 is None) == (arguments.size_bytes is None):
         raise Invalid("Give either tar_base64, or size_bytes to get a link for a large archive.")

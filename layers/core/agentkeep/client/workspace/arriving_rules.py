@@ -1,5 +1,6 @@
 """The ignore rules of a snapshot that is being restored."""
 
+from collections.abc import Callable
 from contextlib import suppress
 from functools import cached_property
 from hashlib import sha256
@@ -15,10 +16,13 @@ if TYPE_CHECKING:
 
 
 class ArrivingRules:
-    """Reads an ignore file only when it is asked about, and fetches none that the folder has already."""
+    """Reads an ignore file only when it is asked about, and fetches none that the folder has already.
 
-    def __init__(self, folder: Folder, lease: Lease) -> None:
-        self._folder, self._lease = folder, lease
+    Only the ignore files at a path that `counts` have any effect.
+    """
+
+    def __init__(self, folder: Folder, lease: Lease, counts: Callable[[str], bool] = lambda path: True) -> None:
+        self._folder, self._lease, self._counts = folder, lease, counts
 
     def ignores(self, path: str, *, is_folder: bool) -> bool:
         return self._rules.ignores(path, is_folder)
@@ -33,7 +37,7 @@ class ArrivingRules:
         from agentkeep.rules.ignores import MAX_IGNORE_BYTES
 
         entry = self._lease.tree.lookup(path := join(parent, IGNORE_FILE))
-        if entry is None or entry.kind != "file" or entry.size > MAX_IGNORE_BYTES:
+        if entry is None or entry.kind != "file" or entry.size > MAX_IGNORE_BYTES or not self._counts(path):
             return None
         with suppress(OSError):
             if (here := self._folder.head(path, entry.size)) and sha256(here).hexdigest() == entry.sha256:

@@ -10,8 +10,10 @@ from typing import Any
 from agentkeep.client import config
 from agentkeep.client.transport import Transport
 from agentkeep.client.urls import segment
+from agentkeep.client.workspace import approved, proposals
 from agentkeep.client.workspace.context import FolderContext, PathLike, open_context
 from agentkeep.client.workspace.keeper import INTERVAL_SECONDS, Keeper
+from agentkeep.client.workspace.policy import RestorePolicy
 from agentkeep.client.workspace.remote import RemoteWorkspace
 from agentkeep.client.workspace.reports import Progress, Restored, Saved, Verified, no_progress
 from agentkeep.client.workspace.restore import Restore
@@ -50,6 +52,7 @@ class Workspace:
         remote = self._remote()
         with self._context(remote, folder, exclude, progress) as opened:
             saved = Save(opened, SaveOptions("allow" if allow_mass_delete else "refuse", repair, message)).run()
+            proposals.settle_after_save(opened, saved)
             if waiting := [path for path, soon in opened.state.index.waiting().items() if soon]:
                 with remote.lease() as lease:
                     brought = Restore(opened, lease, "follow", waiting).run()
@@ -66,9 +69,14 @@ class Workspace:
         exclude: Iterable[PathLike] = (),
         progress: Progress = no_progress,
     ) -> Restored:
-        """Make the folder match a snapshot, by default the latest. Unsaved work is kept and named, unless `force`."""
-        remote, chosen = self._remote(), [relative(path) for path in paths]
+        """Make the folder match a snapshot, by default the latest. Unsaved work is kept and named, unless `force`.
+
+        With the latest, files under review become as they were approved. An unsaved edit to one is proposed first.
+        """
+        remote, chosen, exclude = self._remote(), [relative(path) for path in paths], list(exclude)
         chosen = [] if "" in chosen else chosen
+        if snapshot in (None, remote.head) and not force and os.path.isdir(folder):
+            approved.propose_unsaved(remote, partial(self._context, remote, folder, exclude, progress), chosen)
         with remote.lease(snapshot) as lease:
             if missing := [path for path in chosen if lease.tree.lookup(path) is None]:
                 raise NotFound(
@@ -78,9 +86,10 @@ class Workspace:
                 )
             _make(folder)
             with self._context(remote, folder, exclude, progress) as opened:
-                earlier = snapshot is not None and lease.snapshot != remote.head
-                rewind = earlier and opened.state.header.snapshot is not None
-                return Restore(opened, lease, "force" if force else "restore", chosen, rewind=rewind).run()
+                policy: RestorePolicy = "force" if force else "restore"
+                if snapshot is None or lease.snapshot == remote.head:
+                    return approved.restore_latest(opened, lease, policy, chosen)
+                return Restore(opened, lease, policy, chosen, rewind=opened.state.header.snapshot is not None).run()
 
     def keeper(
         self,
@@ -141,7 +150,10 @@ class Workspace:
         return self._transport.send("GET", f"{self._path}/files", query=query).body
 
     def write(self, path: str, content: bytes, *, if_match: str | None = None) -> Json:
-        """Write one file. `if_match` is the SHA-256 that its present content must have."""
+        """Write one file. `if_match` is the SHA-256 that its present content must have.
+
+        A file that is under review stays as it is, and the answer names it in `proposed`.
+        """
         return self._change_file("PUT", path, content, if_match)
 
     def delete(self, path: str, *, if_match: str | None = None) -> Json:

@@ -7,12 +7,12 @@ from contextlib import AbstractContextManager, contextmanager
 from dataclasses import asdict
 from typing import Any
 
+from agentkeep.client.workspace import approved, proposals
 from agentkeep.client.workspace.context import FolderContext
 from agentkeep.client.workspace.follower import SnapshotFollower
 from agentkeep.client.workspace.policy import RestorePolicy
 from agentkeep.client.workspace.remote import RemoteWorkspace
 from agentkeep.client.workspace.reports import Restored, Saved
-from agentkeep.client.workspace.restore import Restore
 from agentkeep.client.workspace.save import HELD, Save, SaveOptions, SaveScope
 from agentkeep.client.workspace.state.database import StateDiscarded
 from agentkeep.client.workspace.watcher import Watcher
@@ -46,10 +46,12 @@ class Keeper:
         """Restore the folder. Unsaved work from an earlier run stays, to be merged by the first save.
 
         In a folder that is new to this agent, a file that differs is more likely the image's default than newer work.
+        Files under review are as they were approved.
         """
+        approved.propose_unsaved(self._remote, self._context)
         with self._context() as context, self._remote.lease() as lease:
             policy: RestorePolicy = "restore" if context.state.header.snapshot else "set-aside"
-            self.restored = restored = Restore(context, lease, policy).run()
+            self.restored = restored = approved.restore_latest(context, lease, policy)
             self._follower.caught_up(lease)
             self._revision = context.state.header.revision
         self._tell(restored.notes())
@@ -108,11 +110,14 @@ class Keeper:
             self.saved = saved = save.run()
             self._held = {path for path, why in saved.not_deleted.items() if why == HELD}
             follower.sent(save.sent)
+            proposals.settle_after_save(context, saved)
+            self._tell(saved.review_notes(), of_all=False)  # what follows may fail, and a decision is met only once
             notes = saved.notes()
             diverged = saved.merged or saved.conflicts or saved.not_deleted.keys() - self._held
             if save.onto == follower.snapshot and not diverged:
                 follower.snapshot = saved.snapshot
-            if diverged or (follow and follower.snapshot != saved.snapshot) or follower.can_bring(context):
+            is_due = diverged or saved.rejected or saved.amended or (follow and follower.snapshot != saved.snapshot)
+            if is_due or follower.can_bring(context):
                 brought = follower.follow(context)
                 saved.waiting = brought.kept
                 notes += brought.notes()

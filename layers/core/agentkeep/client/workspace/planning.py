@@ -12,6 +12,7 @@ from agentkeep.client.workspace.arriving_rules import ArrivingRules
 from agentkeep.client.workspace.context import FolderContext
 from agentkeep.client.workspace.guard import Guard, InTheWay, InUse
 from agentkeep.client.workspace.policy import RestorePolicy, Step, step_for
+from agentkeep.client.workspace.proposals import WaitingEdits
 from agentkeep.client.workspace.remote import Lease
 from agentkeep.client.workspace.reports import Restored
 from agentkeep.client.workspace.repositories import Repositories
@@ -99,6 +100,7 @@ class RestorePlanner:
         self._scanner = Scanner(context.folder, context.excluded)
         self._repositories = Repositories(lambda path: lease.tree.lookup(path) is not None)
         self._rules = ArrivingRules(context.folder, lease)
+        self._waiting_edits = WaitingEdits(context, lease)
         self._tops: Sequence[str] = ()
         self._saved_again: set[str] = set()
         self._absent: set[str] = set()
@@ -174,6 +176,9 @@ class RestorePlanner:
                 continue
             try:
                 found = listing.found.get(name)
+                if following and self._waiting_edits.hold(path, entry, is_here=found is not None):
+                    self._obstacles.blocked.add(path)
+                    continue
                 if entry is None and found and self._rules.ignores(path, is_folder=stat.S_ISDIR(found[0].st_mode)):
                     remember(path, None)  # it has left the workspace, but not the disk
                     continue

@@ -31,6 +31,9 @@ def after_save(remote: RemoteWorkspace, state: FolderState) -> dict[str, str]:
                 state.index.wait_for(path)
             for path in conflicts.values():
                 state.index.wait_for(path)
+        for path, before, after in state.outgoing.changes() if remote.review.globs else ():
+            if remote.review.covers(path, after or before) and (after or not outcome["deletions_held"]):
+                state.proposed.add(path, before)
         state.outgoing.land(deletions_held=outcome["deletions_held"])
         header.saved_onto(str(int(outcome["snapshot"]) - 1))
         header.snapshot, header.last_lease = outcome["snapshot"], header.sending

@@ -7,6 +7,7 @@ from functools import partial
 from typing import Any
 
 from agentkeep.client.transport import Transport
+from agentkeep.client.workspace.review import Review
 from agentkeep.client.workspace.state.pages import PageCache
 from agentkeep.errors import AgentkeepError, Conflict, Corrupt, NotFound
 from agentkeep.snapshots import unsettled
@@ -99,6 +100,7 @@ class RemoteWorkspace:
         latest = status["snapshot"] or {}
         self.head: str | None = latest.get("id")
         self.unsettled = [unquote(mark) for mark in latest.get("unsettled", ())]
+        self.review = Review.of(status.get("review"))
 
     @contextmanager
     def lease(self, snapshot: str | None = None) -> Iterator[Lease]:

@@ -15,8 +15,37 @@ def no_progress(done: int, total: int) -> None:
     pass
 
 
+@dataclass(kw_only=True)
+class _Reviewed:
+    """What became of edits to the files that are under review."""
+
+    proposed: list[str] = field(default_factory=list)
+    """The edits that wait on `review_branch`. A save names its folder's, and a restore those of the workspace."""
+    review_branch: str | None = None
+    rejected: list[str] = field(default_factory=list)
+    amended: list[str] = field(default_factory=list)
+    """Where the approved text is now neither the folder's edit nor what that went on from."""
+    set_aside: dict[str, str] = field(default_factory=dict)
+    """For each file that gave way to the approved text, where its copy is."""
+
+    def _review_notes(self, meanwhile: str) -> list[str]:
+        verdicts = {
+            **dict.fromkeys(self.set_aside, "was not the approved version"),
+            **dict.fromkeys(self.rejected, "had an edit that was rejected"),
+            **dict.fromkeys(self.amended, "had an edit, but another text was approved"),
+        }
+        notes = [
+            f"{path} {verdict}, so it now follows the workspace."
+            + (f" The folder's version is kept as {self.set_aside[path]}" if path in self.set_aside else "")
+            for path, verdict in sorted(verdicts.items())
+        ]
+        if self.proposed:
+            notes.append(f"Waiting for review on the branch {self.review_branch} ({meanwhile}): {_some(self.proposed)}")
+        return notes
+
+
 @dataclass
-class Saved:
+class Saved(_Reviewed):
     """What a save did. `snapshot` is the workspace's latest, which is new if `changed`. The lists leave folders out."""
 
     snapshot: str | None
@@ -67,11 +96,15 @@ class Saved:
                 for mark in self.unsettled
             ),
             *_stale(self.stale_removed),
+            *self.review_notes(),
         ]
+
+    def review_notes(self) -> list[str]:
+        return self._review_notes("until a person merges it, the next run starts from the approved text")
 
 
 @dataclass
-class Restored:
+class Restored(_Reviewed):
     snapshot: str | None
     fetched_bytes: int = 0
     written: list[str] = field(default_factory=list)
@@ -99,6 +132,7 @@ class Restored:
             *_grouped(self.failed, "NOT RESTORED"),
             *(_unsettled(mark, settled) for mark, settled in self.unsettled.items()),
             *_stale(self.stale_removed),
+            *self._review_notes("until a person merges it, runs start from the approved text"),
         ]
 
 

@@ -13,7 +13,7 @@ from agentkeep.client.workspace.survey import IGNORE_FILE, Survey
 from agentkeep.client.workspace.upload import PackUpload
 from agentkeep.snapshots import unsettled
 from agentkeep.snapshots.changes import MAX_PRUNED, check_count, lies_in
-from agentkeep.snapshots.entries import quote, unquote
+from agentkeep.snapshots.entries import parents, quote, unquote
 
 HELD = "that is most of it; to go ahead, run: agentkeep workspace save DIR --agent NAME --allow-mass-delete"
 
@@ -39,6 +39,8 @@ class SaveScope:
     changed_since: Callable[[], Collection[str] | None] = lambda: None
     """Names the paths that have changed since the save began, if that is known."""
     before_listing: Callable[[str, int], None] | None = None
+    part: bool = False
+    """Other paths may have changes too, so the save says nothing of the folder as a whole."""
 
 
 EVERYWHERE = SaveScope()
@@ -84,15 +86,23 @@ class Save:
         capture.run(list(survey.below("") if paths is None else survey.at(paths)), scope.changed_since)
         if survey.ignored_but_saved and self._outgoing.changes_a_file_named(IGNORE_FILE):
             # What is ignored goes only when the rules change, since it may have been put there on purpose.
-            for gone in [each.path for path in survey.ignored_but_saved for each in survey.gone(path, "")]:
-                self._outgoing.put(gone, self._state.index.get(gone).base, None)
+            self._drop([each.path for path in survey.ignored_but_saved for each in survey.gone(path, "")])
         report.excluded, report.ignored = sorted(scanner.met_excluded), sorted(survey.ignored)
         report.skipped, report.failed = scanner.skipped, scanner.failed
         report.unsteady = sorted(capture.unsteady)
         report.unsettled = unsettled.bounded(folder or unsettled.TOP for folder in capture.unsettled)
 
+    def _drop(self, ignored: list[str]) -> None:
+        """Take paths out of the workspace. To ignore a file that is under review is not to propose its deletion."""
+        bases, review = {path: self._state.index.get(path).base for path in ignored}, self._context.remote.review
+        staying = {each for path, base in bases.items() if review.covers(path, base) for each in (path, *parents(path))}
+        for path in bases.keys() - staying:
+            self._outgoing.put(path, bases[path], None)
+
     def _settled(self) -> list[str]:
         """The folders whose mark this save lifts: its own, and those that it was given and has since worked in."""
+        if self._scope.part:
+            return []
         header = self._state.header
         changed = self._outgoing.changed_folders() if header.restored_unsettled else set()
         worked_in = [mark for mark in header.restored_unsettled if unsettled.overlaps(mark, changed)]
@@ -120,6 +130,7 @@ class Save:
             unsettled=[*map(quote, self.report.unsettled)],
             settled=[*map(quote, settled)],
             pruned=[quote(top or unsettled.TOP) for top in sorted(self._pruned)],
+            review=True,
         )
 
     def _record(self, answer: dict[str, Any], settled: list[str]) -> None:
@@ -129,14 +140,17 @@ class Save:
             for path in self._outgoing.deleted():
                 if lies_in(path, self._pruned):
                     self._state.index.agree(path, None)
+        for path in report.proposed:
+            self._state.proposed.add(path, self._state.index.get(path).base)
         self._outgoing.land(deletions_held=answer["deletions_held"])
         for path in (*report.merged, *report.conflicts, *report.conflicts.values(), *report.superseded):
             self._state.index.wait_for(path)
         header.saved_onto(answer["previous"])
         self.onto, header.snapshot = answer["previous"], answer["snapshot"]
         header.last_lease = header.sending if answer["created"] else header.last_lease
-        header.sending, header.may_repeat, header.in_step = None, False, True
-        header.unsettled = report.unsettled
+        header.sending = None
+        if not self._scope.part:
+            header.may_repeat, header.in_step, header.unsettled = False, True, report.unsettled
         header.restored_unsettled = [mark for mark in header.restored_unsettled if mark not in settled]
 
     def _report(self, answer: dict[str, Any]) -> None:
@@ -149,10 +163,14 @@ class Save:
         report.superseded = [unquote(path) for path in answer["superseded"]]
         why = "the snapshot that this folder last saw has expired" if answer["base_expired"] else "changed elsewhere"
         report.not_deleted = {unquote(path): why for path in answer["kept"]}
+        report.proposed = [unquote(path) for path in answer["proposed"]]
+        proposed = {each for path in report.proposed for each in (path, *parents(path))}
+        for folder in proposed & report.not_deleted.keys():  # it goes when its files do
+            del report.not_deleted[folder]
         lists = {"added": report.added, "deleted": report.deleted}
         for path, verb, gone in sorted(self._outgoing.verbs()):
             self.sent.append(path)
             if gone and answer["deletions_held"] and not lies_in(path, self._pruned):
                 report.not_deleted[path] = HELD
-            elif verb and path not in report.not_deleted:
+            elif verb and path not in report.not_deleted and path not in proposed:
                 lists.get(verb, report.modified).append(path)

@@ -13,7 +13,7 @@ from pathlib import Path
 
 from agentkeep.client.workspace.databases import discard
 from agentkeep.client.workspace.folder import Folder
-from agentkeep.client.workspace.state import incoming, index, outgoing, pages
+from agentkeep.client.workspace.state import incoming, index, outgoing, pages, proposed
 from agentkeep.client.workspace.state.rows import DamagedRow
 from agentkeep.snapshots.reader import BlobReader
 
@@ -21,7 +21,7 @@ FILE_NAME = "state.db"
 _FORMAT = 2
 _SCHEMA = f"""
 BEGIN;
-{index.SCHEMA} {outgoing.SCHEMA} {incoming.SCHEMA} {pages.SCHEMA}
+{index.SCHEMA} {outgoing.SCHEMA} {incoming.SCHEMA} {pages.SCHEMA} {proposed.SCHEMA}
 CREATE TABLE header (json TEXT);
 PRAGMA user_version = {_FORMAT};
 COMMIT;
@@ -75,12 +75,14 @@ class FolderState:
     """A folder's state. Nothing is kept until `commit`."""
 
     def __init__(self, directory: Path, database: sqlite3.Connection, identity: str, lock: int) -> None:
+        database.execute(proposed.SCHEMA)  # a state of this format may lack it
         self.directory = directory
         self.lock = lock
         self.scratch = directory / "database"
         self.index = index.Index(database)
         self.outgoing = outgoing.OutgoingSave(database)
         self.incoming = incoming.Incoming(database)
+        self.proposed = proposed.ProposedEdits(database)
         self._database = database
         row = database.execute("SELECT json FROM header").fetchone()
         try:

@@ -1,0 +1,26 @@
+"""The folder's edits that went to review, and are still on its disk."""
+
+import sqlite3
+
+from agentkeep.client.workspace.state.rows import dump, load, raw, text
+from agentkeep.snapshots.entries import Entry
+
+SCHEMA = "CREATE TABLE IF NOT EXISTS proposed (path BLOB PRIMARY KEY, approved TEXT) WITHOUT ROWID;"
+
+
+class ProposedEdits:
+    """The paths whose base in the index is a proposed edit, and not what the workspace has."""
+
+    def __init__(self, database: sqlite3.Connection) -> None:
+        self._execute = database.execute
+
+    def all(self) -> dict[str, Entry | None]:
+        """Each path, with the approved version that its first edit went on from."""
+        rows = self._execute("SELECT path, approved FROM proposed")
+        return {text(path): load(approved) if approved else None for path, approved in rows}
+
+    def add(self, path: str, approved: Entry | None) -> None:
+        self._execute("INSERT OR IGNORE INTO proposed VALUES (?, ?)", (raw(path), approved and dump(approved)))
+
+    def forget(self, path: str) -> None:
+        self._execute("DELETE FROM proposed WHERE path = ?", [raw(path)])
