@@ -5,7 +5,15 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from agentkeep.rules.ignores import IgnoreRules
-from agentkeep.rules.managed_ignores import BEGIN, END, never_committed, with_managed_block
+from agentkeep.rules.managed_ignores import (
+    BEGIN,
+    END,
+    MAX_OPENING_DEPTH,
+    MAX_OPENING_RULES,
+    never_committed,
+    with_managed_block,
+)
+from tests.released.releases import VERSIONS, check_out, recorded
 from tests.support.realgit import run_git
 
 DATA = ["data/*.store", "./data/sets/**", "data/{in,out}/", "state", "*.parquet"]
@@ -35,9 +43,9 @@ WORK = [
 EVERYTHING = [*CREDENTIALS, *DECLARED, *BY_DEFAULT, *WORK, "content/a.png", "keep.db"]
 
 
-def added_by_git(folder, gitignore):
+def added_by_git(folder, gitignore, paths=EVERYTHING):
     run_git(folder, "init")
-    for path in EVERYTHING:
+    for path in paths:
         (folder / path).parent.mkdir(parents=True, exist_ok=True)
         (folder / path).touch()
     (folder / ".gitignore").write_bytes(gitignore)
@@ -106,3 +114,70 @@ def test_a_second_pass_changes_nothing_and_no_own_line_is_lost(pieces):
     once = with_managed_block(written, DATA)
     assert with_managed_block(once, DATA) == once
     assert once.count(b"mine") == written.count(b"mine")
+
+
+INSIDE = [
+    *(".claude/projects/p/1.jsonl", ".claude/projects/p/memory/a.md", ".claude/projects/p/memory/deep/b.md"),
+    *(
+        ".claude/projects/q/memory/c.md",
+        ".claude/projects/q/1/plan.md",
+        ".claude/todos/a.json",
+        ".codex/sessions/1/a.md",
+    ),
+    *(".local/bin/tool", ".local/bin/other", ".local/share/a", "web/node_modules/mine/a.js", "web/node_modules/x/a.js"),
+    *(".ssh/config", "content/keep/a.md"),
+]
+MEMORY = INSIDE[1:4]
+REACHING = {
+    "!.claude/projects/*/memory/**": MEMORY,
+    "!/.claude/projects/*/memory/": MEMORY,
+    "!.claude/projects/**/memory/**": MEMORY,
+    "!.claude/projects/**/*.md": INSIDE[1:5],
+    "!.claude/projects/p/memory/*.md\r\n!.claude/projects/q/memory \r\n": [INSIDE[1], INSIDE[3]],
+    "!.claude/projects/*/memory/**\n.claude/projects/q/": INSIDE[1:3],
+    "!.claude/projects/*/memory/**\n.claude/": [],
+    "!.claude/projects/": INSIDE[:5],
+    "!.claude/projects/\n!.claude/projects/p/memory/a.md": INSIDE[:5],
+    "!/.claude/projects/\n/.claude/projects/*/*\n!/.claude/projects/*/memory/": MEMORY,
+    "!.local/bin/tool\n!.codex/sessions/**": [".local/bin/tool", ".codex/sessions/1/a.md"],
+    "!.local/bin/\n!.local/bin/tool": [".local/bin/tool", ".local/bin/other"],
+    "!web/node_modules/mine/": ["web/node_modules/mine/a.js"],
+    "!**/node_modules/mine/**": ["web/node_modules/mine/a.js"],
+    "!*.md\n!*.js\n!**/memory/**": [],
+    "!.ssh/config\n!content/keep/**": [],
+}
+
+
+@pytest.mark.parametrize("rules", REACHING)
+def test_a_rule_reaches_into_an_ignored_folder_for_what_it_names_and_no_more(tmp_path, rules):
+    gitignore = with_managed_block(rules.encode(), [])
+    assert added_by_git(tmp_path, gitignore, INSIDE) == set(REACHING[rules])
+    ours = IgnoreRules({"": gitignore}.get)
+    assert {path for path in INSIDE if not ours.ignores(path)} == set(REACHING[rules])
+    assert with_managed_block(gitignore, []) == gitignore
+    assert with_managed_block(gitignore.removesuffix(rules.encode()), DATA) == BLOCK
+
+
+@pytest.mark.parametrize("marker", [BEGIN, END, "# Caches"])
+def test_a_damaged_block_with_opened_folders_is_repaired(marker):
+    own = b"!/mine/\n/mine/*\n!.claude/projects/caf\xe9/memory/**\n"
+    whole = with_managed_block(own, DATA)
+    assert with_managed_block(whole.replace(marker.encode() + b"\n", b""), DATA) == whole
+
+
+def test_rules_past_the_limits_open_nothing():
+    many = b"".join(b"!.local/%d/a\n" % number for number in range(MAX_OPENING_RULES + 1))
+    assert with_managed_block(many, []).count(b"\n!/.local/") == 1 + MAX_OPENING_RULES
+    deep = b"!.local/" + b"a/" * MAX_OPENING_DEPTH + b"a\n"
+    assert with_managed_block(deep, DATA) == BLOCK + deep
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("version", VERSIONS)
+def test_a_block_that_a_release_wrote_is_replaced_whole(tmp_path, version):
+    own = b"!.claude/projects/*/memory/**\n"
+    program = (
+        f"from agentkeep.rules.managed_ignores import *; print(with_managed_block({own}, {DATA}).decode(), end='')"
+    )
+    written = check_out(recorded(version)["commit"], tmp_path).python("-c", program, cwd=tmp_path).encode()
+    assert with_managed_block(written, DATA) == with_managed_block(own, DATA) != written

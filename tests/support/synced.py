@@ -107,6 +107,10 @@ def own(files):
     return {path: content for path, content in files.items() if path != ".gitignore"}
 
 
+def left_out(answer):
+    return [each["path"] for each in answer["left_out"]]
+
+
 def every_object(repo):
     """The content of all of a repository's objects, reachable or not."""
     with repo.between_pushes:

@@ -14,7 +14,7 @@ from agentkeep.sync.engine.plan import SyncOptions
 from agentkeep.sync.engine.run import SyncRun
 from tests.support.hostedrepo import SYMLINK
 from tests.support.realgit import run_git
-from tests.support.synced import every_object, own
+from tests.support.synced import every_object, left_out, own
 from tests.support.texts import github_token
 from tests.support.work import settle
 
@@ -27,10 +27,6 @@ def mirrored(agent):
     mirror = load_mirror(backend, find_binding(backend, agent.record.id).mirror_key)
     packs = [StoredPack(backend.objects, mirror.identity.prefix, ref) for ref in mirror.packs]
     return b"".join(decode_checked(at.oid.hex(), pack.entry(at))[1] for pack in packs for at in pack.locations())
-
-
-def left_out(answer):
-    return [each["path"] for each in answer["left_out"]]
 
 
 @pytest.mark.parametrize("by", ["hand", "timer"])

@@ -1,7 +1,8 @@
 """Git's ignore rules, for `.gitignore` and `.agentkeepignore`."""
 
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
+from functools import cached_property
 
 from agentkeep.errors import BadConfig
 from agentkeep.rules.encoding import as_utf8
@@ -15,19 +16,41 @@ LONE_CR = re.compile(rb"\r[^\r\n\]\0]")  # but for the usual ways to name macOS'
 _WITHOUT_FINAL_SPACES = re.compile(rb"(?: *+(?:\\.?|[^ \\]))*+", re.DOTALL)
 
 
+class PatternList:
+    """Patterns as git's ignore and attribute files spell them, which match paths relative to the file's folder."""
+
+    def __init__(self, patterns: Sequence[bytes]) -> None:
+        self._count = len(patterns)
+        # One expression for all of them. The empty group that matched tells which pattern it was.
+        self._expression = re.compile(b"|".join(_expression(each) + rb"\Z()" for each in patterns[::-1]) or b"(?!)")
+
+    def last_match(self, path: str, is_dir: bool) -> int | None:
+        """The index of the last pattern that matches."""
+        match = self._expression.match((b"d" if is_dir else b"f") + path.encode(errors="surrogateescape"))
+        return self._count - match.lastindex if match and match.lastindex else None
+
+
 class RuleList:
-    """The compiled patterns of one ignore file, which match paths relative to its folder."""
+    """The rules of one ignore file."""
 
     def __init__(self, lines: Iterable[bytes]) -> None:
-        rules = [rule for line in lines if (rule := _rule(line))][::-1]  # the last rule that matches decides
-        self._verdicts = [ignores for ignores, _ in rules]
-        # One expression for all of them. The empty group that matched tells which rule it was.
-        self._expression = re.compile(b"|".join(expression + rb"\Z()" for _, expression in rules) or b"(?!)")
+        self._rules = [rule for line in lines if (rule := rule_in(line))]
+        self._patterns = PatternList([rule.removeprefix(b"!") for rule in self._rules])
 
     def verdict(self, path: str, is_dir: bool) -> bool | None:
         """Whether the last matching rule ignores this path, or None if none matches. Its folders are not checked."""
-        match = self._expression.match((b"d" if is_dir else b"f") + path.encode(errors="surrogateescape"))
-        return self._verdicts[match.lastindex - 1] if match and match.lastindex else None
+        index = self._patterns.last_match(path, is_dir)
+        return None if index is None else not self._rules[index].startswith(b"!")
+
+    def names(self, folder: str) -> bool:
+        """Whether a `!` rule is about this very folder or all that is in it. Stars alone, as in `!*/`, name nothing."""
+        return self._named.last_match(folder, True) is not None
+
+    @cached_property
+    def _named(self) -> PatternList:
+        kept = (rule[1:] for rule in self._rules if rule.startswith(b"!"))
+        folders = (re.sub(rb"(?s)\A/?(.+)/\*\*?\Z", rb"/\1", pattern) for pattern in kept)
+        return PatternList([each for each in folders if each.removesuffix(b"/").rpartition(b"/")[2].strip(b"*")])
 
     def ignores(self, path: str) -> bool:
         """Whether this list alone ignores the file, or a folder that it is in."""
@@ -53,6 +76,10 @@ class IgnoreRules:
         """Whether `path`, which is relative to the root, is ignored. As in git, a symlink is never a folder."""
         chain = self._chain_of(path.rpartition("/")[0])
         return chain is None or _is_ignored(chain, path, is_dir)
+
+    def names(self, folder: str) -> bool:
+        """Whether a `!` rule in one of the folders above this one names it."""
+        return any(rules.names(folder[start:]) for start, rules in self._chain_of(folder.rpartition("/")[0]) or ())
 
     def apply_within(self, folder: str) -> bool:
         """Whether anything in this folder can be ignored."""
@@ -92,12 +119,15 @@ def _is_ignored(chain: _Chain, path: str, is_dir: bool) -> bool:
     return False
 
 
-def _rule(line: bytes) -> tuple[bool, bytes] | None:
-    """Parse one line: whether it ignores or keeps, and a regular expression for `d` or `f` and then the path."""
+def rule_in(line: bytes) -> bytes | None:
+    """The rule on one line of an ignore file, with its `!` if it has one."""
     trimmed = _WITHOUT_FINAL_SPACES.match(line.removesuffix(b"\r"))
     rule = trimmed[0] if trimmed else b""
-    pattern = rule.removeprefix(b"!").removesuffix(b"/")
-    if not pattern or rule.startswith(b"#"):
-        return None
-    from_the_root = pattern.removeprefix(b"/") if b"/" in pattern else b"**/" + pattern
-    return not rule.startswith(b"!"), (b"d" if rule.endswith(b"/") else b".") + translate(from_the_root)
+    return rule if rule.removeprefix(b"!").removesuffix(b"/") and not rule.startswith(b"#") else None
+
+
+def _expression(pattern: bytes) -> bytes:
+    """A regular expression for `d` or `f` and then the path."""
+    names = pattern.removesuffix(b"/")
+    from_the_root = names.removeprefix(b"/") if b"/" in names else b"**/" + names
+    return (b"d" if pattern.endswith(b"/") else b".") + translate(from_the_root)

@@ -15,6 +15,7 @@ from agentkeep.stores.records import Record, Value
 from agentkeep.stores.table import Key
 from agentkeep.stores.work import Job
 from agentkeep.sync.differences import DifferenceList, LeftOut
+from agentkeep.sync.pointers import LfsPointers
 from agentkeep.wording import first_that_fit
 
 Mode = Literal["working-branch", "source"]
@@ -45,6 +46,7 @@ class Agreement(Value):
     since: float | None = None
     at: float | None = None
     warnings: tuple[str, ...] = ()
+    pointers: LfsPointers = LfsPointers()
     squashed: str | None = None
     offline: bool = False
     earlier: float | None = None

@@ -18,17 +18,21 @@ class PathDifference(Value):
     """Why one path differs. With no `reason` it only waits for a commit; with one, it was left out of git.
 
     `refused` says that its content was the cause, and not an ignore rule. `chosen` says that the owner kept it over the
-    repository's version.
+    repository's version. `clone` says that the path is a folder, left out whole as a clone of another repository.
     """
 
     reason: str | None = None
     findings: tuple[str, ...] = ()
     refused: bool = False
     chosen: bool = False
+    clone: bool = False
 
 
 class LeftOut(Value):
-    """A file that was not committed, and keeps its earlier version in git. The owner can allow each of `findings`."""
+    """A file that was not committed, and keeps its earlier version in git; or the folder of a nested clone.
+
+    The owner can allow each of `findings`.
+    """
 
     path: str
     reason: str
@@ -36,10 +40,14 @@ class LeftOut(Value):
 
 
 class DifferenceList(Value):
-    """The differing paths, as they are stored: a few in the binding's row, or many in an object."""
+    """The differing paths, as they are stored: a few in the binding's row, or many in an object.
+
+    A list without `opened` was made when no `!` rule could reach into the managed block's folders.
+    """
 
     paths: dict[str, PathDifference] = {}  # noqa: RUF012 (pydantic copies a default)
     object_key: str | None = None
+    opened: bool = False
 
     def read(self, backend: Backend) -> dict[str, PathDifference]:
         whole = self.model_validate_json(backend.objects.get(self.object_key)) if self.object_key else self
@@ -47,7 +55,7 @@ class DifferenceList(Value):
 
     def replaced(self, backend: Backend, agent_id: str, paths: Mapping[str, PathDifference]) -> Self:
         """Store `paths` as the successor of this list. An object is written only if the list has changed."""
-        whole = type(self)(paths={quote(path): paths[path] for path in sorted(paths)})
+        whole = type(self)(paths={quote(path): paths[path] for path in sorted(paths)}, opened=True)
         if len(encoded := whole.model_dump_json(exclude_defaults=True).encode()) <= INLINE_BYTES:
             return whole
         prefix = f"{prefix_of(agent_id)}sync/"
@@ -57,7 +65,7 @@ class DifferenceList(Value):
             old = [each.key for each in backend.objects.scan(prefix) if each.modified_at < unread_since]
             backend.objects.delete([each for each in old if each != self.object_key])
             backend.objects.put(key, encoded)
-        return type(self)(object_key=key)
+        return type(self)(object_key=key, opened=True)
 
 
 def masked(text: str) -> str:

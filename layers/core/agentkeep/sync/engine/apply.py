@@ -51,10 +51,11 @@ class Applier:
     def __init__(self, draft: Draft, binding: Binding, mirror: Mirror, clone: Clone, plan: SyncPlan) -> None:
         self._draft, self._binding, self._mirror, self._clone, self._plan = draft, binding, mirror, clone, plan
         self._workspace, self._backend = draft.workspace, draft.workspace.backend
+        self._pointers = binding.agreed.pointers.after(clone, plan.head)
 
     def apply(self, receipt: Receipt, failure: Failure | None) -> Synced:
         """Write the plan. `failure` is recorded with it, when the agent's work is committed despite a host's fault."""
-        entries = store_content(self._draft, self._clone, self._plan.incoming.writes)
+        entries = store_content(self._draft, self._clone, self._plan.incoming.writes, self._plan.scope)
         transition = self._mirror_transition()
         synced = retrying(self._backend.clock, lambda: self._attempt(entries, transition, receipt, failure))
         wake(self._backend, *dict.fromkeys([*transition.jobs, self._binding.job(HEALTH_CHECK)]))
@@ -114,6 +115,7 @@ class Applier:
             differences=earlier.differences.replaced(self._backend, self._binding.agent_id, differences),
             since=(self._plan.since or now) if waiting else None,
             at=now,
+            pointers=self._pointers,
             warnings=listed(list(synced.warnings)),
             squashed=self._plan.squashed,
             earlier=earlier.in_step_at(self._mirror),
@@ -121,7 +123,7 @@ class Applier:
 
     def _synced(self, edit: Edit, prepared: PreparedSnapshot, differences: Mapping[str, PathDifference]) -> Synced:
         plan, binding, trouble = self._plan, self._binding, self._mirror.trouble
-        warnings = [*plan.scope.warnings, *plan.incoming.warnings]
+        warnings = [*self._pointers.warnings, *plan.scope.warnings, *plan.incoming.warnings]
         warnings += [masked(f"{path} was removed: it was of an older database.") for path in prepared.stale_removed]
         if binding.pushes and trouble and trouble.kind == "deleted" and not plan.restarted:
             warnings.append(f"The branch {binding.branch} had been deleted, and is made again.")

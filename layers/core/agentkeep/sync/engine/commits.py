@@ -28,9 +28,9 @@ def merge_policy(side_for: Callable[[str], Side], data_paths: Sequence[str]) -> 
             return settled
         texts = [store.blob(side.oid) if side else b"" for side in sides]
         if any(BEGIN.encode() in text for text in texts):
-            merged = merge_cleanly(*(with_managed_block(text, data_paths) for text in texts))
+            merged = merge_cleanly(*(with_managed_block(text, data_paths, opening=False) for text in texts))
             if merged and merged.content:
-                return Settled(TreeEntry(FILE, store.add_blob(merged.content)), False)
+                return Settled(TreeEntry(FILE, store.add_blob(with_managed_block(merged.content, data_paths))), False)
         return settled
 
     return policy

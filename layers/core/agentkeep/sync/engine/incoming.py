@@ -7,17 +7,24 @@ from dataclasses import dataclass, field
 
 from agentkeep.errors import Invalid
 from agentkeep.git.merge.tree import Clash, Policy, Settled, Side
-from agentkeep.git.objects import EMPTY_TREE, EXECUTABLE, FOLDER, SUBMODULE, SYMLINK, TreeEntry, to_bytes, to_text
+from agentkeep.git.objects import EMPTY_TREE, EXECUTABLE, FOLDER, SUBMODULE, SYMLINK, TreeEntry, to_text
 from agentkeep.git.trees import TreeChange
 from agentkeep.mirror.clone import Clone
+from agentkeep.rules.attributes import Attributes, Treatment
+from agentkeep.rules.lfs import read_pointer
+from agentkeep.rules.line_endings import LineEndings
 from agentkeep.rules.paths import names_git_folder
 from agentkeep.snapshots.entries import Entry, link, parents, path_problem
 from agentkeep.snapshots.tree import Tree
 from agentkeep.sync.differences import masked
-from agentkeep.sync.worktree.files import as_git, canonical, local_file
+from agentkeep.sync.worktree.changes import LocalChanges
+from agentkeep.sync.worktree.conversion import Converter, renormalizing
+from agentkeep.sync.worktree.files import canonical, local_file
+from agentkeep.sync.worktree.scope import Scope, rule_reader
 from agentkeep.workspace.draft import Draft, Edit
 
 _A_FOLDER = TreeEntry(FOLDER, EMPTY_TREE)
+_AS_TEXT = LineEndings(auto=False, crlf=False)
 
 
 @dataclass
@@ -40,22 +47,48 @@ class IncomingChanges:
 
 
 class IncomingPlanner:
-    """Decides what each change on the branch does to the snapshot `tree`. This writes nothing."""
+    """Decides what each change on the branch does to the snapshot `tree`. This writes nothing.
 
-    def __init__(self, clone: Clone, tree: Tree, policy: Policy, side_for: Callable[[str], Side]) -> None:
-        self._clone, self._tree, self._policy, self._side_for = clone, tree, policy, side_for
+    Without a `scope`, the snapshot's own attributes apply. `found` says which of its files have been edited.
+    """
+
+    def __init__(
+        self,
+        clone: Clone,
+        tree: Tree,
+        policy: Policy,
+        side_for: Callable[[str], Side],
+        scope: Scope | None = None,
+        found: LocalChanges | None = None,
+    ) -> None:
+        attributes = scope.attributes if scope else Attributes(rule_reader(tree))
+        self._clone, self._tree, self._side_for, self._found = clone, tree, side_for, found
+        self._policy, self._converter = renormalizing(policy, attributes), Converter(clone, tree, attributes)
         self._incoming = IncomingChanges()
         self._removed: set[str] = set()
 
     def plan(self, changes: Sequence[TreeChange]) -> IncomingChanges:
         """The edits for `changes`, which lead from the tree of the workspace's committed files to the new head's."""
-        present = {path: entry for path, _, _ in changes if (entry := local_file(self._tree, path))}
-        local = as_git(self._tree, present)
+        local = self.local(changes)
         wanted = [(path, self._holdable(path, old), self._holdable(path, new, warn=True)) for path, old, new in changes]
         for path, old, new in sorted(wanted, key=lambda change: change[2] is not None):  # deletions make room
             if old != new:
                 self._plan_path(Clash(path, old, local.get(path), new))
         return self._incoming
+
+    def local(self, changes: Sequence[TreeChange]) -> dict[str, TreeEntry]:
+        """The workspace's own files at the paths of `changes`, as git would store them."""
+        present = {path: entry for path, _, _ in changes if (entry := local_file(self._tree, path))}
+        local = self._converter.entries(present, {path: old for path, old, _ in changes})
+        for path, old, new in changes:
+            if path not in local or local[path].oid in (old and old.oid, new and new.oid):
+                continue
+            if old and self._is_old_checkout(path, present[path], old):
+                local[path] = local[path]._replace(oid=old.oid)
+            elif new and self._converter.converts(path, present[path]):
+                beside_new = self._converter.entries({path: present[path]}, {path: new})[path]
+                local[path] = beside_new if beside_new.oid == new.oid else local[path]
+        return local
 
     def settle(self, clash: Clash) -> Settled:
         """Merge an incoming file with the workspace's own (`ours`), which may be uncommitted, ignored or secret."""
@@ -64,9 +97,19 @@ class IncomingPlanner:
         if clash.ours and not clash.ours.oid:
             return Settled(clash.ours if self._side_for(clash.path) == "ours" else clash.theirs, True)
         if entry := local_file(self._tree, clash.path):
-            # No commit reaches this blob, so it is never stored.
-            self._clone.add_blob(to_bytes(entry.target) if entry.kind == "link" else self._tree.read(entry))
+            for _, content in self._converter.contents({clash.path: entry}, {clash.path: clash.base}):
+                self._clone.add_blob(content)  # No commit reaches this blob, so it is never stored.
         return self._policy(self._clone, clash)
+
+    def _is_old_checkout(self, path: str, entry: Entry, old: TreeEntry) -> bool:
+        """Whether a file that nobody has edited differs from git's only by what earlier attributes converted."""
+        found = self._found
+        if found is None or path in found.edits or path in found.left_out or entry.kind != "file" or not old.is_file:
+            return False
+        blob = self._clone.blob(old.oid)
+        if read_pointer(blob) == (entry.sha256, entry.size):
+            return True
+        return entry.size <= 2 * len(blob) and _AS_TEXT.added(self._tree.read(entry)) == _AS_TEXT.added(blob)
 
     def _plan_path(self, clash: Clash) -> None:
         incoming, path = self._incoming, clash.path
@@ -123,20 +166,21 @@ class IncomingPlanner:
         return path_problem(path)
 
 
-def store_content(draft: Draft, clone: Clone, writes: Mapping[str, TreeEntry]) -> dict[str, Entry]:
-    """Put incoming content in the draft, once for all paths that share it. Permissions that git lacks are kept."""
+def store_content(draft: Draft, clone: Clone, writes: Mapping[str, TreeEntry], scope: Scope) -> dict[str, Entry]:
+    """Check incoming content out into the draft, once for all paths that share it. Permissions that git lacks stay."""
     tree, now, entries = draft.workspace.tree(draft.base), draft.now_ns(), {}
     by_blob = defaultdict(list)
     for path, entry in writes.items():
         by_blob[entry.oid].append(path)
     for oid, content in clone.blobs(by_blob):
-        stored = None
+        stored: dict[Treatment, Entry] = {}
         for path in by_blob[oid]:
             if writes[path].mode == SYMLINK:
                 entries[path] = link(to_text(content), now)
             else:
-                stored = stored or draft.file(path, [content], mtime_ns=now)
-                entries[path] = stored._replace(mode=_permissions(tree.lookup(path), writes[path]))
+                if (treatment := scope.attributes.of(path)) not in stored:
+                    stored[treatment] = draft.file(path, [treatment.checked_out(content)], mtime_ns=now)
+                entries[path] = stored[treatment]._replace(mode=_permissions(tree.lookup(path), writes[path]))
     return entries
 
 

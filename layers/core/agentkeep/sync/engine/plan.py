@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 
 from agentkeep.git.editing import agent_author
-from agentkeep.git.merge.tree import Clash, Side
+from agentkeep.git.merge.tree import Clash, Policy, Side
 from agentkeep.git.objects import EMPTY_TREE, printable
 from agentkeep.mirror.record import Mirror, open_clone
 from agentkeep.rules.template import TEMPLATE_FILE
@@ -19,7 +19,8 @@ from agentkeep.sync.engine.incoming import IncomingChanges, IncomingPlanner
 from agentkeep.sync.engine.stage import stage
 from agentkeep.sync.engine.upstream import Upstream
 from agentkeep.sync.worktree.changes import ChangeFinder, LocalChanges
-from agentkeep.sync.worktree.files import as_git, canonical, git_mode, local_file
+from agentkeep.sync.worktree.conversion import renormalizing
+from agentkeep.sync.worktree.files import canonical, git_mode
 from agentkeep.sync.worktree.scope import GITIGNORE, Scope, governed_by, rule_reader
 from agentkeep.wording import some_of
 from agentkeep.workspace.records import Snapshot
@@ -85,11 +86,12 @@ class Planner:
         scope, new_rules = self._rules_after_merging(options)
         source = self._mirror.source_head or self._binding.agreed.source
         found = ChangeFinder(self._workspace, self._binding, self.clone, self.tree, scope, source).run(new_rules)
-        policy, builder = merge_policy(options.side_for, scope.data_paths), self._builder(options, scope.data_paths)
+        policy = merge_policy(options.side_for, scope.data_paths)
+        builder = self._builder(renormalizing(policy, scope.attributes))
 
         if options.commit:
             backend, agent = self._workspace.backend, self._workspace.agent
-            ours, refused = stage(backend, agent, self.clone, self._agreed, self.tree, found)
+            ours, refused = stage(backend, agent, self.clone, self._agreed, self.tree, found, scope)
             differences = found.left_out | refused
             committed = self._commit_and_merge(builder, ours, options, scope, found)
         else:
@@ -99,7 +101,7 @@ class Planner:
 
         restarted = self._start_again(builder, options)
         changes = changes_between(self.clone, ours, builder.tree)
-        incoming = IncomingPlanner(self.clone, self.tree, policy, options.side_for).plan(changes)
+        incoming = IncomingPlanner(self.clone, self.tree, policy, options.side_for, scope, found).plan(changes)
         clashes = {clash.path: clash for clash in reversed([*builder.clashes, *incoming.clashes])}
         return SyncPlan(
             head=builder.head,
@@ -122,7 +124,7 @@ class Planner:
 
         A sync commits before it merges. Under the old rules it would commit data that an incoming template declares.
         """
-        builder = self._builder(options, ())
+        builder = self._builder(merge_policy(options.side_for, ()))
         self._upstream.merge_into(builder, options.side_for)
         incoming = changes_between(self.clone, self._agreed, builder.tree)
         changes = {change.path: change for change in incoming if governed_by(change.path) is not None}
@@ -133,7 +135,7 @@ class Planner:
             if path not in changes:
                 return as_it_is(path)
             _, old, new = changes[path]
-            local = as_git(self.tree, {path: entry})[path] if (entry := local_file(self.tree, path)) else None
+            local = planner.local([changes[path]]).get(path)
             merged = planner.settle(Clash(path, old and canonical(old), local, new and canonical(new))).entry
             if merged == local:
                 return as_it_is(path)
@@ -147,9 +149,9 @@ class Planner:
             )
         return scope, list(changes)
 
-    def _builder(self, options: SyncOptions, data_paths: tuple[str, ...]) -> BranchBuilder:
+    def _builder(self, policy: Policy) -> BranchBuilder:
         agent, now = self._workspace.agent.name, self._workspace.backend.clock.now()
-        builder = BranchBuilder(self.clone, self._mirror.head, agent, now, merge_policy(options.side_for, data_paths))
+        builder = BranchBuilder(self.clone, self._mirror.head, agent, now, policy)
         if self._binding.pushes and self._upstream.breaks_history:
             builder.drop_lost_history([self._mirror.tip, self._mirror.source_head])
         return builder

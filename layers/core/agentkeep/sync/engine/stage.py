@@ -15,22 +15,25 @@ from agentkeep.snapshots.tree import Tree
 from agentkeep.stores.backend import Backend
 from agentkeep.sync.differences import PathDifference, masked
 from agentkeep.sync.worktree.changes import LocalChanges
-from agentkeep.sync.worktree.files import contents, git_mode, tracked_file
+from agentkeep.sync.worktree.conversion import Converter
+from agentkeep.sync.worktree.files import git_mode, tracked_file
+from agentkeep.sync.worktree.scope import Scope
 
 MAX_COMMIT_BYTES = 400 * 2**20
 _FINDINGS_NAMED = 5
 
 
 def stage(
-    backend: Backend, agent: Agent, clone: Clone, committed: str, workspace: Tree, found: LocalChanges
+    backend: Backend, agent: Agent, clone: Clone, committed: str, workspace: Tree, found: LocalChanges, scope: Scope
 ) -> tuple[str, dict[str, PathDifference]]:
     """The tree `committed` with the local changes made, and the refused files, which keep their committed version."""
     written = {path: entry for path, entry in found.edits.items() if entry}
     refused = {path: _too_large(path, entry) for path, entry in written.items() if entry.size > MAX_OBJECT_BYTES}
     _check_total({path: entry for path, entry in written.items() if path not in refused})
     edits: dict[str, TreeEntry | None] = dict.fromkeys([*found.untracked, *(found.edits.keys() - written.keys())])
-    for path, content in contents(workspace, written):
-        old = tracked_file(clone, committed, path)
+    tracked = {path: tracked_file(clone, committed, path) for path in written}
+    for path, content in Converter(clone, workspace, scope.attributes).contents(written, tracked):
+        old = tracked[path]
         change = FileChange(path, clone.blob(old.oid) if old and old.mode != SUBMODULE else None, content)
         if threat := _threat(backend, agent, change):
             refused[path] = threat

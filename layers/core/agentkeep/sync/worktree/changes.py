@@ -1,21 +1,27 @@
 """Finding a workspace's uncommitted changes, as `git status` does.
 
 Only three kinds of path are looked at: those that changed since the agreed snapshot, those that already differed then,
-and those under an ignore file or a template that changed. So the cost follows the change.
+and those under an ignore file or a template that changed, or in a nested clone that is no longer left out. So the cost
+follows the change.
 """
 
+import re
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 
 from agentkeep.git import trees
 from agentkeep.git.objects import SUBMODULE, TreeEntry
 from agentkeep.mirror.clone import Clone
-from agentkeep.snapshots.entries import Entry, is_under
+from agentkeep.rules.attributes import GITATTRIBUTES
+from agentkeep.rules.lfs import POINTER_BYTES, read_pointer
+from agentkeep.snapshots.entries import Entry, is_under, parents
 from agentkeep.snapshots.tree import Tree
 from agentkeep.sync.binding import Binding, LocalSummary
 from agentkeep.sync.differences import PathDifference, masked
-from agentkeep.sync.worktree.files import alike, as_git, changed_files, local_file, tracked_file
-from agentkeep.sync.worktree.scope import Scope, governed_by
+from agentkeep.sync.worktree.clones import why_a_clone
+from agentkeep.sync.worktree.conversion import Converter
+from agentkeep.sync.worktree.files import alike, changed_files, contents, local_file, tracked_file
+from agentkeep.sync.worktree.scope import GITIGNORE, Scope, governed_by
 from agentkeep.workspace.service import Workspace
 
 _SNAPSHOTS_SEARCHED, _PATHS_SEARCHED = 50, 10
@@ -56,31 +62,72 @@ class ChangeFinder:
         self._committed, self._source = clone.tree_of(agreed.commit), clone.tree_of(source)
         self._agreed = workspace.tree(workspace.snapshot(agreed.snapshot) if agreed.snapshot else None)
         self._known = agreed.differences.read(workspace.backend)
+        self._converter = Converter(clone, tree, scope.attributes)
+        self._clones: dict[str, PathDifference | None] = {}
         self._changed = changed_files(self._agreed, tree, self._skips)
         self._found = LocalChanges()
 
     def run(self, incoming: Iterable[str] = ()) -> LocalChanges:
         """Find the changes. `incoming` are the rule files that a merge is about to change."""
-        paths = self._changed | {path: local_file(self._tree, path) for path in self._known}
+        known = (path for path, each in self._known.items() if not each.clone or self._committed_file(path))
+        paths = self._changed | {path: local_file(self._tree, path) for path in known}
         if self._binding.pushes:
-            paths |= self._under_new_rules([*paths, *incoming])
+            paths |= self._files_in(self._under_new_rules([*paths, *incoming]))
         classify = self._classify if self._binding.pushes else self._classify_for_source
         for path in sorted(paths):
-            classify(path, paths[path], tracked_file(self._clone, self._committed, path))
+            classify(path, paths[path], self._committed_file(path))
         self._drop_undone_edits()
+        if self._binding.pushes:
+            self._leave_out_lfs_files()
+            self._found.left_out |= {folder: clone for folder, clone in self._clones.items() if clone}
         self._found.since = self._since(self._found.uncommitted)
         return self._found
+
+    def _committed_file(self, path: str) -> TreeEntry | None:
+        return tracked_file(self._clone, self._committed, path)
 
     def _skips(self, folder: str) -> bool:
         tracked = trees.lookup(self._clone, self._committed, folder)
         if tracked and (tracked.is_folder or tracked.mode == SUBMODULE):
             return not tracked.is_folder
-        return not self._binding.pushes or self._scope.ignores(folder, folder=True)
+        return not self._binding.pushes or self._scope.ignores(folder, folder=True) or self._in_clone(folder)
 
-    def _under_new_rules(self, paths: Iterable[str]) -> dict[str, Entry | None]:
+    def _in_clone(self, path: str) -> bool:
+        """Whether a path that is not ignored lies in a nested clone that is left out."""
+        for folder in sorted(parents(path)):
+            if folder not in self._clones:
+                self._clones[folder] = self._as_clone(folder)
+            if self._clones[folder]:
+                return True
+        return False
+
+    def _as_clone(self, folder: str) -> PathDifference | None:
+        if self._is_tracked(folder) or not (what := why_a_clone(self._tree, folder)) or self._scope.names(folder):
+            return None
+        rule = re.sub(r"[*?\[\\]", r"\\\g<0>", folder)
+        reason = f"{folder} is {what}. To commit its files here too, add !/{rule}/ to {GITIGNORE}."
+        return PathDifference(reason=masked(reason), clone=True)
+
+    def _is_tracked(self, folder: str) -> bool:
+        entries = (trees.lookup(self._clone, tree, folder) for tree in (self._committed, self._source))
+        return any(entry and (entry.is_folder or entry.mode == SUBMODULE) for entry in entries)
+
+    def _under_new_rules(self, paths: Iterable[str]) -> set[str]:
+        """The folders in which a file may have come to belong in git, or ceased to. Attributes do neither."""
+        ruling = (path for path in paths if path.rpartition("/")[2] != GITATTRIBUTES)
+        folders = {folder for path in ruling if (folder := governed_by(path)) is not None}
+        if not self._binding.agreed.differences.opened and self._scope.opens_folders():
+            folders.add("")
+        clones = {folder: difference for folder, difference in self._known.items() if difference.clone}
+        if not folders and self._tree.root.ref == self._agreed.root.ref:  # no remote can have come or gone
+            self._clones |= {folder: clone for folder, clone in clones.items() if not self._is_tracked(folder)}
+            return clones.keys() - self._clones.keys()
+        return folders | clones.keys()
+
+    def _files_in(self, folders: Iterable[str]) -> dict[str, Entry | None]:
         found: dict[str, Entry | None] = {}
         done: list[str] = []
-        for folder in sorted({folder for path in paths if (folder := governed_by(path)) is not None}):
+        for folder in sorted(folders):
             if not any(is_under(folder, top) for top in done) and not (folder and self._skips(folder)):
                 done.append(folder)
                 walked = self._tree.walk(folder, self._skips)
@@ -90,7 +137,7 @@ class ChangeFinder:
     def _classify(self, path: str, local: Entry | None, tracked: TreeEntry | None) -> None:
         """Decide whether one path is an edit to commit, becomes untracked, or is left out."""
         ignored, known = self._scope.ignores(path), self._known.get(path)
-        if tracked is None and (local is None or ignored):
+        if tracked is None and (local is None or ignored or self._in_clone(path)):
             return
         forbidden = self._scope.forbids(path)
         if tracked and tracked.mode == SUBMODULE:
@@ -123,15 +170,32 @@ class ChangeFinder:
             self._found.edits[path] = local
 
     def _drop_undone_edits(self) -> None:
-        """Drop the edits that have been put back since the last sync. Only their content can tell."""
+        """Drop the edits that have been put back since the last sync, or that git converts away. Only content tells."""
         edits = self._found.edits
         doubted = {
-            path: local for path in self._known if (local := edits.get(path)) and path not in self._found.refused
+            path: local
+            for path, local in edits.items()
+            if local
+            and path not in self._found.refused
+            and (self._converter.converts(path, local) or path in self._known)
         }
-        tracked = {path: entry for path in doubted if (entry := tracked_file(self._clone, self._committed, path))}
-        for path, entry in as_git(self._tree, {path: doubted[path] for path in tracked}).items():
+        tracked = {path: entry for path in doubted if (entry := self._committed_file(path))}
+        for path, entry in self._converter.entries({path: doubted[path] for path in tracked}, tracked).items():
             if entry == tracked[path]:
                 del edits[path]
+
+    def _leave_out_lfs_files(self) -> None:
+        """Take the files that belong in Git LFS out of the edits. As in git, a pointer or an empty file stays."""
+        found, attributes = self._found, self._scope.attributes
+        files = {path: local for path, local in found.edits.items() if local and local.kind == "file" and local.size}
+        raw = {path: _belongs_in_lfs(path) for path in files if attributes.of(path).lfs}
+        unseen = (path for path in raw if path in self._changed or self._known.get(path) != raw[path])
+        small = {path: files[path] for path in unseen if files[path].size < POINTER_BYTES}
+        pointers = {path for path, content in contents(self._tree, small) if read_pointer(content)}
+        for path in raw.keys() - pointers:
+            del found.edits[path]
+            found.refused.pop(path, None)
+            found.left_out[path] = raw[path]
 
     def _since(self, paths: list[str]) -> float | None:
         """When the first snapshot that holds one of these changes was made, however late it is noticed."""
@@ -148,6 +212,11 @@ class ChangeFinder:
             if not all(alike(self._agreed.lookup(path), tree.lookup(path)) for path in paths[:_PATHS_SEARCHED]):
                 break
         return max(made_at, self._binding.connected_at)
+
+
+def _belongs_in_lfs(path: str) -> PathDifference:
+    advice = f"Commit it with git lfs from a clone, or give it -filter in {GITATTRIBUTES}."
+    return PathDifference(reason=masked(f"{path} belongs in Git LFS, to which git sync does not upload. {advice}"))
 
 
 def _may_include(earlier: LocalSummary, paths: Iterable[str]) -> bool:
