@@ -2,6 +2,8 @@
 
 The list travels in the packs like any file, one JSON row a line, so no limit on requests bounds a save. Clients never
 write listings: the service makes those from this list.
+
+In a git directory, the list also has each path that only others changed, with the same entry or none on both sides.
 """
 
 import json

@@ -3,13 +3,15 @@
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
-from itertools import count
+from itertools import chain, count
+from operator import attrgetter
 
 from agentkeep.errors import Corrupt
 from agentkeep.git.merge.file import keeps_both_appends
-from agentkeep.snapshots.entries import Entry, conflict_path, same, same_content
+from agentkeep.snapshots.entries import Entry, conflict_path, is_under, same, same_content
 from agentkeep.snapshots.tree import PathChange, Tree
 from agentkeep.workspace.draft import Draft, Edit
+from agentkeep.workspace.repositories import SharedRepository, shared_repositories
 from agentkeep.workspace.texts import Versions
 
 _FEW_FILES = 3
@@ -31,6 +33,8 @@ class Merge:
 
     draft: Draft
     edit: Edit
+    leased: Tree
+    """The snapshot that the saver's lease keeps, which was the latest when the saver listed its changes."""
     repair: bool = False
     """Take the saver's copy of an equal file, in place of the stored one."""
     once: bool = False
@@ -44,6 +48,11 @@ class Merge:
 
     def apply(self, changes: Sequence[PathChange]) -> None:
         """`changes` are in order of path, so a folder is emptied before it is removed, and made before it is filled."""
+        shared = shared_repositories(self.draft, self.leased, self.edit.tree, changes)
+        if shared:
+            taken = {path for repository in shared for path in repository.rows}
+            others = (change for change in changes if change.path not in taken)
+            changes = sorted(chain(others, *(each.changes() for each in shared)), key=attrgetter("path"))
         for path, before, after in reversed(changes):
             if before and after is None:
                 self._delete(path, before)
@@ -52,6 +61,16 @@ class Merge:
                 self._put_folder(path, before, after)
             elif after:
                 self._put_file(path, before, after)
+        for repository in shared:
+            self._name(repository)
+
+    def _name(self, repository: SharedRepository) -> None:
+        """Tell the saver of a git directory with two writers, so that it fetches the rest of it."""
+        self.copies |= repository.copies
+        if repository.is_kept:
+            self.kept.append(repository.name)
+        elif not any(is_under(path, repository.top) for path in self.copies):
+            self.merged.append(repository.name)
 
     def _delete(self, path: str, before: Entry) -> None:
         theirs = self.edit.lookup(path)

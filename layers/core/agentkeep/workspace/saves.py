@@ -113,16 +113,18 @@ def commit(workspace: Workspace, receipt: Receipt, lease_id: str, listed: Entry,
     changes = _checked_changes(workspace, lease, listed)
     base = None if options.base is None else workspace.find(options.base)
     with drafting(workspace) as draft:
+        is_latest = draft.lease.snapshot == lease.snapshot
+        leased = workspace.tree(draft.base if is_latest else workspace.find(lease.snapshot or ""))
         draft.adopted.append(lease)
-        return retrying(workspace.backend.clock, lambda: _attempt(draft, receipt, changes, base, options))
+        return retrying(workspace.backend.clock, lambda: _attempt(draft, receipt, changes, base, leased, options))
 
 
 def _attempt(
-    draft: Draft, receipt: Receipt, changes: list[PathChange], base: Snapshot | None, options: SaveOptions
+    draft: Draft, receipt: Receipt, changes: list[PathChange], base: Snapshot | None, leased: Tree, options: SaveOptions
 ) -> Saved:
     edit, expired = draft.edit(), options.base is not None and base is None
     seen = cache(partial(_seen, draft.workspace, base, options))
-    merge = Merge(draft, edit, repair=options.repair, once=options.once, seen=seen)
+    merge = Merge(draft, edit, leased, repair=options.repair, once=options.once, seen=seen)
     # Git deletes what it has packed. A loose ref that was kept would hide the newer, packed one.
     pruned = {"" if top == TOP else unquote(top) for top in _checked_marks(options.pruned)}
     guarded = [change for change in changes if change.after or not lies_in(change.path, pruned)]
@@ -135,8 +137,9 @@ def _attempt(
             code="mass_delete",
         )
     if expired:
-        merge.kept += [change.path for change in guarded if change.after is None and edit.lookup(change.path)]
-    wanted = [each for each in changes if each.after or not (expired or many) or lies_in(each.path, pruned)]
+        merge.kept += [path for path, before, after in guarded if before and not after and edit.lookup(path)]
+    held = {path for path, before, after in guarded if before and not after} if expired or many else set()
+    wanted = [each for each in changes if each.path not in held]
     merge.apply(allowed := [each for each in wanted if not edit.diverts(each)])
     edit.mark(unsettled=_checked_marks(options.unsettled), settled=_checked_marks(options.settled))
     edit.outcome = SaveOutcome(

@@ -11,7 +11,7 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Collection, Iterable, Sequence
 from contextlib import closing
 
-from agentkeep.client.workspace import databases, reading, small_files, stamps, workers
+from agentkeep.client.workspace import databases, reading, repositories, small_files, stamps, workers
 from agentkeep.client.workspace.context import FolderContext
 from agentkeep.client.workspace.stamps import StampedEntry
 from agentkeep.client.workspace.survey import IGNORE_FILE, StatChange, Survey
@@ -30,11 +30,12 @@ class Capture:
     """Reads what differs into the outgoing save. `failed` gets the paths that cannot be read, with reasons."""
 
     def __init__(self, context: FolderContext, survey: Survey, upload: PackUpload, failed: dict[str, str]) -> None:
-        self._folder, self._state = context.folder, context.state
+        self._context, self._folder, self._state = context, context.folder, context.state
         self._survey, self._upload, self._failed = survey, upload, failed
         self._busy_folders: set[str] = set()
         self._repositories: set[str] = set()
         self._deleted: set[str] = set()
+        self._resent: set[str] = set()
         self.unsteady: dict[str, StatChange] = {}
         self.unsettled: set[str] = set()
 
@@ -57,6 +58,24 @@ class Capture:
                 self.unsettled |= busy | {folder for folder, rounds in rounds_busy.items() if rounds > 1}
                 return
             self._take(moved)
+
+    def complete_repositories(self) -> list[str]:
+        """Let the service see the whole of each changed git directory that others have changed too.
+
+        What they changed or removed there is taken in again, since this folder's commits may need an object that they
+        pruned. What they added is returned, to be listed as absent here.
+        """
+        context, outgoing, absent = self._context, self._state.outgoing, []
+        tops = map(repositories.known_here(context).at_or_above, outgoing.changed_folders())
+        for top in sorted({top for top in tops if top is not None}):
+            bases = dict(repositories.changed_elsewhere(context, top, self._upload.lease.tree))
+            self._resent.update(path for path, base in bases.items() if base)
+            if unsent := [path for path, base in bases.items() if base and not outgoing.changes_at(path)]:
+                for path in unsent:
+                    self._survey.suspect(path)
+                self._take_until_sound(top)
+            absent += [path for path, base in bases.items() if not (base or outgoing.changes_at(path))]
+        return absent
 
     def _look(self, paths: Collection[str] | None) -> tuple[list[StatChange], set[str]]:
         """What to read again, and the folders that did not hold still. Each of the top folders is judged by itself.
@@ -90,9 +109,12 @@ class Capture:
             tops -= {each.path for each in differences if not stamps.is_folder(each.stamp or "")}
         self._read_all([each for each in differences if repository_of(each.path) not in tops] if tops else differences)
         for top in sorted(tops):
-            self._repositories.add(top)
-            if not any(self._take_repository(top) for _ in range(_ROUNDS)):
-                self.unsettled.add(top)
+            self._take_until_sound(top)
+
+    def _take_until_sound(self, top: str) -> None:
+        self._repositories.add(top)
+        if not any(self._take_repository(top) for _ in range(_ROUNDS)):
+            self.unsettled.add(top)
 
     def _take_repository(self, top: str) -> bool:
         """Take in a git directory, and say whether it is sound. It may not be if git removed something meanwhile.
@@ -164,7 +186,7 @@ class Capture:
     def _is_as_stored(self, suspect: StatChange) -> bool:
         """Whether a file that kept its stamp has kept its content too. Finding that out takes no request."""
         path, known = suspect.path, self._state.index.get(suspect.path)
-        if path in self.unsteady or known.stamp != suspect.stamp:
+        if path in self.unsteady or path in self._resent or known.stamp != suspect.stamp:
             return False
         try:
             # SQLite writes no database through a mapping, so one that stays open is read again only once it is closed.
@@ -200,7 +222,8 @@ class Capture:
     def _put(self, each: StatChange, found: StampedEntry | None) -> None:
         is_new = each.was is None and each.path not in self._deleted
         base = None if is_new else self._state.index.get(each.path).base
-        self._state.outgoing.put(each.path, base, found, resend=self._upload.repair and each.is_file)
+        resend, restate = self._upload.repair and each.is_file, each.path in self._resent
+        self._state.outgoing.put(each.path, base, found, resend=resend, restate=restate)
         self._survey.trust(each.path)
         self.unsteady.pop(each.path, None)
         if found is None:

@@ -15,12 +15,12 @@ from agentkeep.client.workspace.policy import RestorePolicy, Step, step_for
 from agentkeep.client.workspace.proposals import WaitingEdits
 from agentkeep.client.workspace.remote import Lease
 from agentkeep.client.workspace.reports import Restored
-from agentkeep.client.workspace.repositories import Repositories
 from agentkeep.client.workspace.scan import FolderListing, Found, Scanner
 from agentkeep.client.workspace.stamps import StampedEntry, stamped_folder
 from agentkeep.client.workspace.state.index import UNKNOWN, Known
 from agentkeep.errors import Corrupt
 from agentkeep.snapshots.entries import Entry, conflict_path, join, parents, same, same_content
+from agentkeep.snapshots.repositories import Repositories
 
 UNSAVED = "it has changes that are not saved"
 TWO_WRITERS = (

@@ -1,40 +1,12 @@
-"""Nested git repositories: which folders are git directories, and which of their files belong to a running git."""
+"""What a save tells the service of the git directories that it changes."""
 
 from collections import Counter
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Iterator
 
-from agentkeep.snapshots.entries import join
-
-_ESSENTIALS = ("HEAD", "objects", "refs")
-_TEMPORARY_OBJECTS = ("tmp_", ".tmp-", "incoming-")
-
-
-class Repositories:
-    """The git directories of one tree, such as `.git`, a submodule's or a bare one. `exists` looks a path up."""
-
-    def __init__(self, exists: Callable[[str], bool]) -> None:
-        self._exists = exists
-        self._of_folder: dict[str, str | None] = {}
-
-    def of(self, path: str) -> str | None:
-        """The innermost git directory that a path lies in."""
-        return self.at_or_above(path.rpartition("/")[0])
-
-    def at_or_above(self, folder: str) -> str | None:
-        if folder not in self._of_folder:
-            is_one = folder.rpartition("/")[2] == ".git" or all(
-                self._exists(join(folder, name)) for name in _ESSENTIALS
-            )
-            self._of_folder[folder] = folder if is_one else self.of(folder) if folder else None
-        return self._of_folder[folder]
-
-    def is_transient(self, parent: str, name: str) -> bool:
-        """Whether this is a lock or a half-written object. Restored, a lock would stop every later git command."""
-        if name.endswith(".lock") or name == "gc.pid":
-            return self.at_or_above(parent) is not None
-        if name.startswith(_TEMPORARY_OBJECTS) and (top := self.at_or_above(parent)) is not None:
-            return f"{parent}/".startswith(join(top, "objects/"))
-        return False
+from agentkeep.client.workspace.context import FolderContext
+from agentkeep.snapshots.entries import Entry, join, parents, same_content
+from agentkeep.snapshots.repositories import ESSENTIALS, Repositories
+from agentkeep.snapshots.tree import Tree
 
 
 def pruned(deleted: Collection[str], is_saved: Callable[[str], bool]) -> list[str]:
@@ -44,4 +16,24 @@ def pruned(deleted: Collection[str], is_saved: Callable[[str], bool]) -> list[st
         return path not in deleted and is_saved(path)
 
     losses = Counter(map(Repositories(stays).of, deleted)).most_common()
-    return [top for top, _ in losses if top is not None and all(stays(join(top, name)) for name in _ESSENTIALS)]
+    return [top for top, _ in losses if top is not None and all(stays(join(top, name)) for name in ESSENTIALS)]
+
+
+def known_here(context: FolderContext) -> Repositories:
+    """The git directories that a folder has, or had when it was last saved or restored."""
+    return Repositories(lambda path: context.folder.exists(path) or bool(context.state.index.get(path).stored))
+
+
+def changed_elsewhere(context: FolderContext, top: str, tree: Tree) -> Iterator[tuple[str, Entry | None]]:
+    """The paths in a git directory at which `tree` differs from the folder's base, each with that base."""
+    index, repositories = context.state.index, known_here(context)
+    stored = dict(tree.walk(top))
+    for path in sorted({*stored, *index.below(top)} - {top}):
+        parent, _, name = path.rpartition("/")
+        if (
+            not same_content(base := index.get(path).base, stored.get(path))
+            and repositories.of(path) == top
+            and not repositories.is_transient(parent, name)
+            and context.excluded.isdisjoint([path, *parents(path)])
+        ):
+            yield path, base

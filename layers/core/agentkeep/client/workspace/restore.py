@@ -5,6 +5,7 @@ from contextlib import closing, suppress
 from itertools import tee
 
 from agentkeep.client.workspace import reports, small_files, workers
+from agentkeep.client.workspace.arriving_repositories import ArrivingRepositories
 from agentkeep.client.workspace.context import FolderContext
 from agentkeep.client.workspace.guard import Guard, InTheWay
 from agentkeep.client.workspace.planning import Obstacles, RestorePlan, RestorePlanner
@@ -55,7 +56,11 @@ class Restore:
         plan = planner.plan(self._paths, self._remember, rewind=self._rewind)
         if not self._paths:
             pages.drop_unused()
-        self._carry_out(plan)
+        repositories = ArrivingRepositories(self._context, self._policy, plan, self._obstacles)
+        if self._policy == "follow" and not covers_all:
+            repositories.leave_all()
+        repositories.uncover_packed_refs(self._lease.tree)
+        self._carry_out(plan, repositories)
         reports.remark(self.report, reports.IGNORED, plan.ignored)
         reports.remark(self.report, reports.GIVEN_UP, [*plan.given_up])
         reports.remark(self.report, reports.BROUGHT_BACK, [*plan.missing.intersection(self.report.written)])
@@ -73,17 +78,25 @@ class Restore:
         self._state.commit()
         return self.report
 
-    def _carry_out(self, plan: RestorePlan) -> None:
+    def _carry_out(self, plan: RestorePlan, repositories: ArrivingRepositories) -> None:
         writer = Writer(self._context.folder, self._state, plan.here, self._guard)
+        repositories.leave_busy()
         folders = self._announce(plan)
         try:
             for path, _, old_mode, _ in reversed(folders):
                 if _is_closed(old_mode) and path in plan.touched:
                     with self._attempt(path):
                         writer.open_up(path, entries.folder(old_mode))
-            self._clear(plan, writer)
+            last = repositories.removed_last()
+            self._clear(plan, writer, later=last)
             self._make_folders(plan, writer)
-            self._write_files(plan, writer)
+            self._write_files(plan, writer, repositories)
+            if last:
+                repositories.leave_busy()
+            for path in sorted(last, reverse=True):  # refs go before objects
+                if not self._obstacles.block(path):
+                    with self._attempt(path):
+                        self._remove(path, plan.here[path].entry, writer)
         finally:
             self._finish_folders(plan, folders, writer)
             self._state.commit(sync=False)
@@ -124,12 +137,14 @@ class Restore:
                     return entries.folder(status.st_mode, status.st_mtime_ns)
         return None
 
-    def _clear(self, plan: RestorePlan, writer: Writer) -> None:
+    def _clear(self, plan: RestorePlan, writer: Writer, *, later: set[str]) -> None:
         """Take away what is not wanted, or is of the wrong kind, from the inside out."""
         for path in set(plan.leftovers):
             with self._attempt(path):
                 writer.unlink(path)
-        for path in sorted(plan.steps.keys() & plan.here.keys(), reverse=True):
+        for path in sorted((plan.steps.keys() & plan.here.keys()) - later, reverse=True):
+            if self._obstacles.block(path):
+                continue
             with self._attempt(path):
                 wanted, here = plan.wanted.get(path), plan.here[path].entry
                 if plan.steps[path] == "set-aside":
@@ -178,7 +193,7 @@ class Restore:
                         writer.make_folder(path, wanted)
                     self._remember(path, stamped_folder(wanted))
 
-    def _write_files(self, plan: RestorePlan, writer: Writer) -> None:
+    def _write_files(self, plan: RestorePlan, writer: Writer, repositories: ArrivingRepositories) -> None:
         self._total, touched_up = plan.new_bytes, set()
         for path, wanted in plan.wanted.items():
             if wanted.kind != "file" or self._obstacles.block(path):
@@ -190,20 +205,30 @@ class Restore:
                         touched_up.add(path)
                         continue
             self._total += wanted.size
-        due: Iterable[tuple[str, Entry]] = (
-            (path, entry)
-            for path, entry in self._state.incoming.files()
-            if path not in touched_up and not self._obstacles.block(path)
-        )
-        if workers.are_worthwhile(plan.new_files) and writer.can_add:
-            due = self._write_in_workers(due, plan)
+
+        def due(*, last: bool) -> Iterator[tuple[str, Entry]]:
+            for path, entry in self._state.incoming.files():
+                if (
+                    path not in touched_up
+                    and repositories.is_written_last(path) == last
+                    and not self._obstacles.block(path)
+                ):
+                    yield path, entry
+
+        in_workers = workers.are_worthwhile(plan.new_files) and writer.can_add
+        self._write_each(self._write_in_workers(due(last=False), plan) if in_workers else due(last=False), writer)
+        if repositories.tops:
+            repositories.leave_busy()
+            self._write_each(due(last=True), writer)
+        self.report.fetched_bytes = self._done
+
+    def _write_each(self, due: Iterable[tuple[str, Entry]], writer: Writer) -> None:
         files, ahead = tee(due)
         for (path, entry), content in zip(files, self._lease.tree.streams(entry for _, entry in ahead), strict=True):
             try:
                 self._written(path, entry, writer.write(path, entry, self._counted(content)))
             except (InTheWay, Corrupt, OSError) as error:
                 self._obstacles.note(path, error)
-        self.report.fetched_bytes = self._done
 
     def _write_in_workers(self, due: Iterable[tuple[str, Entry]], plan: RestorePlan) -> list[tuple[str, Entry]]:
         """Have workers write the files that are small and new. Return those that are left."""

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Collection
 from dataclasses import asdict, dataclass
+from itertools import chain
 from typing import Any, Literal
 
 from agentkeep.client.workspace import aside, databases, repositories
@@ -12,8 +13,9 @@ from agentkeep.client.workspace.scan import Scanner
 from agentkeep.client.workspace.survey import IGNORE_FILE, Survey
 from agentkeep.client.workspace.upload import PackUpload
 from agentkeep.snapshots import unsettled
-from agentkeep.snapshots.changes import MAX_PRUNED, check_count, lies_in
+from agentkeep.snapshots.changes import MAX_PRUNED, check_count, encode_changes, lies_in
 from agentkeep.snapshots.entries import parents, quote, unquote
+from agentkeep.snapshots.tree import PathChange
 
 HELD = "that is most of it; to go ahead, run: agentkeep workspace save DIR --agent NAME --allow-mass-delete"
 
@@ -56,6 +58,7 @@ class Save:
         self.onto = context.remote.head
         self.sent: list[str] = []
         self._pruned: set[str] = set()
+        self._absent: list[str] = []
 
     def run(self) -> Saved:
         self.report.conflicts |= aside.reclaim(self._context.folder, self._state)
@@ -87,6 +90,8 @@ class Save:
         if survey.ignored_but_saved and self._outgoing.changes_a_file_named(IGNORE_FILE):
             # What is ignored goes only when the rules change, since it may have been put there on purpose.
             self._drop([each.path for path in survey.ignored_but_saved for each in survey.gone(path, "")])
+        if not self._is_only_held():
+            self._absent = capture.complete_repositories()
         report.excluded, report.ignored = sorted(scanner.met_excluded), sorted(survey.ignored)
         report.skipped, report.failed = scanner.skipped, scanner.failed
         report.unsteady = sorted(capture.unsteady)
@@ -113,7 +118,8 @@ class Save:
 
     def _commit(self, upload: PackUpload, count: int, settled: list[str]) -> dict[str, Any]:
         header = self._state.header
-        listed = upload.finish(self._outgoing.encoded(), count)
+        absent = encode_changes(PathChange(path, None, None) for path in self._absent)
+        listed = upload.finish(chain(self._outgoing.encoded(), absent), count + len(self._absent))
         deleted, index = set(self._outgoing.deleted()), self._state.index
         self._pruned = set(repositories.pruned(deleted, lambda path: bool(index.get(path).base))[:MAX_PRUNED])
         header.sending = upload.lease.id

@@ -8,10 +8,10 @@ from typing import NamedTuple
 
 from agentkeep.client.workspace import own_copies, stamps
 from agentkeep.client.workspace.context import FolderContext
-from agentkeep.client.workspace.repositories import Repositories
 from agentkeep.client.workspace.scan import FolderListing, Found, Scanner
 from agentkeep.client.workspace.stamps import Stamp
 from agentkeep.snapshots.entries import Entry, join, parents, path_problem
+from agentkeep.snapshots.repositories import Repositories
 
 IGNORE_FILE = ".agentkeepignore"
 
@@ -76,6 +76,11 @@ class Survey:
         """The deletion of a path, and of all that was below it."""
         yield StatChange(path, was, None)
         yield from self._gone_below(path)
+
+    def suspect(self, path: str) -> None:
+        """Have a path differ whatever its stamp says, until it is taken in."""
+        parent, _, name = path.rpartition("/")
+        self._suspects[parent].add(name)
 
     def trust(self, path: str) -> None:
         """Stop suspecting a file, since it has just been read."""

@@ -27,15 +27,21 @@ class OutgoingSave:
     def __init__(self, database: sqlite3.Connection) -> None:
         self._execute = database.execute
 
-    def put(self, path: str, base: Entry | None, found: StampedEntry | None, *, resend: bool = False) -> None:
-        """Record what is at a path now. With `resend`, it counts as a change even if it is none."""
+    def put(
+        self, path: str, base: Entry | None, found: StampedEntry | None, *, resend: bool = False, restate: bool = False
+    ) -> None:
+        """Record what is at a path now.
+
+        With `resend`, it counts as a change even if it is none. With `restate` it is sent too, but not reported.
+        """
         after, stamp, doubt = found or (None, "", "")
-        if resend or not same(base, after):
+        is_change = resend or not same(base, after)
+        if is_change or restate:
             weight = _CHANGE
         else:
             weight = _TIME if base and after and base.mtime_ns != after.mtime_ns else _NONE
         entry = after or base
-        verb = "" if entry is None or entry.kind == "folder" else PathChange(path, base, after).verb
+        verb = PathChange(path, base, after).verb if is_change and entry and entry.kind != "folder" else ""
         size = after.size if after and after.kind == "file" else 0
         row = (*key_of(path), stamp, doubt, size, weight, verb, base and dump(base), after and dump(after))
         self._execute("INSERT OR REPLACE INTO outgoing VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)", row)
@@ -51,6 +57,10 @@ class OutgoingSave:
     def count(self) -> int:
         """The number of changes."""
         return int(self._execute("SELECT count(*) FROM outgoing WHERE weight = ?", [_CHANGE]).fetchone()[0])
+
+    def changes_at(self, path: str) -> bool:
+        query = "SELECT 1 FROM outgoing WHERE parent = ? AND name = ? AND weight = ?"
+        return self._execute(query, [*key_of(path), _CHANGE]).fetchone() is not None
 
     def changes_a_file_named(self, name: str) -> bool:
         query = "SELECT 1 FROM outgoing WHERE name = ? AND weight = ?"

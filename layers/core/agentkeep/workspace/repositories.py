@@ -1,0 +1,150 @@
+"""Merging a git directory that both a saver and others have changed, so that it is sound and loses no branch.
+
+File by file it would not be: one side prunes an object that the other has just named, or packs a ref that the other
+has moved. So it keeps the objects of both, and its refs are merged by name, wherever each side stores them.
+"""
+
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field
+
+from agentkeep.errors import Corrupt
+from agentkeep.snapshots.changes import lies_in
+from agentkeep.snapshots.entries import Entry, is_under, join, same, same_content
+from agentkeep.snapshots.repositories import Repositories, inside, is_named_content
+from agentkeep.snapshots.tree import PathChange, Tree
+from agentkeep.workspace import refs
+from agentkeep.workspace.draft import Draft
+
+MAX_PACKED_REFS_BYTES = 8 << 20
+_PACKED, _SHALLOW = "packed-refs", "shallow"
+
+
+def shared_repositories(
+    draft: Draft, leased: Tree, stored: Tree, changes: Sequence[PathChange]
+) -> list["SharedRepository"]:
+    """The git directories in which `stored` is not what the saver went on from. Unlisted paths are as in `leased`."""
+    if stored.root.ref is None and leased.root.ref is None:
+        return []
+    listed = {change.path for change in changes}
+    repositories = Repositories(lambda path: path in listed or stored.lookup(path) is not None)
+    by_top: dict[str, dict[str, PathChange]] = defaultdict(dict)
+    for change in changes:
+        if (top := repositories.of(change.path)) is not None:
+            by_top[top][change.path] = change
+    shared = []
+    for top, rows in by_top.items():
+        for path, had, _ in leased.diff(stored, top):
+            if path != top and repositories.of(path) == top:
+                rows.setdefault(path, PathChange(path, had, had))
+        theirs = stored.lookup_many(rows)
+        if not all(same_content(before, theirs.get(path)) for path, before, _ in rows.values()):
+            shared.append(SharedRepository(draft, stored, top, rows, theirs))
+    return shared
+
+
+@dataclass
+class SharedRepository:
+    """The git directory `top`. `rows` has every path in it that either side changed, as the saver had and has it."""
+
+    draft: Draft
+    stored: Tree
+    top: str
+    rows: dict[str, PathChange]
+    theirs: dict[str, Entry]
+    """What is stored at the `rows`."""
+    copies: dict[str, str] = field(default_factory=dict)
+
+    @property
+    def name(self) -> str:
+        return self.top or "objects"
+
+    @property
+    def is_kept(self) -> bool:
+        """Whether the saver deleted the repository, which stays since others have changed it."""
+        head = self.rows.get(join(self.top, "HEAD"))
+        return head is not None and head.before is not None and head.after is None and head.path in self.theirs
+
+    def changes(self) -> Iterator[PathChange]:
+        """What to apply in place of the `rows`. A change from what is stored meets no conflict."""
+        if self.is_kept:
+            return
+        if self.stored.lookup(join(self.top, "HEAD")) is None:  # others deleted it, so it is the saver's again
+            yield from (self._setting(path, after) for path, _, after in self.rows.values() if after)
+            return
+        merged_refs = self._merged_refs()
+        yield from merged_refs or ()
+        for path, before, after in self.rows.values():
+            name = inside(self.top, path)
+            if merged_refs is not None and (name == _PACKED or is_under(name, "refs")):
+                continue
+            if is_named_content(name):
+                if after and (path not in self.theirs or not same(before, after)):
+                    yield self._setting(path, after)
+            elif name == _SHALLOW and all(map(_is_readable, (after, self.theirs.get(path)))):
+                yield from self._merged_shallow(path, after)
+            elif not same(before, after):
+                yield PathChange(path, before, after)
+
+    def _setting(self, path: str, entry: Entry | None) -> PathChange:
+        return PathChange(path, self.stored.lookup(path), entry)
+
+    def _writing(self, path: str, content: bytes) -> PathChange:
+        return self._setting(path, self.draft.file(path, [content]))
+
+    def _read(self, entry: Entry | None) -> bytes:
+        return self.stored.read(entry) if entry else b""
+
+    def _merged_shallow(self, path: str, ours: Entry | None) -> Iterator[PathChange]:
+        """A commit whose parents one side lacks must stay listed, even if the other side has pruned it."""
+        theirs = set(self._read(self.theirs.get(path)).split())
+        if added := set(self._read(ours).split()) - theirs:
+            yield self._writing(path, b"".join(commit + b"\n" for commit in sorted(theirs | added)))
+
+    def _merged_refs(self) -> list[PathChange] | None:
+        """The changes to loose and packed refs. None if the packed ones are too many, or not as git writes them."""
+        top, packed_path = self.top, join(self.top, _PACKED)
+        their_file = self.stored.lookup(packed_path)
+        _, base_file, our_file = self.rows.get(packed_path, (packed_path, their_file, their_file))
+        our_packed, their_packed = self._packed(our_file), self._packed(their_file)
+        if our_packed is None or their_packed is None:
+            return None
+        base_packed = our_packed if same_content(base_file, our_file) else None
+        with suppress(Corrupt):  # no lease keeps the base. Without it, both sides' refs count as new, and so stay
+            base_packed = base_packed or self._packed(their_file if same_content(base_file, their_file) else base_file)
+
+        files = dict(self.stored.walk(join(top, "refs")))
+        rows = [row for row in self.rows.values() if inside(top, row.path).startswith("refs/")]
+        their_loose = self._loose(files)
+        merged, copies = refs.merge(
+            (base_packed or {}) | self._loose(files | {row.path: row.before for row in rows}),
+            our_packed | self._loose(files | {row.path: row.after for row in rows}),
+            their_packed | their_loose,
+        )
+        self.copies = {join(top, name): join(top, copy) for name, copy in copies.items()}
+
+        loose = {name: ref for name, ref in merged.items() if isinstance(ref, Entry)}
+        packed = {name: ref for name, ref in merged.items() if isinstance(ref, bytes)}
+        changes = [self._setting(join(top, name), None) for name in their_loose.keys() - loose.keys()]
+        changes += [self._setting(join(top, name), ref) for name, ref in loose.items() if ref != their_loose.get(name)]
+        if packed != {name: ref for name, ref in their_packed.items() if name not in loose}:
+            changes.append(self._writing(packed_path, refs.pack(packed)))
+        # `git gc` fails on the log of a ref that can no longer exist.
+        changes += [self._setting(join(top, f"logs/{name}"), None) for name in copies.keys() - merged.keys()]
+        # Git leaves empty folders behind, and one may stand where a ref now belongs.
+        replaced = {
+            join(top, name) for name in loose if (entry := files.get(join(top, name))) and entry.kind == "folder"
+        }
+        emptied = [path for path, entry in files.items() if entry.kind == "folder" and lies_in(path, replaced)]
+        return changes + [self._setting(path, None) for path in emptied]
+
+    def _packed(self, entry: Entry | None) -> dict[str, refs.Ref] | None:
+        return refs.unpack(self._read(entry)) if _is_readable(entry) else None
+
+    def _loose(self, files: Mapping[str, Entry | None]) -> dict[str, refs.Ref]:
+        return {inside(self.top, path): entry for path, entry in files.items() if entry and entry.kind != "folder"}
+
+
+def _is_readable(entry: Entry | None) -> bool:
+    return entry is None or (entry.kind == "file" and entry.size <= MAX_PACKED_REFS_BYTES)
