@@ -12,6 +12,7 @@ from agentkeep.snapshots.entries import Entry, conflict_path, is_under, same, sa
 from agentkeep.snapshots.tree import PathChange, Tree
 from agentkeep.workspace.draft import Draft, Edit
 from agentkeep.workspace.repositories import SharedRepository, shared_repositories
+from agentkeep.workspace.rotation import Log
 from agentkeep.workspace.texts import Versions
 
 _FEW_FILES = 3
@@ -53,6 +54,7 @@ class Merge:
             taken = {path for repository in shared for path in repository.rows}
             others = (change for change in changes if change.path not in taken)
             changes = sorted(chain(others, *(each.changes() for each in shared)), key=attrgetter("path"))
+        changes = [change for change in changes if not self._merges_rotated_log(change, changes)]
         for path, before, after in reversed(changes):
             if before and after is None:
                 self._delete(path, before)
@@ -63,6 +65,21 @@ class Merge:
                 self._put_file(path, before, after)
         for repository in shared:
             self._name(repository)
+
+    def _merges_rotated_log(self, change: PathChange, changes: Sequence[PathChange]) -> bool:
+        """Merge a log that one side has rotated and the other has appended to, and say whether this is one."""
+        path, before, ours = change
+        if before is None or not (self.once and keeps_both_appends(path, "keep-both")):
+            return False
+        log, theirs = Log(self.edit.tree, path, before), self.edit.lookup(path)
+        if theirs is None:
+            rows = log.rotated_there(ours) if ours else None
+        else:
+            rows = None if same_content(theirs, before) else log.rotated_here(ours, theirs, changes)
+        if rows is not None:
+            self._put(path, self.draft.file(path, rows, (ours or before).mode))
+            self.merged.append(path)
+        return rows is not None
 
     def _name(self, repository: SharedRepository) -> None:
         """Tell the saver of a git directory with two writers, so that it fetches the rest of it."""

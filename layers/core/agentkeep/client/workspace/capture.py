@@ -16,6 +16,7 @@ from agentkeep.client.workspace.context import FolderContext
 from agentkeep.client.workspace.stamps import StampedEntry
 from agentkeep.client.workspace.survey import IGNORE_FILE, StatChange, Survey
 from agentkeep.client.workspace.upload import PackUpload
+from agentkeep.rules.file_kinds import ROWS
 from agentkeep.snapshots.changes import check_count
 from agentkeep.snapshots.entries import join, same
 from agentkeep.snapshots.parallel import groups
@@ -29,7 +30,10 @@ _FILES_AHEAD = 128
 class Capture:
     """Reads what differs into the outgoing save. `failed` gets the paths that cannot be read, with reasons."""
 
-    def __init__(self, context: FolderContext, survey: Survey, upload: PackUpload, failed: dict[str, str]) -> None:
+    def __init__(
+        self, context: FolderContext, survey: Survey, upload: PackUpload, failed: dict[str, str], *, whole_rows: bool
+    ) -> None:
+        self._whole_rows = whole_rows
         self._context, self._folder, self._state = context, context.folder, context.state
         self._survey, self._upload, self._failed = survey, upload, failed
         self._busy_folders: set[str] = set()
@@ -193,9 +197,7 @@ class Capture:
             is_database = known.doubt != "racy" and databases.is_database(self._folder, path)
             if is_database and (not known.doubt or self._folder.writers(path) == "some"):
                 return True
-            read = reading.read(
-                self._folder, path, known.stamp, suspect.seen_at, reading.hash_only, self._state.scratch
-            )
+            read = self._read_into(reading.hash_only, suspect)
         except OSError:
             return False
         if not (read.steady and same(read.found.entry, known.base)):
@@ -208,7 +210,7 @@ class Capture:
         path, upload = file.path, self._upload
         upload.prepare(file)
         try:
-            read = reading.read(self._folder, path, file.stamp or "", file.seen_at, upload.store, self._state.scratch)
+            read = self._read_into(upload.store, file)
         except OSError as error:
             if error.errno in (None, errno.ENOENT, errno.ENOTDIR, errno.ELOOP):
                 return False  # the next look decides what has become of it
@@ -218,6 +220,14 @@ class Capture:
         if not read.steady:
             self.unsteady[path] = file
         return True
+
+    def _read_into(self, store: reading.Store, file: StatChange) -> reading.Read:
+        path, saved = file.path, None
+        if self._whole_rows and path.lower().endswith(ROWS):
+            saved = base.size if (base := self._state.index.get(path).base) else 0
+        return reading.read(
+            self._folder, path, file.stamp or "", file.seen_at, store, self._state.scratch, rows_past=saved
+        )
 
     def _put(self, each: StatChange, found: StampedEntry | None) -> None:
         is_new = each.was is None and each.path not in self._deleted

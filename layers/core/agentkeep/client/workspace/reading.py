@@ -32,8 +32,13 @@ class Read(NamedTuple):
     steady: bool = True
 
 
-def read(folder: Folder, path: str, stamp: Stamp, seen_at: int, store: Store, scratch: Path) -> Read:
-    """Read a file into `store`. Its `stamp` is from before, at `seen_at`, so a later change shows in the next scan."""
+def read(
+    folder: Folder, path: str, stamp: Stamp, seen_at: int, store: Store, scratch: Path, *, rows_past: int | None = None
+) -> Read:
+    """Read a file into `store`. Its `stamp` is from before, at `seen_at`, so a later change shows in the next scan.
+
+    With `rows_past`, the size that is saved already, a new row that a writer has yet to finish is left out.
+    """
     doubt: Doubt = "" if settle(stamp, seen_at) else "racy"
     file, status = folder.open_with_status(path)
     try:
@@ -42,14 +47,16 @@ def read(folder: Folder, path: str, stamp: Stamp, seen_at: int, store: Store, sc
         start = os.pread(file, min(status.st_size, _SMALL_BYTES), 0)
         if status.st_size >= _MIN_DATABASE_BYTES and start.startswith(SQLITE_HEADER):
             return Read(StampedEntry(_read_database(folder, path, file, store, scratch), stamp, doubt))
-        content: Iterable[bytes] = [start] if len(start) == status.st_size else pieces(file, status.st_size)
+        rows_past = rows_past if rows_past is not None and writers_of(file, status) == "some" and is_open else None
+        size = _whole_rows(file, status.st_size, rows_past)
+        content: Iterable[bytes] = [start] if len(start) == size else pieces(file, size)
         for _ in range(_READS if status.st_size <= _MAX_REREAD_BYTES else 1):
             entry = store(content, kept_mode(status.st_mode), status.st_mtime_ns)
             before, status = status, os.fstat(file)
             unchanged = (status.st_ctime_ns, status.st_size) == (before.st_ctime_ns, before.st_size)
-            if (unchanged and not is_open) or _still_begins_with(file, entry, before.st_size):
+            if (unchanged and not is_open) or _still_begins_with(file, entry, size):
                 return Read(StampedEntry(entry, stamp, doubt))
-            content = pieces(file, status.st_size)
+            content = pieces(file, size := _whole_rows(file, status.st_size, rows_past))
         return Read(StampedEntry(entry, stamp, "racy"), steady=False)
     finally:
         os.close(file)
@@ -58,6 +65,15 @@ def read(folder: Folder, path: str, stamp: Stamp, seen_at: int, store: Store, sc
 def _may_be_open(file: int, status: os.stat_result) -> bool:
     writers = writers_of(file, status)
     return writers == "some" or (writers == "unknown" and abs(time.time_ns() - status.st_ctime_ns) < _WRITEBACK_NS)
+
+
+def _whole_rows(file: int, size: int, saved: int | None) -> int:
+    """The size of a log without its unfinished row, unless that is very long, or part of it is `saved`."""
+    if saved is None:
+        return size
+    start = max(size - _SMALL_BYTES, 0)
+    end = start + os.pread(file, size - start, start).rfind(b"\n") + 1
+    return size if 0 < start == end or end < saved <= size else end
 
 
 def _still_begins_with(file: int, entry: Entry, size: int) -> bool:

@@ -41,6 +41,8 @@ class SaveScope:
     changed_since: Callable[[], Collection[str] | None] = lambda: None
     """Names the paths that have changed since the save began, if that is known."""
     before_listing: Callable[[str, int], None] | None = None
+    whole_rows: bool = False
+    """Leave a log's half-written row for the next save, lest another container get it and append to it."""
     part: bool = False
     """Other paths may have changes too, so the save says nothing of the folder as a whole."""
 
@@ -84,7 +86,7 @@ class Save:
         scanner = Scanner(context.folder, context.excluded, before_listing=scope.before_listing)
         suspects = self._state.index.doubtful() if scope.suspects is None else scope.suspects
         survey = Survey(context, scanner, suspects, repair=self._options.repair)
-        capture = Capture(context, survey, upload, scanner.failed)
+        capture = Capture(context, survey, upload, scanner.failed, whole_rows=scope.whole_rows)
         paths = None if scope.paths is None else {*scope.paths, *suspects, *report.conflicts.values()}
         capture.run(list(survey.below("") if paths is None else survey.at(paths)), scope.changed_since)
         if survey.ignored_but_saved and self._outgoing.changes_a_file_named(IGNORE_FILE):

@@ -51,8 +51,8 @@ class Watcher(ExitStack):
         knows_all = changes.complete and undisturbed and not (new_rules or held) and self._began < self._scan_at
         paths = changes.paths | self._failed if knows_all else None
         if events is None:
-            return SaveScope(paths, suspects, held)
-        return SaveScope(paths, suspects, held, events.recent, events.watch)
+            return SaveScope(paths, suspects, held, whole_rows=True)
+        return SaveScope(paths, suspects, held, events.recent, events.watch, whole_rows=True)
 
     def saved(self, context: FolderContext, scope: SaveScope, saved: Saved) -> None:
         now = time.monotonic()
