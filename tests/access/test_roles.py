@@ -51,6 +51,7 @@ ROUTES = {
         POST ~/workspace/leases/{lease_id}/uploads                      POST ~/workspace/leases/{lease_id}/downloads
         POST ~/workspace/leases/{lease_id}/commit                       POST ~/workspace/leases/{lease_id}/outcome
         POST ~/git/sync                 POST ~/git/pull                 GET ~/git/conflict
+        GET ~/git/proposal
         GET ~/sessions                  POST ~/sessions
         GET ~/sessions/{session_id}     PATCH ~/sessions/{session_id}   DELETE ~/sessions/{session_id}
         GET ~/sessions/{session_id}/messages                            POST ~/sessions/{session_id}/messages
@@ -72,6 +73,7 @@ ROUTES = {
         GET ~/data/exports/{export_id}  DELETE ~/data/exports/{export_id}
         PUT ~/git                       PATCH ~/git                     DELETE ~/git
         POST ~/git/initialize           POST ~/git/resolve              POST ~/git/allow
+        POST ~/git/reset
         POST ~/schedules                DELETE ~/schedules/{schedule}
     """,
     "admin": """

@@ -55,6 +55,7 @@ def main(target):
             use_overrides(admin)
             use_workspace(scout, service, work)
             use_sync(scout, repo)
+            use_review(admin)
             use_conversations(scout)
             (target / "export.tar").write_bytes(scout.post("/data/export", key="export").body)
             use_mount(scout, service, work)
@@ -160,6 +161,16 @@ def use_sync(scout, repo):
     repo.commit(branch, {"plan.md": "Theirs.\n"})
     scout.put("/files", b"Ours.\n", path="plan.md").ok()
     scout.post("/git/sync").refused(409, "sync_conflict")
+
+
+def use_review(admin):
+    """With an agent of its own, which is left disconnected with one edit on the review branch and one pending."""
+    drafter = admin.agent("drafter")
+    drafter.put("/git", {"repo": "acme/notes", "auto_sync": False, "review_paths": ["*.md"]}).ok()
+    drafter.put("/files", b"Proposed.\n", path="CLAUDE.md").ok()
+    drafter.post("/git/sync").ok()
+    drafter.put("/files", b"Pending.\n", path="AGENTS.md").ok()
+    drafter.delete("/git").ok()
 
 
 def use_conversations(scout):

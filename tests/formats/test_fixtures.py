@@ -150,7 +150,8 @@ def test_agents_tokens_and_schedules_open(admin, scout):
     assert [token["name"] for token in owner.get("/api/tokens").ok()["tokens"]] == ["ada"]
     platform = admin.get("/api/platform").ok()
     assert (platform["has_webhook_secret"], platform["grants"][0]["branch_prefix"]) == (True, "memory/")
-    assert admin.get("/api/storage").ok()["storage_bytes"] == agent["storage_bytes"] > 0
+    of_all = sum(each["storage_bytes"] for each in admin.get("/api/agents").ok()["agents"])
+    assert admin.get("/api/storage").ok()["storage_bytes"] == of_all >= agent["storage_bytes"] > 0
     [schedule] = scout.get("/schedules").ok()["schedules"]
     assert (schedule["name"], schedule["timezone"], schedule["input"]) == ("yearly", "Europe/Oslo", [1])
     assert {(run["schedule"], run["status"]) for run in scout.get("/runs").ok()["runs"]} == {("often", "dispatched")}
@@ -179,6 +180,13 @@ def test_overrides_and_checkpoints_open(admin, scout, clock):
     clock.advance(1000)
     scout.post("/held/a-checkpoint/retry").ok()
     assert texts(scout)["unsaved.md"] == "Checkpoint.\n"
+
+
+@pytest.mark.parametrize("kept", RELEASES[2:], ids=lambda path: path.name)
+def test_a_disconnected_agents_proposal_and_pending_edit_open(admin):
+    drafter = admin.under("drafter")
+    drafter.put("/git", {"repo": "acme/notes"}).ok()
+    assert drafter.post("/git/sync").ok()["proposal"]["paths"] == ["AGENTS.md", "CLAUDE.md"]
 
 
 def test_snapshots_open_and_survive_a_clean_up(scout, backend, workspace, tmp_path):

@@ -47,6 +47,13 @@ def _taken(old, new, where):
         yield from min(tries, key=len, default=[f"{where}: no longer takes {was['type']}"])
 
 
+def _same_default(was, now):
+    """A default that is itself a record may gain fields."""
+    if isinstance(was, dict) and isinstance(now, dict) and was:
+        return all(name in now and _same_default(value, now[name]) for name, value in was.items())
+    return was == now
+
+
 def _taken_as(was, now, where):
     if "enum" in now:
         yield from _dropped(was, now, where) if "enum" in was else [f"{where}: takes only {now['enum']}"]
@@ -70,7 +77,7 @@ def _taken_fields(old, new, where):
             continue
         if new[name].required and not was.required:
             yield f"{where}.{name}: is now required"
-        elif not was.required and was.default != new[name].default:
+        elif not was.required and not _same_default(was.default, new[name].default):
             yield f"{where}.{name}: default was {was.default}, is {new[name].default}"
         yield from _taken(was.shape, new[name].shape, f"{where}.{name}")
     for name, now in new.items():

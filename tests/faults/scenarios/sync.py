@@ -1,9 +1,9 @@
-"""Git sync: by request, by the timer, and out of a conflict."""
+"""Git sync: by request, by the timer, out of a conflict, after a disconnect; a reset, and a proposal."""
 
 import pytest
 
 from agentkeep.errors import Conflict
-from agentkeep.sync.health.events import red_agents
+from agentkeep.sync.health.events import REVIEW_REQUESTED, STATE_CHANGED, red_agents
 from tests.faults.trials import Scenario
 from tests.faults.world import MINUTE
 from tests.support.archives import files_of
@@ -21,6 +21,11 @@ def connect(world, agent, **switches):
 
 def status_of(agent):
     return agent.client.transport.json("GET", f"{agent.path}/git/status")
+
+
+def events(world, kind):
+    """Each event once: after a crash one can come twice, with the same id."""
+    return list({event.detail["id"]: event.detail for event in published(world.backend) if event.type == kind}.values())
 
 
 class Sync(Scenario):
@@ -53,7 +58,7 @@ class Sync(Scenario):
             assert {path: content for path, content in files.items() if path != ".gitignore"} == expected
         assert len(repo.git("log", "--format=%H", "--no-merges", self.branch, "--", "mine.md").split()) == 1
         assert (status_of(agent)["state"], red_agents(self.world.backend)) == ("green", 0)
-        changes = list({event.detail["id"]: event.detail for event in published(self.world.backend)}.values())
+        changes = events(self.world, STATE_CHANGED)
         assert [change["previous"] for change in changes] + ["green"] == ["gray"] + [each["state"] for each in changes]
 
 
@@ -94,3 +99,58 @@ class GitResolve(Sync):
             self.world.deliver()
         super().check(agent)
         assert "+my code" in self.world.repo.git("log", "--patch", "--full-history", self.branch, "--", "README.md")
+
+
+class Reconnect(Sync):
+    """The agent deleted a file while it was disconnected."""
+
+    def diverge(self, agent):
+        agent.workspace.write("old.md", b"old\n")
+        git(agent, "sync")
+        agent.git.disconnect()
+        self.world.deliver()
+        agent.workspace.delete("old.md")
+        super().diverge(agent)
+        connect(self.world, agent)
+
+
+class GitReset(Sync):
+    def diverge(self, agent):
+        super().diverge(agent)
+        agent.workspace.write("README.md", b"spoilt\n")
+        git(agent, "sync")
+        self.world.deliver()
+
+    def act(self, agent):
+        assert git(agent, "reset", {"paths": ["README.md"]}, key="the-reset")["pushed"]
+
+    def check(self, agent):
+        if self.rivalled:  # A push that came after the reset waits for the next pull.
+            git(agent, "pull")
+            self.world.deliver()
+        super().check(agent)
+
+
+class Proposal(Sync):
+    """The agent edits a file that needs review, beside one that does not."""
+
+    def diverge(self, agent):
+        agent.git.change(review_paths=["README.md"])
+        self.world.deliver()
+        super().diverge(agent)
+
+    def act(self, agent):
+        headers = {"Content-Type": "application/octet-stream"}
+        send, edited = agent.client.transport.send, b"code\nmore\n"
+        send("PUT", f"{agent.path}/files", edited, query={"path": "README.md"}, headers=headers, key="the-edit")
+        super().act(agent)
+
+    def check(self, agent):
+        super().check(agent)
+        repo, branch = self.world.repo, f"{self.branch}-review"
+        assert (repo.files(branch)["README.md"], repo.git("rev-list", "--count", f"main..{branch}")) == (
+            b"code\nmore\n",
+            "1",
+        )
+        assert status_of(agent)["proposal"] == {"branch": branch, "paths": ["README.md"], "url": None}
+        assert [event["paths"] for event in events(self.world, REVIEW_REQUESTED)] == [["README.md"]]

@@ -1,14 +1,15 @@
 from collections.abc import Callable
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any
 
 import typer
 
 from agentkeep.cli import options
 from agentkeep.cli.connection import open_agent, open_client
 from agentkeep.cli.output import fields, note, short, show, size, table, when
-from agentkeep.client.git import Connection, GitStatus, Side, Synced
+from agentkeep.client.git import Connection, GitStatus, Mode, Side, Synced
 from agentkeep.errors import EXIT_FAILED, AgentkeepError, Invalid
-from agentkeep.wording import plural
+from agentkeep.snapshots.entries import quote
+from agentkeep.wording import plural, some_of
 
 app, verbs = options.group("git", "Keep an agent's workspace in step with a repository.")
 
@@ -17,6 +18,11 @@ Interval = Annotated[str | None, typer.Option(metavar="TIME", help="How often to
 Freeze = Annotated[
     bool | None, typer.Option("--freeze-schedules/--no-freeze-schedules", help="Skip scheduled runs while red.")
 ]
+Review = Annotated[
+    list[str] | None,
+    typer.Option(metavar="GLOB", help="Changes to these files wait until a person merges them. Repeat it for each."),
+]
+NoReview = Annotated[bool, typer.Option("--no-review", help="Let every change take effect at once.")]
 
 _PATHS_NAMED = 20
 
@@ -26,17 +32,19 @@ def connect(
     agent: options.AgentName,
     named: Annotated[str | None, typer.Argument(metavar="REPO", help="By default the agent's repository.")] = None,
     repo: options.Repo = None,
-    mode: Annotated[Literal["working-branch", "source"], typer.Option(help="source only pulls.")] = "working-branch",
+    mode: Annotated[Mode | None, typer.Option(help="source only pulls. At first it is working-branch.")] = None,
     source_branch: Annotated[str | None, typer.Option(metavar="NAME", help="By default the default branch.")] = None,
     branch: Annotated[str | None, typer.Option(metavar="NAME", help="Adopt an existing working branch.")] = None,
     auto_sync: AutoSync = None,
     interval: Interval = None,
     freeze_schedules: Freeze = None,
+    review: Review = None,
+    no_review: NoReview = False,
     as_json: options.Json = False,
 ) -> None:
-    """Connect an agent to a repository. This checks access, and does not sync.
+    """Connect an agent to a repository. This checks access, and does not sync. What is not given stays as it is.
 
-    Example: agentkeep git connect acme/agents --agent triage --freeze-schedules
+    Example: agentkeep git connect acme/agents --agent triage --review ./CLAUDE.md --review '.claude/skills/**'
     """
     seconds = options.duration(interval) if interval else None
     if not (target := options.repository(named or repo) or open_agent(agent).info()["repo"]):
@@ -49,9 +57,10 @@ def connect(
         auto_sync=auto_sync,
         interval_seconds=seconds,
         freeze_schedules=freeze_schedules,
+        review_paths=_review_paths(review, no_review),
     )
     show(as_json, connection, fields(_settings(connection)))
-    note(f"To start now: agentkeep git {'pull' if mode == 'source' else 'sync'} --agent {agent}")
+    note(f"To start now: agentkeep git {'pull' if connection['mode'] == 'source' else 'sync'} --agent {agent}")
 
 
 @verbs.command("set")
@@ -60,15 +69,22 @@ def set_switches(
     auto_sync: AutoSync = None,
     interval: Interval = None,
     freeze_schedules: Freeze = None,
+    review: Review = None,
+    no_review: NoReview = False,
     as_json: options.Json = False,
 ) -> None:
-    """Change auto-sync, the interval or the freeze.
+    """Change auto-sync, the interval, the freeze or the review paths.
 
     Example: agentkeep git set --agent triage --no-auto-sync --interval 1h
     """
     seconds = options.duration(interval) if interval else None
     git = open_agent(agent).git
-    connection = git.change(auto_sync=auto_sync, interval_seconds=seconds, freeze_schedules=freeze_schedules)
+    connection = git.change(
+        auto_sync=auto_sync,
+        interval_seconds=seconds,
+        freeze_schedules=freeze_schedules,
+        review_paths=_review_paths(review, no_review),
+    )
     show(as_json, connection, fields(_settings(connection)))
 
 
@@ -111,7 +127,7 @@ def status(
     if agent:
         show(as_json, statuses[0], _status(statuses[0]))
     else:
-        rows = [(each["agent"], each["state"], each["branch"], each["reason"]) for each in statuses]
+        rows = [(each["agent"], each["state"], each["branch"], _reason(each)) for each in statuses]
         show(as_json, {"agents": statuses}, table(["agent", "state", "branch", "reason"], rows, "There are no agents."))
     if any(each["state"] == "red" for each in statuses):
         raise typer.Exit(EXIT_FAILED)
@@ -162,6 +178,31 @@ def resolve(
 
 
 @verbs.command()
+def reset(
+    agent: options.AgentName,
+    paths: Annotated[list[str] | None, typer.Argument(metavar="[PATH]...", help="By default all.")] = None,
+    as_json: options.Json = False,
+) -> None:
+    """Make tracked files match the source branch. The workspace as it was stays as a snapshot.
+
+    Example: agentkeep git reset CLAUDE.md --agent triage
+    """
+    synced = _work(as_json, lambda: open_agent(agent).git.reset([quote(path) for path in paths or ()]))
+    if earlier := synced["earlier_snapshot"]:
+        note(f"The files as they were are in snapshot {earlier}.")
+
+
+@verbs.command()
+def proposal(agent: options.AgentName, as_json: options.Json = False) -> None:
+    """Show the diff of the changes that await review."""
+    found = open_agent(agent).git.proposal()
+    diffs = [each["diff"] or f"{each['path']} is {each['status']}, and too large to show.\n" for each in found["files"]]
+    show(as_json, found, "".join(diffs).removesuffix("\n") or "Nothing awaits review.")
+    if diffs:
+        note(f"To approve, merge {found['url'] or found['branch']}. To reject, close that or delete its branch.")
+
+
+@verbs.command()
 def log(
     agent: options.AgentName,
     limit: Annotated[int, typer.Option("--limit", "-n", min=1, help="How many commits.")] = 20,
@@ -194,7 +235,7 @@ def allow(
     show(as_json, {"allowed": allowed}, f"Allowed. Commit the file with: agentkeep git sync --agent {agent}")
 
 
-def _work(as_json: bool, work: Callable[[], Synced]) -> None:
+def _work(as_json: bool, work: Callable[[], Synced]) -> Synced:
     """Run a sync of some kind, and print its result. What was left out is named even if the push then failed."""
     try:
         synced = work()
@@ -207,7 +248,25 @@ def _work(as_json: bool, work: Callable[[], Synced]) -> None:
     lines += [*_paths("Committed", synced["committed"]), *_paths("Pulled", synced["pulled"])]
     if synced["commit"]:
         lines.append(f"{synced['branch']} is at {short(synced['commit'])}.")
-    show(as_json, synced, "\n".join([*lines, f"{synced['state']}: {synced['reason']}"]))
+    show(as_json, synced, "\n".join([*lines, *_awaiting(synced), f"{synced['state']}: {synced['reason']}"]))
+    return synced
+
+
+def _review_paths(review: list[str] | None, no_review: bool) -> list[str] | None:
+    if review and no_review:
+        raise Invalid("Give --review or --no-review, and not both.")
+    return [] if no_review else review or None
+
+
+def _awaiting(of: Synced | GitStatus) -> list[str]:
+    if (waiting := of["proposal"]) is None:
+        return []
+    return _paths(f"Awaiting review at {waiting['url'] or waiting['branch']},", waiting["paths"])
+
+
+def _reason(of: GitStatus) -> str:
+    waiting = of["proposal"]
+    return f"{of['reason']} Awaiting review: {some_of(waiting['paths'], 3)}." if waiting else of["reason"]
 
 
 def _note_left_out(synced: Synced) -> None:
@@ -235,15 +294,17 @@ def _settings(of: Connection | GitStatus) -> list[tuple[str, object]]:
         ("Auto-sync", ("on" if of["auto_sync"] else "off") if working else None),
         ("Pulls every", plural(of["interval_seconds"] or 0, "second")),
         ("Freeze", "on" if of["freeze_schedules"] else "off"),
+        ("Review", ", ".join(of["review_paths"]) or None),
     ]
 
 
 def _status(of: GitStatus) -> str:
     lines = [f"{of['state']}: {of['reason']}"]
     if of["connected"]:
-        gap = [("Ahead", of["ahead"]), ("Behind", of["behind"]), ("Checked", when(of["checked_at"]))]
-        lines.append(fields([*_settings(of), *gap, ("Schedules", "frozen" if of["frozen"] else None)]))
-    lines += _paths("Uncommitted,", of["uncommitted_paths"], of["uncommitted"])
+        gap = [("Ahead", of["ahead"]), ("Behind", of["behind"])]
+        times = [("Last in step", when(of["synced_at"])), ("Checked", when(of["checked_at"]))]
+        lines.append(fields([*_settings(of), *gap, *times, ("Schedules", "frozen" if of["frozen"] else None)]))
+    lines += _paths("Uncommitted,", of["uncommitted_paths"], of["uncommitted"]) + _awaiting(of)
     return "\n".join([*lines, *(f"Left out: {each['reason']}" for each in of["left_out"]), *of["warnings"]])
 
 

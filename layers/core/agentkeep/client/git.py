@@ -1,6 +1,6 @@
 """Git sync of one agent: `client.agent(name).git`."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from itertools import islice
 from typing import Any, Literal, TypedDict
 
@@ -21,6 +21,7 @@ class Connection(TypedDict):
     auto_sync: bool
     interval_seconds: int
     freeze_schedules: bool
+    review_paths: list[str]
     connected_at: str
 
 
@@ -28,6 +29,12 @@ class LeftOut(TypedDict):
     path: str
     reason: str
     findings: list[str]
+
+
+class Proposal(TypedDict):
+    branch: str
+    paths: list[str]
+    url: str | None
 
 
 class GitStatus(TypedDict):
@@ -42,6 +49,7 @@ class GitStatus(TypedDict):
     auto_sync: bool | None
     interval_seconds: int | None
     freeze_schedules: bool | None
+    review_paths: list[str]
     frozen: bool
     ahead: int
     behind: int
@@ -49,6 +57,7 @@ class GitStatus(TypedDict):
     uncommitted_paths: list[str]
     left_out: list[LeftOut]
     conflict: dict[str, Any] | None
+    proposal: Proposal | None
     warnings: list[str]
     commit: str | None
     synced_at: str | None
@@ -68,6 +77,7 @@ class Synced(TypedDict):
     warnings: list[str]
     earlier_snapshot: str | None
     created: bool
+    proposal: Proposal | None
     state: State
     reason: str
 
@@ -82,20 +92,24 @@ class Git(Resource):
         self,
         repo: str,
         *,
-        mode: Mode = "working-branch",
+        mode: Mode | None = None,
         source_branch: str | None = None,
         branch: str | None = None,
         auto_sync: bool | None = None,
         interval_seconds: int | None = None,
         freeze_schedules: bool | None = None,
+        review_paths: Sequence[str] | None = None,
     ) -> Connection:
-        """Check access and connect, without syncing. `branch` adopts an existing working branch."""
+        """Check access and connect, without syncing. `branch` adopts an existing working branch.
+
+        What is not given stays as it is. A first connection is in `working-branch` mode.
+        """
         where = {"repo": repo, "mode": mode, "source_branch": source_branch, "branch": branch}
         how = {"auto_sync": auto_sync, "interval_seconds": interval_seconds, "freeze_schedules": freeze_schedules}
-        return self._call(Connection, "PUT", "", where | how)
+        return self._call(Connection, "PUT", "", where | how | {"review_paths": review_paths})
 
-    def change(self, **switches: bool | int | None) -> Connection:
-        """Set `auto_sync`, `interval_seconds` or `freeze_schedules`."""
+    def change(self, **switches: bool | int | Sequence[str] | None) -> Connection:
+        """Set `auto_sync`, `interval_seconds`, `freeze_schedules` or `review_paths`."""
         return self._call(Connection, "PATCH", "", switches)
 
     def disconnect(self) -> Connection:
@@ -119,11 +133,15 @@ class Git(Resource):
 
     def conflict(self) -> dict[str, Any]:
         """The conflict, with base, ours and theirs of every path under `files`."""
-        whole = page = self._call(dict[str, Any], "GET", "/conflict")
-        while page["next"]:
-            page = self._call(dict[str, Any], "GET", "/conflict", cursor=page["next"])
-            whole["files"] += page["files"]
-        return {name: value for name, value in whole.items() if name != "next"}
+        return self._with_all_files("/conflict")
+
+    def proposal(self) -> dict[str, Any]:
+        """What awaits review: its `branch`, its pull request's `url`, and each path with its diff under `files`."""
+        return self._with_all_files("/proposal")
+
+    def reset(self, paths: Sequence[str] = ()) -> Synced:
+        """Make tracked files match the source branch: these files and folders, or by default all."""
+        return self._call(Synced, "POST", "/reset", {"paths": paths})
 
     def resolve(self, choice: Side, files: Mapping[str, Side] | None = None, *, conflict: str | None = None) -> Synced:
         """Settle a conflict. Give the `id` of the one that you saw, so that the choice cannot apply to a later one."""
@@ -136,3 +154,10 @@ class Git(Resource):
     def allow(self, finding: str) -> list[str]:
         """Allow a threat finding, and return all that are allowed."""
         return self._call(dict[str, list[str]], "POST", "/allow", {"finding": finding})["allowed"]
+
+    def _with_all_files(self, route: str) -> dict[str, Any]:
+        whole = page = self._call(dict[str, Any], "GET", route)
+        while page["next"]:
+            page = self._call(dict[str, Any], "GET", route, cursor=page["next"])
+            whole["files"] += page["files"]
+        return {name: value for name, value in whole.items() if name != "next"}

@@ -24,6 +24,7 @@ OPERATIONS: dict[str, Performer] = {
     "clean": cleanup.perform,
     "git-initialize": requests.initialize,
     "git-pull": requests.pull,
+    "git-reset": requests.reset,
     "git-resolve": requests.resolve,
     "git-sync": requests.sync,
     exporting.OPERATION: exporting.perform,

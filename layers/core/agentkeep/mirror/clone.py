@@ -68,13 +68,14 @@ class Clone(WritableStore):
                 raise Corrupt(f"The git object {oid} is missing. Restore the service's storage from a backup.")
             yield self._entry(place)
 
-    def store(self, head: str | None) -> int:
-        """Write the new objects that `head` reaches as one pack, drop the rest, and count the commits among them."""
+    def store(self, head: str | None, *, last: bool = True) -> int:
+        """Write the new objects that `head` reaches as one pack, and count the commits. The `last` drops the rest."""
         oids = self._staged_under(head)
         commits = sum(self._staged[bytes.fromhex(oid)][0] == Kind.COMMIT for oid in oids)
         if oids:
             self._write(len(oids), ((oid, self._encode_staged(oid)) for oid in oids))
-        self._staged.clear()
+        for oid in list(self._staged) if last else map(bytes.fromhex, oids):
+            del self._staged[oid]
         return commits
 
     def receive(self, pack: IO[bytes]) -> None:

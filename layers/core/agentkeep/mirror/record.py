@@ -60,11 +60,12 @@ def mirror_row(digest: str) -> Key:
 class SyncPolicy(Value):
     """Marks a mirror as git sync's: only the sync moves `head`, and the mirror itself never merges.
 
-    `source` is a second branch to fetch. `on_stale` is marked due when a push finds that the branch has moved, and
-    `on_change` whenever a head moves or the trouble changes, in the same transaction.
+    `source` and `review` are further branches to fetch. `on_stale` is marked due when a push finds that the branch has
+    moved, and `on_change` whenever a head moves or the trouble changes, in the same transaction.
     """
 
     source: str | None = None
+    review: str | None = None
     pushes: bool = True
     on_stale: Job | None = None
     on_change: Job | None = None
@@ -136,6 +137,7 @@ class Mirror(Record):
 
     remote_head: str | None = None
     source_head: str | None = None
+    review_head: str | None = None
     merged_source: str | None = None
     overwrite: str | None = None
     default_branch: str | None = None

@@ -68,8 +68,8 @@ def fetch_branch(
 ) -> Mirror:
     """Ask the host for the branch's head, fetch what is new, and record it. This makes the mirror if need be.
 
-    A memory's head follows the host. With `syncing`, which is kept in the record, only `remote_head` and `source_head`
-    move. A branch that was rewritten or deleted is no error: it shows in `trouble`. `seconds` limits each request.
+    A memory's head follows the host. With `syncing`, which is kept in the record, only what it knows of the host's tips
+    moves. A branch that was rewritten or deleted is no error: it shows in `trouble`. `seconds` limits each request.
     """
     remote = open_remote(key.repository, credential, backend.settings, seconds)
     before = load_mirror(backend, key)
@@ -95,7 +95,7 @@ def deepen(backend: Backend, key: MirrorKey, credential: Credential | None, dept
 
 
 def branches_of(key: MirrorKey, syncing: SyncPolicy | None) -> list[str]:
-    return [key.branch, syncing.source] if syncing and syncing.source else [key.branch]
+    return [key.branch, *filter(None, (syncing.source, syncing.review) if syncing else ())]
 
 
 def catch_up(backend: Backend, remote: Remote, before: Mirror, refs: RemoteRefs, syncing: SyncPolicy | None) -> Mirror:
@@ -132,10 +132,14 @@ class _Advertisement:
         return self.refs.tips.get(self.syncing.source) if self.syncing and self.syncing.source else None
 
     @property
+    def review(self) -> str | None:
+        return self.refs.tips.get(self.syncing.review) if self.syncing and self.syncing.review else None
+
+    @property
     def moved(self) -> bool:
         before = self.before
-        known = before.stored, before.tip, before.source_head, before.default_branch, before.syncing
-        return known != (True, self.tip, self.source, self.refs.default_branch, self.syncing)
+        known = before.stored, before.tip, before.source_head, before.review_head, before.default_branch, before.syncing
+        return known != (True, self.tip, self.source, self.review, self.refs.default_branch, self.syncing)
 
 
 def _note_contact(backend: Backend, seen: _Advertisement) -> Mirror:
@@ -151,7 +155,7 @@ def _fetch(backend: Backend, remote: Remote, seen: _Advertisement) -> Clone:
     """A clone that holds the tips, and enough history to relate them to what the mirror has."""
     mirror = load_mirror(backend, seen.before.identity)
     clone = open_clone(backend, mirror)
-    tips = list(dict.fromkeys(tip for tip in (seen.tip, seen.source) if tip))
+    tips = list(dict.fromkeys(tip for tip in (seen.tip, seen.source, seen.review) if tip))
     if not (missing := [tip for tip in tips if tip not in clone]):
         return clone
     if mirror.remote_head or mirror.source_head:
@@ -162,7 +166,8 @@ def _fetch(backend: Backend, remote: Remote, seen: _Advertisement) -> Clone:
         _download(remote, mirror, clone, missing, 1)
     if not all(map(clone.has_commit, missing)):
         raise HostUnreachable(f"The git host of {mirror.identity.repository} left out a commit. Try again later.")
-    pairs = (mirror.remote_head, seen.tip), (mirror.head, seen.tip), (mirror.head or seen.tip, seen.source)
+    pairs = [(mirror.remote_head, seen.tip), (mirror.head, seen.tip), (mirror.head or seen.tip, seen.source)]
+    pairs.append((seen.review, seen.source))
     with suppress(TooLarge):
         for depth in DEPTHS:
             if clone.shallow and not all(merge_base(clone, a, b) for a, b in pairs if a and b):
@@ -171,7 +176,7 @@ def _fetch(backend: Backend, remote: Remote, seen: _Advertisement) -> Clone:
 
 
 def _download(remote: Remote, mirror: Mirror, clone: Clone, wants: list[str], depth: int | None) -> None:
-    haves = dict.fromkeys([mirror.head, mirror.remote_head, mirror.tip, mirror.source_head, *wants])
+    haves = dict.fromkeys([mirror.head, mirror.remote_head, mirror.tip, mirror.source_head, mirror.review_head, *wants])
     with scratch_errors(), TemporaryFile() as file:
         try:
             present = [oid for oid in haves if oid and oid in clone]
@@ -195,6 +200,8 @@ def _record(backend: Backend, seen: _Advertisement, fetched: Clone) -> Mirror | 
         after = current.changed(syncing=seen.syncing, default_branch=seen.refs.default_branch)
         if current.source_head == seen.before.source_head:
             after = after.changed(source_head=seen.source)
+        if current.review_head == seen.before.review_head:
+            after = after.changed(review_head=seen.review)
         reconciled = _reconcile(seen, after, clone, now)
         after = reconciled or after
         if clone.written or after != current or not current.stored:

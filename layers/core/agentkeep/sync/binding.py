@@ -24,10 +24,26 @@ Colour = Literal["green", "yellow", "red", "gray"]
 POLL, HEALTH_CHECK = SYNC_TIMER, "sync-review"
 AGREED_PIN, RESOLVED_PIN = "sync", "sync-resolved"
 DEFAULT_INTERVAL_SECONDS = 900
-SWITCHES = {"auto_sync", "interval_seconds", "freeze_schedules"}
+SWITCHES = {"auto_sync", "interval_seconds", "freeze_schedules", "review_paths"}
 MAX_LISTED = 100
 """How many paths a list in the record, and so in a status, holds."""
 _MAX_LISTED_BYTES = 40_000
+
+
+class Proposal(Value):
+    """The edits on the review branch that people have yet to merge or reject.
+
+    `head` is its newest commit here, and `pushed` on the host. `number` and `url` are its pull request's, and `problem`
+    is why it has none on a host that could. It is `announced` once an event has told of the agent's newest edit.
+    """
+
+    head: str
+    pushed: str | None = None
+    paths: tuple[str, ...] = ()
+    number: int | None = None
+    url: str | None = None
+    problem: str | None = None
+    announced: bool = False
 
 
 class Agreement(Value):
@@ -36,7 +52,10 @@ class Agreement(Value):
     `commit` is the mirror's head, and `source` the newest commit of the source branch that it holds. `since` is when
     the oldest of the `differences` that wait for a commit was made. `squashed` is the branch's newest commit that a
     squash or a rebase has merged. `offline` says that the host could not be asked, and `earlier` is when the two sides
-    were last in step before this sync.
+    were last in step before this sync. `tip` is where the working branch was when the agent was disconnected.
+
+    `review_paths` are those at which the snapshot is known to equal the source. `decided` is the review branch's tip,
+    if its proposal is over. `held` are the edits to review paths that cannot be proposed.
     """
 
     commit: str | None = None
@@ -50,6 +69,12 @@ class Agreement(Value):
     squashed: str | None = None
     offline: bool = False
     earlier: float | None = None
+    tip: str | None = None
+
+    review_paths: tuple[str, ...] = ()
+    proposal: Proposal | None = None
+    decided: str | None = None
+    held: tuple[LeftOut, ...] = ()
 
     def in_step_at(self, mirror: Mirror) -> float | None:
         """When the agent and the host last had the same commits. A sync counts once its push has landed."""
@@ -116,8 +141,9 @@ class OpenConflict(Value):
 class Binding(Record):
     """An agent's connection to a branch: its settings, its last sync, and whatever stops the next.
 
-    In source mode `branch` is the source branch. `local` and `gap` are caches for the status. `reviewed` is the newest
-    snapshot that auto-sync has considered, and `announced` the last colour that was published.
+    In source mode `branch` is the source branch. `source_named` says that the owner chose that, and did not just take
+    the default branch. `local` and `gap` are caches for the status. `considered` is the newest state of the workspace
+    that auto-sync has looked at, and `announced` the last colour that was published.
     """
 
     KEY = Key(partition_of("{agent_id}", "sync"), "binding")
@@ -130,11 +156,13 @@ class Binding(Record):
     mode: Mode
     branch: str
     source_branch: str
+    source_named: bool = False
     connected_at: float
 
     auto_sync: bool = True
     interval_seconds: int = DEFAULT_INTERVAL_SECONDS
     freeze_schedules: bool = False
+    review_paths: tuple[str, ...] = ()
 
     agreed: Agreement = Agreement()
     failure: Failure | None = None
@@ -142,7 +170,7 @@ class Binding(Record):
 
     local: LocalSummary | None = None
     gap: Gap = Gap()
-    reviewed: str | None = None
+    considered: str | None = Field(default=None, alias="reviewed")
     announced: Colour = "gray"
 
     @property
@@ -150,13 +178,18 @@ class Binding(Record):
         return self.mode == "working-branch"
 
     @property
+    def review_branch(self) -> str:
+        return f"{self.branch}-review"
+
+    @property
     def mirror_key(self) -> MirrorKey:
         return MirrorKey(owner=self.owner, repository=self.repository, branch=self.branch, scope=self.id)
 
     @property
     def syncing(self) -> SyncPolicy:
-        source = self.source_branch if self.pushes else None
-        return SyncPolicy(source=source, pushes=self.pushes, on_stale=self.job(POLL), on_change=self.job(HEALTH_CHECK))
+        source, review = (self.source_branch, self.review_branch) if self.pushes else (None, None)
+        on_stale, on_change = self.job(POLL), self.job(HEALTH_CHECK)
+        return SyncPolicy(source=source, review=review, pushes=self.pushes, on_stale=on_stale, on_change=on_change)
 
     def settings(self) -> dict[str, Any]:
         """What the owner chose, as answers show it."""
@@ -165,10 +198,16 @@ class Binding(Record):
     def job(self, kind: str) -> Job:
         return agent_job(kind, self.agent_id)
 
-    def credential(self, backend: Backend) -> Credential | None:
+    def credential(self, backend: Backend, branch: str | None = None) -> Credential | None:
         return credential_for(
-            backend, agent_id=self.agent_id, owner=self.owner, repository=self.repository, branch=self.branch
+            backend, agent_id=self.agent_id, owner=self.owner, repository=self.repository, branch=branch or self.branch
         )
+
+
+class FormerBinding(Binding):
+    """What a disconnect keeps, so that connecting to the same repository again carries on where the agent left off."""
+
+    KEY = Key(partition_of("{agent_id}", "sync"), "former")
 
 
 def find_binding(backend: Backend, agent_id: str) -> Binding | None:
@@ -188,6 +227,10 @@ def not_connected(agent: Agent) -> str:
 def listed(texts: list[str]) -> tuple[str, ...]:
     """The first of `texts`, as many as a row has room for."""
     return tuple(texts[: room_for(texts)])
+
+
+def listed_files(files: list[LeftOut]) -> tuple[LeftOut, ...]:
+    return tuple(files[: room_for([each.path + each.reason for each in files])])
 
 
 def room_for(texts: list[str]) -> int:

@@ -1,4 +1,4 @@
-"""Read-only views of git sync: the three sides of a conflict, and the branch's log."""
+"""Read-only views of git sync: the three sides of a conflict, the diff of a proposal, and the branch's log."""
 
 from contextlib import suppress
 from itertools import dropwhile, islice
@@ -7,7 +7,9 @@ from typing import Literal
 from agentkeep.agents.registry import Agent
 from agentkeep.errors import HostDenied, Unavailable
 from agentkeep.git import history
-from agentkeep.git.objects import EXECUTABLE, SUBMODULE, SYMLINK, Commit, TreeEntry, to_bytes
+from agentkeep.git.diff.patch import unified_diff
+from agentkeep.git.objects import EXECUTABLE, FILE, SUBMODULE, SYMLINK, Commit, TreeEntry, to_bytes
+from agentkeep.git.trees import TreeChange
 from agentkeep.memory.files import encode
 from agentkeep.memory.log import MAX_COMMITS, Log, described
 from agentkeep.mirror.clone import Clone
@@ -19,9 +21,12 @@ from agentkeep.stores.backend import Backend
 from agentkeep.stores.paging import first_page
 from agentkeep.stores.records import Value
 from agentkeep.sync.binding import Stop, require_binding
+from agentkeep.sync.differences import masked
 from agentkeep.sync.engine.plan import Planner, SyncOptions
+from agentkeep.sync.engine.proposal import ProposalPlanner
 from agentkeep.sync.engine.run import no_conflict, require_conflict
 from agentkeep.sync.worktree.files import git_mode
+from agentkeep.workspace.review import pending_edits
 from agentkeep.workspace.service import Workspace
 
 MAX_SHOWN_BYTES = 256 * 1024
@@ -49,6 +54,34 @@ class Disputed(Value):
 class ConflictDetail(Stop):
     files: list[Disputed]
     next: str | None
+
+
+class ProposedFile(Value):
+    """One file of a proposal. `diff` is a unified diff against the approved text, or null if a side is too large."""
+
+    path: str
+    status: Literal["added", "modified", "deleted"]
+    diff: str | None
+
+
+class ProposalDetail(Value):
+    branch: str
+    url: str | None
+    files: list[ProposedFile]
+    next: str | None
+
+
+def proposal(backend: Backend, agent: Agent, *, cursor: str | None, limit: int) -> ProposalDetail:
+    """What awaits review: what the review branch will change once the next sync has added the pending edits."""
+    binding, workspace = require_binding(backend, agent), Workspace(backend, agent)
+    mirror, head = load_mirror(backend, binding.mirror_key), workspace.head()
+    clone, known = open_clone(backend, mirror), binding.agreed.proposal
+    planner = ProposalPlanner(workspace, binding, mirror, clone, workspace.tree(head.snapshot), None)
+    plan = planner.plan(pending_edits(workspace, head.review), {}, commit=True)
+    changes = {masked(change.path): change for change in plan.changes}
+    names, following = first_page(sorted(name for name in changes if name > (cursor or "")), limit, str)
+    files = [_proposed(clone, name, changes[name]) for name in names]
+    return ProposalDetail(branch=binding.review_branch, url=known.url if known else None, files=files, next=following)
 
 
 def conflict(backend: Backend, agent: Agent, *, cursor: str | None, limit: int) -> ConflictDetail:
@@ -90,6 +123,15 @@ def _page(backend: Backend, mirror: Mirror, cursor: str | None, limit: int) -> t
     clone = open_clone(backend, mirror)
     commits = islice(history.log(clone, mirror.head), MAX_COMMITS)
     return clone, list(islice(dropwhile(lambda commit: cursor not in (None, commit.oid), commits), limit + 1))
+
+
+def _proposed(clone: Clone, name: str, change: TreeChange) -> ProposedFile:
+    _, *sides = change
+    old, new = (clone.blob(side.oid) if side and side.mode != SUBMODULE else None for side in sides)
+    diff = None
+    if max(len(old or b""), len(new or b"")) <= MAX_SHOWN_BYTES:
+        diff = unified_diff(name, old, new, *(side.mode if side else FILE for side in sides)).decode(errors="replace")
+    return ProposedFile(path=name, status="modified" if all(sides) else "added" if change.new else "deleted", diff=diff)
 
 
 def _in_git(clone: Clone, entry: TreeEntry | None) -> Version | None:

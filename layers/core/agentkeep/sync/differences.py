@@ -19,6 +19,7 @@ class PathDifference(Value):
 
     `refused` says that its content was the cause, and not an ignore rule. `chosen` says that the owner kept it over the
     repository's version. `clone` says that the path is a folder, left out whole as a clone of another repository.
+    `committed` marks, from a disconnect until the next sync, the work that the source does not have.
     """
 
     reason: str | None = None
@@ -26,6 +27,7 @@ class PathDifference(Value):
     refused: bool = False
     chosen: bool = False
     clone: bool = False
+    committed: bool = False
 
 
 class LeftOut(Value):

@@ -59,9 +59,10 @@ class PreparedSnapshot:
 class Draft:
     """New content that no snapshot holds yet, kept by a lease. `base` is the snapshot that the lease keeps readable."""
 
-    def __init__(self, workspace: Workspace, lease: Lease, base: Snapshot | None) -> None:
+    def __init__(self, workspace: Workspace, lease: Lease, base: Snapshot | None, head: Head) -> None:
         self.workspace = workspace
         self.base = base
+        self.review = head.review  # as it was beside `base`
         self.lease = lease
         self.packer = Packer(lease.id, self._send)
         self.committed = False
@@ -121,7 +122,7 @@ class Draft:
 @contextmanager
 def drafting(workspace: Workspace) -> Iterator[Draft]:
     """A draft on the latest snapshot. Whatever was not committed is deleted on the way out."""
-    draft = Draft(workspace, *leases.take(workspace))
+    draft = Draft(workspace, *leases.take_with_head(workspace))
     try:
         yield draft
     finally:

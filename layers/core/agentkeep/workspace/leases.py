@@ -24,9 +24,14 @@ LEASE_ID = re.compile(r"[0-9a-f]{16}")
 
 def take(workspace: Workspace, snapshot_id: str | None = None) -> tuple[Lease, Snapshot | None]:
     """Lease a snapshot, or by default the latest, which is None in an empty workspace."""
+    lease, snapshot, _ = take_with_head(workspace, snapshot_id)
+    return lease, snapshot
+
+
+def take_with_head(workspace: Workspace, snapshot_id: str | None = None) -> tuple[Lease, Snapshot | None, Head]:
     backend, agent = workspace.backend, workspace.agent
 
-    def attempt() -> tuple[Lease, Snapshot | None]:
+    def attempt() -> tuple[Lease, Snapshot | None, Head]:
         never = Due(job=agent.job(CLEANUP_JOB), at=math.inf)
         head, due = Record.get_or_blank(backend.table, Head(agent_id=agent.id), never)
         latest = head.snapshot
@@ -40,7 +45,7 @@ def take(workspace: Workspace, snapshot_id: str | None = None) -> tuple[Lease, S
         put, cleanup = lease.put(), _cleanup_soon(workspace, due)
         if cleanup or not (latest and latest.id == lease.snapshot and _took_while_latest(workspace, put, latest)):
             transact(workspace, put, *([snapshot.put(PRESENT)] if snapshot else []), *cleanup)
-        return lease.after(put), snapshot
+        return lease.after(put), snapshot, head
 
     return retrying(backend.clock, attempt)
 

@@ -66,6 +66,8 @@ class ReviewGate:
         stored = self._tree.lookup(path)
         if alike(before, after) and alike(stored, after):
             return False
+        if stored is None and after and after.kind == "folder" and self._paths.covers(path):
+            return True  # it comes with its files, if they are approved
         covered = any(self.covers(path, entry) for entry in (before, stored, after))
         if not (covered or (after and self._displaces_covered(path, stored, after))):
             return False

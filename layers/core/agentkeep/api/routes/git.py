@@ -15,6 +15,8 @@ from agentkeep.git.merge.tree import Side
 from agentkeep.hosts.repository import parse_repository
 from agentkeep.memory import screening
 from agentkeep.memory.log import Log
+from agentkeep.rules.paths import tidied
+from agentkeep.snapshots.entries import check_path, quote, unquote
 from agentkeep.stores.records import Input, Value
 from agentkeep.sync import browsing
 from agentkeep.sync.binding import require_binding
@@ -46,6 +48,12 @@ class Resolution(Input):
     conflict: Annotated[str, Field(max_length=64)] | None = None
 
 
+class Reset(Input):
+    """The files and folders to reset. Without any, that is every tracked file but for live data and ignore rules."""
+
+    paths: Annotated[list[str], Field(max_length=MAX_FILE_CHOICES)] | None = None
+
+
 class Fleet(Value):
     agents: list[GitStatus]
     next: str | None
@@ -66,7 +74,7 @@ def get_git(call: Call) -> Connection:
 
 @router.route("PATCH", GIT_PATH, OWNER)
 def change_git(call: Call, body: Switches) -> Connection:
-    """Change auto-sync, the interval or the freeze. This contacts nobody."""
+    """Change auto-sync, the interval, the freeze or the review paths. This contacts nobody."""
     return connect.change(call.backend, call.receipt, call.agent, body)
 
 
@@ -119,11 +127,27 @@ def get_git_conflict(
 
 @router.route("POST", f"{GIT_PATH}/resolve", OWNER, **_LONG_WORK)
 def resolve_git(call: Call, body: Resolution) -> Started:
-    """Settle the conflict, for all paths or for each. A choice about commits that have since moved is refused."""
+    """Settle the conflict, for all paths or for each. It is refused if either side has since changed."""
     conflict = require_conflict(require_binding(call.backend, call.agent))
     return operations.start(
         call, "git-resolve", choice=body.choice, files=body.files or {}, conflict=body.conflict or conflict.known
     )
+
+
+@router.route("POST", f"{GIT_PATH}/reset", OWNER, **_LONG_WORK)
+def reset_git(call: Call, body: Reset) -> Started:
+    """Pull, and make tracked files match the source branch, as a new snapshot and on a working branch a new commit."""
+    require_binding(call.backend, call.agent)
+    paths = [quote(check_path(tidied(unquote(path)) or path)) for path in body.paths or ()]
+    return operations.start(call, "git-reset", paths=paths)
+
+
+@router.route("GET", f"{GIT_PATH}/proposal", AGENT)
+def get_git_proposal(
+    call: Call, cursor: str | None = None, limit: Annotated[int, Field(ge=1, le=100)] = 50
+) -> browsing.ProposalDetail:
+    """Show the diff of each file that awaits review. There are no files if nothing does."""
+    return browsing.proposal(call.backend, call.agent, cursor=cursor, limit=limit)
 
 
 @router.route("GET", f"{GIT_PATH}/log", VIEWER)

@@ -81,7 +81,7 @@ class BranchBuilder:
     def start_at(self, tip: str, files: str) -> str:
         """Start the branch at `tip`, and return its tree with `files`, which have no history, laid over it."""
         self.head = tip
-        return self._merged(EMPTY_TREE, files, self.tree)
+        return self.merged(EMPTY_TREE, files, self.tree)
 
     def commit(self, tree: str, message: str) -> None:
         if tree != self.tree:
@@ -103,14 +103,14 @@ class BranchBuilder:
             return
         if not bases:
             self.unrelated.append(branch)
-        tree = self._merged(base_tree(self._clone, [*bases, squashed]), self.tree, self._clone.tree_of(tip))
+        tree = self.merged(base_tree(self._clone, [*bases, squashed]), self.tree, self._clone.tree_of(tip))
         self._add(tree, [self.head, tip], f"Merge {branch}{'' if bases else ', whose history is unrelated'}")
 
     def merge_rewritten(self, tip: str, branch: str, was: str, side_for: Callable[[str], Side]) -> None:
         """Merge a source that `was` elsewhere, and has dropped commits. Each file that those changed is a clash."""
         clone, ours = self._clone, self.tree
         old, new, fork = clone.tree_of(was), clone.tree_of(tip), clone.tree_of(merge_base(clone, was, tip))
-        tree = self._merged(old, ours, new)
+        tree = self.merged(old, ours, new)
         dropped = {change.path for change in changes_between(clone, fork, old)}
         undone = [change for change in changes_between(clone, ours, tree) if change.path in dropped]
         self.clashes += [Clash(path, trees.lookup(clone, old, path), mine, theirs) for path, mine, theirs in undone]
@@ -137,7 +137,8 @@ class BranchBuilder:
         if any(commit.oid in self._clone.shallow for commit in commits_between(self._clone, [self.head], tips)):
             self._add(self.tree, [], f"{self._agent}: keep the files of a history that was replaced")
 
-    def _merged(self, base: str, ours: str, theirs: str) -> str:
+    def merged(self, base: str, ours: str, theirs: str) -> str:
+        """The merge of three trees, by this branch's policy."""
         merge = merge_trees(self._clone, base, ours, theirs, self._policy)
         self.clashes += merge.conflicts
         return merge.tree

@@ -67,12 +67,18 @@ class IncomingPlanner:
         self._incoming = IncomingChanges()
         self._removed: set[str] = set()
 
-    def plan(self, changes: Sequence[TreeChange]) -> IncomingChanges:
-        """The edits for `changes`, which lead from the tree of the workspace's committed files to the new head's."""
-        local = self.local(changes)
+    def plan(self, changes: Sequence[TreeChange], forced: Sequence[TreeChange] = ()) -> IncomingChanges:
+        """The edits for `changes`, which lead from the tree of the workspace's committed files to the new head's.
+
+        Those that are `forced` replace whatever the workspace has.
+        """
+        local, overwritten = self.local(changes) | self.local(forced), {change.path for change in forced}
+        changes = [*(change for change in changes if change.path not in overwritten), *forced]
         wanted = [(path, self._holdable(path, old), self._holdable(path, new, warn=True)) for path, old, new in changes]
         for path, old, new in sorted(wanted, key=lambda change: change[2] is not None):  # deletions make room
-            if old != new:
+            if path in overwritten:
+                self._plan_path(Clash(path, local.get(path), local.get(path), new))
+            elif old != new:
                 self._plan_path(Clash(path, old, local.get(path), new))
         return self._incoming
 

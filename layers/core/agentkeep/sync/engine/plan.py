@@ -2,20 +2,23 @@
 
 import hashlib
 import json
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
+from agentkeep.errors import Invalid
+from agentkeep.git import trees
 from agentkeep.git.editing import agent_author
 from agentkeep.git.merge.tree import Clash, Policy, Side
 from agentkeep.git.objects import EMPTY_TREE, printable
 from agentkeep.mirror.record import Mirror, open_clone
 from agentkeep.rules.template import TEMPLATE_FILE
 from agentkeep.rules.threats import redact
-from agentkeep.snapshots.entries import Entry, quote
+from agentkeep.snapshots.entries import Entry, is_under, quote
 from agentkeep.sync.binding import Binding, Stop, listed
-from agentkeep.sync.differences import PathDifference
+from agentkeep.sync.differences import PathDifference, masked
 from agentkeep.sync.engine.commits import BranchBuilder, changes_between, merge_policy, with_block
 from agentkeep.sync.engine.incoming import IncomingChanges, IncomingPlanner
+from agentkeep.sync.engine.overrule import Overrule, Unapproved
 from agentkeep.sync.engine.stage import stage
 from agentkeep.sync.engine.upstream import Upstream
 from agentkeep.sync.worktree.changes import ChangeFinder, LocalChanges
@@ -27,6 +30,10 @@ from agentkeep.workspace.records import Snapshot
 from agentkeep.workspace.service import Workspace
 
 _PATHS_IN_SUBJECT, _PATHS_IN_BODY = 3, 100
+OURS_STAYS_UNCOMMITTED = (
+    "In source mode a file for which you choose ours stays an uncommitted edit, which turns red in time; "
+    "`agentkeep git reset` clears it."
+)
 
 
 @dataclass(frozen=True)
@@ -40,11 +47,15 @@ class Choice:
 
 @dataclass(frozen=True)
 class SyncOptions:
-    """What a caller asked for: a pull, or with `commit` a full sync. `choice` resolves a conflict."""
+    """What a caller asked for: a pull, or with `commit` a full sync. `choice` resolves a conflict.
+
+    `reset` names the paths that are to match the source afterwards, or if it is empty all of them.
+    """
 
     commit: bool
     message: str | None = None
     choice: Choice | None = None
+    reset: tuple[str, ...] | None = None
 
     def side_for(self, path: str) -> Side:
         return self.choice.files.get(quote(path), self.choice.side) if self.choice else "ours"
@@ -54,7 +65,8 @@ class SyncOptions:
 class SyncPlan:
     """The commits and workspace edits that a sync would make. `theirs` are the commits that it would merge.
 
-    With a `conflict`, they apply only once the owner has chosen. A `restarted` branch leaves its history behind.
+    With a `conflict`, they apply only once the owner has chosen. A choice or a reset `discards` the workspace's own
+    versions. A `restarted` branch leaves its history behind.
     """
 
     head: str | None
@@ -68,8 +80,10 @@ class SyncPlan:
     differences: dict[str, PathDifference]
     since: float | None
     scope: Scope
+    discards: bool
     restarted: bool
     squashed: str | None
+    unapproved: Unapproved
 
 
 class Planner:
@@ -86,8 +100,10 @@ class Planner:
         scope, new_rules = self._rules_after_merging(options)
         source = self._mirror.source_head or self._binding.agreed.source
         found = ChangeFinder(self._workspace, self._binding, self.clone, self.tree, scope, source).run(new_rules)
+        overrule = Overrule(self.clone, self._binding, self.tree, scope, options.reset)
+        overrule.withhold(found)
         policy = merge_policy(options.side_for, scope.data_paths)
-        builder = self._builder(renormalizing(policy, scope.attributes))
+        builder = self._builder(overrule.policy(renormalizing(policy, scope.attributes)))
 
         if options.commit:
             backend, agent = self._workspace.backend, self._workspace.agent
@@ -99,14 +115,24 @@ class Planner:
             ours = EMPTY_TREE if builder.unrelated and not self._binding.pushes else self._agreed
             differences, committed = found.differences, []
 
+        if self._binding.pushes:
+            overrule.restore(builder, self.clone.tree_of(source), moved=builder.head != self._mirror.head)
+        elif options.reset == ():
+            builder.unrelated.clear()
         restarted = self._start_again(builder, options)
+
         changes = changes_between(self.clone, ours, builder.tree)
-        incoming = IncomingPlanner(self.clone, self.tree, policy, options.side_for, scope, found).plan(changes)
-        clashes = {clash.path: clash for clash in reversed([*builder.clashes, *incoming.clashes])}
+        planner = IncomingPlanner(self.clone, self.tree, policy, overrule.side_for(options.side_for), scope, found)
+        incoming = planner.plan(changes, overrule.forced(changes, builder.tree, planner))
+        met = reversed([*builder.clashes, *incoming.clashes])
+        clashes = {clash.path: clash for clash in met if not overrule.covers(*clash)}
+        conflict = self._conflict(builder.unrelated, clashes)
+        if options.choice and not self._binding.pushes and incoming.differing.intersection(clashes):
+            incoming.warnings.append(OURS_STAYS_UNCOMMITTED)
         return SyncPlan(
             head=builder.head,
             theirs=tuple(self._upstream.tips),
-            conflict=self._conflict(builder.unrelated, clashes),
+            conflict=conflict,
             clashes=clashes,
             incoming=incoming,
             committed=committed,
@@ -115,9 +141,25 @@ class Planner:
             differences=_differences_after(incoming, differences),
             since=None if options.commit else found.since,
             scope=scope,
+            discards=conflict is not None or options.reset is not None,
             restarted=restarted,
             squashed=None if restarted else self._upstream.squashed or self._binding.agreed.squashed,
+            unapproved=overrule.unapproved,
         )
+
+    def check_reset(self, paths: Sequence[str], proposed: Sequence[str]) -> None:
+        """Refuse a reset that has nothing to go back to. A path that nothing has is probably misspelt."""
+        binding, source = self._binding, self._mirror.source_head if self._binding.pushes else self._mirror.tip
+        if source is None:
+            raise Invalid(f"There is no branch {binding.source_branch} to reset to. Push it.", code="not_tracked")
+        for path in paths:
+            tracked = any(trees.lookup(self.clone, tree, path) for tree in (self.clone.tree_of(source), self._agreed))
+            if not (tracked or any(is_under(each, path) for each in proposed)):
+                raise Invalid(
+                    f"{masked(path)[:200]!r} is not tracked, so there is nothing to reset it to. Give a path from the "
+                    "top of the workspace, as `agentkeep git status` lists them.",
+                    code="not_tracked",
+                )
 
     def _rules_after_merging(self, options: SyncOptions) -> tuple[Scope, list[str]]:
         """The ignore rules as they will be after the merge, and the files that change them.
@@ -189,6 +231,7 @@ class Planner:
             what = f"The branch {unrelated[0]} {how}. Either choice keeps the files that only one side has."
         elif clashes:
             what = f"The agent and the repository both changed {some_of(names, _PATHS_IN_SUBJECT)}."
+            what += "" if binding.pushes else f" {OURS_STAYS_UNCOMMITTED}"
         else:
             return None
         advice = f"Nothing was changed. Look with: agentkeep git conflict --agent {self._workspace.agent.name}"

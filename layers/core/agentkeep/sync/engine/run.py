@@ -3,11 +3,12 @@
 from agentkeep.agents.receipts import Receipt
 from agentkeep.agents.registry import Agent
 from agentkeep.errors import AgentkeepError, BadConfig, Conflict, HostDenied, HostUnreachable, Invalid, Unavailable
+from agentkeep.hosts.github import PullRequest
 from agentkeep.memory.screening import any_allowed
 from agentkeep.mirror.record import Mirror, load_mirror
 from agentkeep.mirror.refresh import fetch_branch
 from agentkeep.mirror.transitions import request_push
-from agentkeep.snapshots.entries import quote
+from agentkeep.snapshots.entries import is_under, quote
 from agentkeep.stores.backend import Backend
 from agentkeep.stores.records import retrying
 from agentkeep.stores.work import start_jobs
@@ -15,15 +16,19 @@ from agentkeep.sync.binding import HEALTH_CHECK, Binding, Failure, OpenConflict,
 from agentkeep.sync.differences import masked
 from agentkeep.sync.engine.apply import Applier, StalePlan, Synced
 from agentkeep.sync.engine.plan import Choice, Planner, SyncOptions, SyncPlan
+from agentkeep.sync.engine.proposal import ProposalPlanner
+from agentkeep.sync.engine.publish import publish, pull_request
+from agentkeep.sync.engine.resume import resume
 from agentkeep.sync.health.facts import gap_of
 from agentkeep.workspace.draft import drafting
 from agentkeep.workspace.records import Snapshot
+from agentkeep.workspace.review import pending_edits
 from agentkeep.workspace.service import Workspace
 
 FETCH_SECONDS = 240
 _PLANS = 8
 _MAX_REASON_CHARACTERS = 2000
-_CALLERS_FAULTS = ("in_progress", "conflict_moved", "no_conflict", "not_in_conflict", "not_connected")
+_CALLERS_FAULTS = ("in_progress", "conflict_moved", "no_conflict", "not_in_conflict", "not_connected", "not_tracked")
 
 
 class SyncConflict(Conflict):
@@ -40,6 +45,8 @@ class SyncRun:
     def __init__(self, backend: Backend, agent: Agent, binding: Binding, options: SyncOptions) -> None:
         self._backend, self._binding, self._options = backend, binding, options
         self._workspace = Workspace(backend, agent)
+        self._request: PullRequest | None = None
+        self._proposes = False
 
     def run(self, receipt: Receipt) -> Synced:
         return self._finish(self._fetch(), receipt, answering=True)
@@ -50,6 +57,8 @@ class SyncRun:
         if isinstance(fetched, AgentkeepError) or self._has_news(fetched):
             self._finish(fetched, Receipt(self._backend), answering=False)
             return load_mirror(self._backend, self._binding.mirror_key)
+        if not self._binding.conflict:
+            publish(self._backend, self._workspace.agent, self._binding)
         retry = fetched.unpushed and not self._binding.conflict
         return request_push(self._backend, fetched.identity) if retry else fetched
 
@@ -68,34 +77,50 @@ class SyncRun:
                 f"agentkeep git connect REPO --source-branch NAME --agent {self._workspace.agent.name}",
                 code="branch_missing",
             )
-        return mirror
+        self._request = pull_request(backend, binding)
+        return resume(self._workspace, binding, mirror) if binding.agreed.commit and not mirror.head else mirror
 
     def _has_news(self, mirror: Mirror) -> bool:
         """Whether a sync could do anything that the last one did not."""
-        binding, agreed, latest = self._binding, self._binding.agreed, self._workspace.latest()
+        binding, agreed, head = self._binding, self._binding.agreed, self._workspace.head()
+        latest = head.snapshot
         if binding.failure:
             return True
         if binding.conflict:
             return binding.conflict.inputs != _inputs(mirror, latest)
         if agreed.at is None or agreed.snapshot != (latest.id if latest else None):
             return True
-        if self._options.commit and (agreed.since or self._has_newly_allowed_file()):
+        proposed = head.review and head.review.since
+        if self._options.commit and (agreed.since or proposed or self._has_newly_allowed_file()):
+            return True
+        if agreed.review_paths != binding.review_paths or self._was_reviewed(mirror):
             return True
         if mirror.halted or (mirror.source_head != agreed.source if binding.pushes else mirror.tip != mirror.head):
             return True
         return gap_of(self._backend, binding, mirror).behind > 0
 
+    def _was_reviewed(self, mirror: Mirror) -> bool:
+        """Whether somebody has moved or deleted the review branch, or ended its pull request."""
+        agreed = self._binding.agreed
+        known = (agreed.proposal and agreed.proposal.pushed) or agreed.decided
+        moved = (agreed.review_paths or agreed.proposal) and mirror.review_head != known
+        return bool(moved or (self._request and self._request.state != "open"))
+
     def _has_newly_allowed_file(self) -> bool:
         """Whether the owner has allowed a finding that kept a file out. The next sync stops recording it."""
         left_out = self._binding.local.left_out if self._binding.local else ()
-        findings = [finding for file in left_out for finding in file.findings]
+        findings = [finding for file in (*left_out, *self._binding.agreed.held) for finding in file.findings]
         return any_allowed(self._backend, self._workspace.agent, findings)
 
     def _finish(self, fetched: Mirror | AgentkeepError, receipt: Receipt, *, answering: bool) -> Synced:
         """Plan and apply. If the fetch failed, the agent's work is still committed, to be pushed later."""
         try:
             if isinstance(fetched, Mirror):
-                return self._apply(receipt, None)
+                synced = self._apply(receipt, None)
+                if self._proposes:
+                    agent = self._workspace.agent
+                    publish(self._backend, agent, require_binding(self._backend, agent))
+                return synced
             obstacle = fetched
             passing = isinstance(obstacle, HostUnreachable | HostDenied) or obstacle.code == "branch_missing"
             if not (passing and self._options.commit and self._binding.agreed.at) or self._binding.conflict:
@@ -128,10 +153,18 @@ class SyncRun:
             planner, inputs = Planner(self._workspace, binding, mirror, draft.base), _inputs(mirror, draft.base)
             if self._options.choice:
                 _check_choice(self._options.choice, require_conflict(binding), planner, inputs)
+            pending = pending_edits(self._workspace, draft.review)
+            if (reset := self._options.reset) is not None:
+                planner.check_reset(reset, [edit.path for edit in pending])
+                pending = [edit for edit in pending if not any(is_under(edit.path, named) for named in reset)]
             plan = planner.plan(self._options)
             if not self._options.choice and (conflict := _conflict_in(plan, self._options, inputs)):
                 raise SyncConflict(conflict, conflict.stop.reason, "sync_conflict")
-            return Applier(draft, binding, mirror, planner.clone, plan).apply(receipt, failure)
+            proposing = ProposalPlanner(self._workspace, binding, mirror, planner.clone, planner.tree, self._request)
+            pending = [*plan.unapproved.in_workspace, *pending]
+            review = proposing.plan(pending, plan.unapproved.on_branch, self._options.commit)
+            self._proposes = review.proposal is not None
+            return Applier(draft, binding, mirror, planner.clone, plan, review).apply(receipt, failure)
 
     def _failure(self, error: AgentkeepError) -> Failure:
         earlier = self._binding.failure
@@ -170,14 +203,17 @@ def no_conflict() -> Conflict:
 
 
 def _check_choice(choice: Choice, shown: OpenConflict, planner: Planner, inputs: tuple[str | None, ...]) -> None:
-    """Refuse a choice whose commits or files have changed since the conflict was shown."""
+    """Refuse a choice whose commits or files have changed since the conflict was shown.
+
+    Equal `inputs` show that nothing has, whichever release made the id.
+    """
     options = SyncOptions(shown.committing)
     plan = planner.plan(options)
     moved = "The commits or the files have changed since that conflict was shown, so the choice was not applied."
     if (conflict := _conflict_in(plan, options, inputs)) is None:
         if plan.theirs != shown.theirs:
             raise Conflict(f"{moved} They no longer conflict; run: agentkeep git sync", code="conflict_moved")
-    elif conflict.stop.id != choice.about:
+    elif conflict.stop.id != choice.about and (shown.stop.id, shown.inputs) != (choice.about, inputs):
         raise SyncConflict(conflict, f"{moved} {conflict.stop.reason}", "conflict_moved")
     elif unknown := sorted(choice.files.keys() - map(quote, plan.clashes)):
         raise Invalid(

@@ -58,13 +58,15 @@ class Upstream:
     def fresh_start(self, choice: Side | None) -> list[str]:
         """The commits on which the branch starts again, if its history is to be left behind.
 
-        That is so when it was deleted after a squash, and when the owner gives up the commits that the source dropped.
+        That is so when it was deleted after a merge, and when the owner gives up the commits that the source dropped.
         """
         tip, source = self._mirror.tip, self._mirror.source_head
         if source is None:
             return []
         if self.dropped is None:
-            return [source] if tip is None and (self.squashed or self._binding.agreed.squashed) else []
+            last = self._mirror.remote_head
+            squashed = self.squashed or self._binding.agreed.squashed
+            return [source] if tip is None and (squashed or (last and is_ancestor(self._clone, last, source))) else []
         if choice != "theirs" or (tip and not self.purged):
             return []
         if tip is None or is_ancestor(self._clone, tip, source):

@@ -30,6 +30,7 @@ class Facts:
     ahead: Lag = IN_STEP
     behind: Lag = IN_STEP
     uncommitted: Lag = IN_STEP
+    unproposed: Lag = IN_STEP
     problem: str | None = None
     looked_at: float | None = None
 
@@ -50,6 +51,7 @@ def health_of(facts: Facts, now: float, stale_after: float) -> SyncHealth:
         return SyncHealth("gray", "Connected, and not yet synced or pulled.")
     lags = [
         (facts.uncommitted, "file", "uncommitted"),
+        (facts.unproposed, "file", "not sent for review"),
         (facts.ahead, "commit", "not pushed"),
         (facts.behind, "commit", "not pulled"),
     ]

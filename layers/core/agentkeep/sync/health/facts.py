@@ -11,12 +11,12 @@ from agentkeep.git.history import distance
 from agentkeep.mirror.record import Mirror, open_clone
 from agentkeep.stores.backend import Backend
 from agentkeep.stores.records import Record
-from agentkeep.sync.binding import Binding, Gap, LocalSummary, find_binding, listed, room_for
+from agentkeep.sync.binding import Binding, Gap, LocalSummary, find_binding, listed, listed_files, room_for
 from agentkeep.sync.differences import left_out, masked
-from agentkeep.sync.health.colour import Facts, Lag, SyncHealth, health_of
+from agentkeep.sync.health.colour import IN_STEP, Facts, Lag, SyncHealth, health_of
 from agentkeep.sync.worktree.changes import ChangeFinder
 from agentkeep.sync.worktree.scope import Scope, rule_reader
-from agentkeep.workspace.records import Head, Snapshot
+from agentkeep.workspace.records import Head, Review, Snapshot
 from agentkeep.workspace.service import Workspace
 
 
@@ -28,6 +28,7 @@ class Assessment:
     mirror: Mirror
     local: LocalSummary
     gap: Gap
+    review: Review
     health: SyncHealth
 
     @property
@@ -56,9 +57,10 @@ def assess_all(backend: Backend, bound: Sequence[tuple[Agent, Binding]]) -> list
     for (agent, binding), mirror, head in zip(bound, found[::2], found[1::2], strict=True):
         local = _local(Workspace(backend, agent), binding, mirror, head.snapshot)
         gap = gap_of(backend, binding, mirror)
-        facts = _facts(binding, mirror, local, gap)
+        review = head.review or Review()
+        facts = _facts(binding, mirror, local, gap, review)
         health = health_of(facts, backend.clock.now(), backend.settings.stale_after_seconds)
-        assessments.append(Assessment(binding, mirror, local, gap, health))
+        assessments.append(Assessment(binding, mirror, local, gap, review, health))
     return assessments
 
 
@@ -100,22 +102,25 @@ def _local(workspace: Workspace, binding: Binding, mirror: Mirror, latest: Snaps
         count=len(paths),
         paths=listed([masked(path) for path in paths[: room_for(paths)]]),
         since=found.since,
-        left_out=tuple(refused[: room_for([each.path + each.reason for each in refused])]),
+        left_out=listed_files(refused),
     )
 
 
-def _facts(binding: Binding, mirror: Mirror, local: LocalSummary, gap: Gap) -> Facts:
+def _facts(binding: Binding, mirror: Mirror, local: LocalSummary, gap: Gap, review: Review) -> Facts:
     """The inputs of the colour. A branch that moved, or was rewritten or deleted, is only a gap until the next sync."""
     trouble = mirror.trouble
     failures = [each.reason for each in (binding.failure, binding.conflict and binding.conflict.stop) if each]
     if trouble and trouble.kind != "behind" and not trouble.needs_choice:
         failures.append(f"The last push failed. {trouble.reason}")
+    proposal = binding.agreed.proposal
+    unsent = binding.pushes and (review.since or (proposal and proposal.head != proposal.pushed))
     return Facts(
         observed=binding.agreed.at is not None,
         failures=tuple(failures),
         ahead=Lag(gap.ahead, mirror.unpushed_since or (trouble.at if trouble else None)),
         behind=Lag(gap.behind, gap.behind_since),
         uncommitted=Lag(local.count, local.since),
+        unproposed=Lag(len(review.waiting), review.since or binding.agreed.at) if unsent else IN_STEP,
         problem=local.problem,
         looked_at=mirror.contacted_at,
     )

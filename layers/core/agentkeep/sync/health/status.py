@@ -4,12 +4,21 @@ from collections.abc import Sequence
 from datetime import datetime
 
 from agentkeep.agents.registry import Agent
+from agentkeep.rules.threats import redact
 from agentkeep.stores.backend import Backend
 from agentkeep.stores.clock import moment
 from agentkeep.stores.records import Value
-from agentkeep.sync.binding import Binding, Colour, Mode, Stop, not_connected
+from agentkeep.sync.binding import Binding, Colour, Mode, Stop, listed, not_connected
 from agentkeep.sync.differences import LeftOut
 from agentkeep.sync.health.facts import Assessment, assess_all
+
+
+class ProposalView(Value):
+    """What awaits review: the first 100 paths, their branch, and the pull request's page if there is one."""
+
+    branch: str
+    paths: tuple[str, ...]
+    url: str | None
 
 
 class GitStatus(Value):
@@ -26,6 +35,7 @@ class GitStatus(Value):
     auto_sync: bool | None = None
     interval_seconds: int | None = None
     freeze_schedules: bool | None = None
+    review_paths: tuple[str, ...] = ()
     frozen: bool = False
     ahead: int = 0
     behind: int = 0
@@ -33,6 +43,7 @@ class GitStatus(Value):
     uncommitted_paths: tuple[str, ...] = ()
     left_out: tuple[LeftOut, ...] = ()
     conflict: Stop | None = None
+    proposal: ProposalView | None = None
     warnings: tuple[str, ...] = ()
     commit: str | None = None
     synced_at: datetime | None = None
@@ -48,10 +59,21 @@ def statuses(backend: Backend, agents: Sequence[Agent]) -> list[GitStatus]:
     return [_described(agent, assessments.get(agent.id)) for agent in agents]
 
 
+def proposal_of(assessment: Assessment) -> ProposalView | None:
+    """The edits that are on the review branch or on their way there."""
+    binding, proposal = assessment.binding, assessment.binding.agreed.proposal
+    waiting = set(map(redact, assessment.review.waiting)) - {each.path for each in binding.agreed.held}
+    paths = listed(sorted(waiting.union(proposal.paths if proposal else ())))
+    if not (paths and binding.pushes):
+        return None
+    return ProposalView(branch=binding.review_branch, paths=paths, url=proposal.url if proposal else None)
+
+
 def _described(agent: Agent, assessment: Assessment | None) -> GitStatus:
     if assessment is None:
         return GitStatus(agent=agent.name, state="gray", reason=not_connected(agent), connected=False)
     binding, local, contacted_at = assessment.binding, assessment.local, assessment.mirror.contacted_at
+    proposal = binding.agreed.proposal
     return GitStatus(
         agent=agent.name,
         state=assessment.health.state,
@@ -63,9 +85,10 @@ def _described(agent: Agent, assessment: Assessment | None) -> GitStatus:
         behind=assessment.gap.behind,
         uncommitted=local.count,
         uncommitted_paths=local.paths,
-        left_out=local.left_out,
+        left_out=local.left_out + binding.agreed.held,
         conflict=binding.conflict.stop if binding.conflict else None,
-        warnings=binding.agreed.warnings,
+        proposal=proposal_of(assessment),
+        warnings=(*binding.agreed.warnings, *filter(None, [proposal and proposal.problem])),
         commit=binding.agreed.commit,
         synced_at=moment(at) if (at := binding.agreed.in_step_at(assessment.mirror)) else None,
         checked_at=moment(contacted_at) if contacted_at else None,

@@ -18,15 +18,15 @@ def working_branch(backend: Backend, agent: Agent) -> str:
 
 
 def for_working(
-    backend: Backend, agent: Agent, repository: Repository, own: str | None, source: str | None
+    backend: Backend, agent: Agent, repository: Repository, own: str | None, source: str | None, last: str | None
 ) -> tuple[str, str]:
-    """The agent's own branch and its source, in working-branch mode."""
+    """The agent's own branch and its source, in working-branch mode. Without a `source`, `last` stays if it exists."""
     own = _checked(own or working_branch(backend, agent))
     remote = remote_for(backend, agent, repository, own)
-    refs = _list_branches(remote, repository, source)
+    refs = _list_branches(remote, repository, source, last)
     # The first branch that is pushed to an empty repository becomes its default, and that may be an agent's.
     agents_default = (refs.default_branch or "").startswith(_prefix(backend))
-    source = source or _default(refs, None if agents_default else refs.default_branch)
+    source = source or _default(refs, last, None if agents_default else refs.default_branch)
     if own == source or (own == refs.default_branch and not agents_default):
         raise BadConfig(
             f"An agent never pushes to {own}, which is the source or the default branch. Give no branch, or use "
@@ -38,13 +38,13 @@ def for_working(
 
 
 def for_source(
-    backend: Backend, agent: Agent, repository: Repository, own: str | None, source: str | None
+    backend: Backend, agent: Agent, repository: Repository, own: str | None, source: str | None, last: str | None
 ) -> tuple[str, str]:
     """The branch and its source in source mode, where they are one. This never asks for write access."""
-    if own and own != source:
+    if own and own != (source or last):
         raise BadConfig("In source mode an agent has no branch of its own. Name the one to pull as the source branch.")
-    refs = _list_branches(remote_for(backend, agent, repository, source or ""), repository, source)
-    source = source or _default(refs, refs.default_branch)
+    refs = _list_branches(remote_for(backend, agent, repository, source or last or ""), repository, source, last)
+    source = source or _default(refs, last, refs.default_branch)
     return source, source
 
 
@@ -53,11 +53,11 @@ def remote_for(backend: Backend, agent: Agent, repository: Repository, branch: s
     return open_remote(repository, credential, backend.settings)
 
 
-def _list_branches(remote: Remote, repository: Repository, source: str | None) -> RemoteRefs:
+def _list_branches(remote: Remote, repository: Repository, source: str | None, last: str | None) -> RemoteRefs:
     """Ask the host for the likely source branches. Only in an empty repository may the named one be missing."""
-    names = [*_USUAL, *([_checked(source)] if source else [])]
+    names = [*_USUAL, *(_checked(name) for name in (source, last) if name and name not in _USUAL)]
     refs = remote.list_branches(names)
-    if refs.default_branch and refs.default_branch not in names and source not in refs.tips:
+    if refs.default_branch and refs.default_branch not in names and (source or last) not in refs.tips:
         refs = remote.list_branches([*names, refs.default_branch])
     if source and refs.tips and source not in refs.tips:
         raise BadConfig(
@@ -67,9 +67,9 @@ def _list_branches(remote: Remote, repository: Repository, source: str | None) -
     return refs
 
 
-def _default(refs: RemoteRefs, named: str | None) -> str:
+def _default(refs: RemoteRefs, last: str | None, named: str | None) -> str:
     """The branch to take as the source. A bare repository's HEAD often names one that nobody ever pushed."""
-    return next((name for name in (named, *_USUAL) if name and name in refs.tips), named or _USUAL[0])
+    return next((name for name in (last, named, *_USUAL) if name and name in refs.tips), last or named or _USUAL[0])
 
 
 def _prefix(backend: Backend) -> str:

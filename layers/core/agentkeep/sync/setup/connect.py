@@ -9,13 +9,14 @@ from pydantic import Field
 from agentkeep.agents import lifecycle, registry
 from agentkeep.agents.receipts import Receipt
 from agentkeep.agents.registry import Agent
-from agentkeep.errors import NotFound
+from agentkeep.errors import BadConfig, NotFound
 from agentkeep.hosts.repository import Repository
 from agentkeep.mirror.erase_job import ERASE
+from agentkeep.rules.globs import MAX_GLOBS, glob_problem
 from agentkeep.stores.backend import Backend
 from agentkeep.stores.clock import moment
 from agentkeep.stores.records import Input, Value, retrying
-from agentkeep.stores.table import Write
+from agentkeep.stores.table import ANY, Delete, Write
 from agentkeep.stores.work import start_jobs
 from agentkeep.sync.binding import (
     AGREED_PIN,
@@ -24,11 +25,13 @@ from agentkeep.sync.binding import (
     RESOLVED_PIN,
     SWITCHES,
     Binding,
+    FormerBinding,
     Mode,
     find_binding,
     not_connected,
     require_binding,
 )
+from agentkeep.sync.engine.resume import handed_over
 from agentkeep.sync.health import events
 from agentkeep.sync.health.colour import SyncHealth
 from agentkeep.sync.setup import branches
@@ -44,13 +47,20 @@ class Switches(Input):
     auto_sync: bool | None = None
     interval_seconds: Annotated[int, Field(ge=1, le=MAX_INTERVAL_SECONDS)] | None = None
     freeze_schedules: bool | None = None
+    review_paths: Annotated[
+        tuple[str, ...] | None,
+        Field(max_length=MAX_GLOBS, description="Globs of the files whose changes take effect only once merged"),
+    ] = None
 
 
 class NewConnection(Switches):
-    """A repository to sync with. `branch` adopts a working branch; `source_branch` is by default the default one."""
+    """A repository to sync with. `branch` adopts a working branch. What is left out stays as it is.
+
+    At first, `mode` is `working-branch` and `source_branch` the default branch.
+    """
 
     repo: str
-    mode: Mode = "working-branch"
+    mode: Mode | None = None
     source_branch: str | None = None
     branch: str | None = None
 
@@ -63,6 +73,7 @@ class Connection(Value):
     auto_sync: bool
     interval_seconds: int
     freeze_schedules: bool
+    review_paths: tuple[str, ...] = ()
     connected_at: datetime
 
     @classmethod
@@ -74,30 +85,22 @@ def connect(
     backend: Backend, receipt: Receipt, agent: Agent, repository: Repository, asked: NewConnection
 ) -> Connection:
     """Check access and connect, without syncing. The same repository, mode and branch keep the sync's state."""
-    own, source = asked.branch, asked.source_branch
-    if (earlier := find_binding(backend, agent.id)) and (earlier.repository, earlier.mode) == (repository, asked.mode):
-        own, source = own or (earlier.branch if earlier.pushes else None), source or earlier.source_branch
-    choose = branches.for_working if asked.mode == "working-branch" else branches.for_source
-    own, source = choose(backend, agent, repository, own, source)
+    earlier = find_binding(backend, agent.id) or _former(backend, agent, repository)
+    mode = asked.mode or (earlier.mode if earlier else "working-branch")
+    own, named, last = asked.branch, asked.source_branch, None
+    if earlier and earlier.repository == repository:
+        own = own or (earlier.branch if earlier.pushes and mode == earlier.mode else None)
+        named, last = named or (earlier.source_branch if earlier.source_named else None), earlier.source_branch
+    choose = branches.for_working if mode == "working-branch" else branches.for_source
+    own, source = choose(backend, agent, repository, own, named, last)
 
     def attempt() -> Connection:
         old = find_binding(backend, agent.id)
-        if old and (old.repository, old.mode, old.branch) == (repository, asked.mode, own):
-            return _replace(backend, receipt, agent, old, _with_switches(_with_source(old, source), asked))
-        latest = Workspace(backend, agent).latest()
-        new = Binding(
-            id=secrets.token_hex(8),
-            agent_id=agent.id,
-            owner=agent.owner,
-            repository=repository,
-            mode=asked.mode,
-            branch=own,
-            source_branch=source,
-            connected_at=backend.clock.now(),
-            reviewed=latest.id if latest else None,
-        )
-        if old:
-            new = old.changed(**{name: value for name, value in new if name not in {"announced", *SWITCHES}})
+        if old and (old.repository, old.mode, old.branch) == (repository, mode, own):
+            new = old
+        else:
+            new = _successor(backend, agent, old, repository, mode, own)
+        new = _with_source(new, source).changed(source_named=named is not None)
         return _replace(backend, receipt, agent, old, _with_switches(new, asked))
 
     return retrying(backend.clock, attempt)
@@ -112,12 +115,14 @@ def change(backend: Backend, receipt: Receipt, agent: Agent, asked: Switches) ->
 
 
 def disconnect(backend: Backend, receipt: Receipt, agent: Agent) -> Connection:
-    """Remove the binding and its mirror. The workspace and the branch stay as they are."""
+    """Remove the binding and its mirror, and end review. The workspace and the branch stay as they are."""
     workspace, check = Workspace(backend, agent), agent.job(HEALTH_CHECK)
 
     def attempt() -> Connection:
         old, now = existing(backend, agent), backend.clock.now()
+        former = FormerBinding(**dict(old.changed(agreed=handed_over(backend, old), conflict=None, local=None)))
         writes = [*reindex(backend, old, None), *_release_storage(workspace, old), workspace.unfollow(check)]
+        writes += [former.put(ANY), *workspace.reviewing((), old.review_branch)]
         writes += events.announce(agent, old, SyncHealth("gray", not_connected(agent)), now)
         return receipt.commit(Connection.of(old), old.delete(), *writes, agent.job(POLL).cancel(), start=[check])
 
@@ -139,6 +144,34 @@ def existing(backend: Backend, agent: Agent) -> Binding:
     raise NotFound(not_connected(agent), code="not_connected")
 
 
+def _former(backend: Backend, agent: Agent, repository: Repository) -> Binding | None:
+    former = FormerBinding.get(backend.table, FormerBinding.KEY.format(agent_id=agent.id))
+    return former if former and former.repository == repository else None
+
+
+def _successor(
+    backend: Backend, agent: Agent, old: Binding | None, repository: Repository, mode: Mode, branch: str
+) -> Binding:
+    """A new binding, with the settings of the one before it; and with its agreement, if the same work goes on."""
+    latest, earlier = Workspace(backend, agent).latest(), old or _former(backend, agent, repository)
+    new = Binding(
+        id=secrets.token_hex(8),
+        agent_id=agent.id,
+        owner=agent.owner,
+        repository=repository,
+        mode=mode,
+        branch=branch,
+        source_branch=earlier.source_branch if earlier else branch,
+        connected_at=backend.clock.now(),
+        considered=latest.id if latest else None,
+        **(earlier.model_dump(include=SWITCHES) if earlier else {}),
+    )
+    same_work = earlier and (earlier.repository, earlier.mode) == (repository, mode)
+    if earlier and same_work and (branch == earlier.branch or not new.pushes):
+        new = new.changed(agreed=handed_over(backend, old) if old else earlier.agreed)
+    return old.changed(**{name: value for name, value in new if name != "announced"}) if old else new
+
+
 def _with_source(binding: Binding, source: str) -> Binding:
     if source == binding.source_branch:
         return binding
@@ -148,7 +181,22 @@ def _with_source(binding: Binding, source: str) -> Binding:
 def _with_switches(binding: Binding, asked: Switches) -> Binding:
     """The binding with new settings. Turning auto-sync on makes the health check look at the workspace afresh."""
     switched = binding.changed(**asked.model_dump(include=SWITCHES, exclude_none=True))
-    return switched.changed(reviewed=None) if switched.auto_sync and not binding.auto_sync else switched
+    _check_review(switched)
+    return switched.changed(considered=None) if switched.auto_sync and not binding.auto_sync else switched
+
+
+def _check_review(binding: Binding) -> None:
+    for glob in binding.review_paths:
+        if problem := glob_problem(glob):
+            raise BadConfig(f"The review path {problem}", code="bad_review_path")
+    if binding.review_paths and not binding.pushes:
+        raise BadConfig(
+            "Source mode pushes nothing, so it cannot propose changes for review. Use working-branch mode, or turn "
+            "review off: --no-review, or `review_paths: []`.",
+            code="review_needs_working_branch",
+        )
+    if binding.review_paths and binding.review_branch == binding.source_branch:
+        raise BadConfig(f"Proposals would go to {binding.source_branch}, the source branch. Give no branch.")
 
 
 def _replace(backend: Backend, receipt: Receipt, agent: Agent, old: Binding | None, new: Binding) -> Connection:
@@ -156,13 +204,19 @@ def _replace(backend: Backend, receipt: Receipt, agent: Agent, old: Binding | No
         raise registry.no_such_agent(agent.name)
     workspace, check, now = Workspace(backend, agent), agent.job(HEALTH_CHECK), backend.clock.now()
     writes = [new.put(), agent.exists(), *reindex(backend, old, new), workspace.follow(check)]
-    if old and old.id != new.id:
+    writes += workspace.reviewing(new.review_paths, new.review_branch)
+    if old is None:
+        writes.append(Delete(FormerBinding.KEY.format(agent_id=agent.id)))
+    elif old.id != new.id:
         writes += _release_storage(workspace, old)
+    if new.agreed.snapshot is None:
+        writes += workspace.pin(AGREED_PIN, None)
+    if new.agreed.at and old and old.review_paths != new.review_paths:  # what the files hold now may be unapproved
+        return receipt.commit(Connection.of(new), *writes, start=[check, agent.job(POLL)])
     if old is None or (old.id, old.interval_seconds) != (new.id, new.interval_seconds):
         writes.append(agent.job(POLL).due(now + new.interval_seconds))
     return receipt.commit(Connection.of(new), *writes, start=[check])
 
 
 def _release_storage(workspace: Workspace, old: Binding) -> list[Write]:
-    erase = old.mirror_key.job(ERASE).due(workspace.backend.clock.now())
-    return [*workspace.pin(AGREED_PIN, None), *workspace.pin(RESOLVED_PIN, None), erase]
+    return [*workspace.pin(RESOLVED_PIN, None), old.mirror_key.job(ERASE).due(workspace.backend.clock.now())]

@@ -54,7 +54,8 @@ def reindex(backend: Backend, old: Binding | None, new: Binding | None) -> list[
 def _subscriptions(binding: Binding | None) -> dict[Key, Subscriber]:
     if binding is None:
         return {}
-    topics = (topic_of(binding.repository.url, branch) for branch in (binding.branch, binding.source_branch))
+    branches = [binding.branch, binding.source_branch, *([binding.review_branch] if binding.review_paths else [])]
+    topics = (topic_of(binding.repository.url, branch) for branch in branches)
     return {row.key: row for row in (Subscriber(topic=topic, agent_id=binding.agent_id) for topic in topics)}
 
 

@@ -59,7 +59,7 @@ def prepare(backend: Backend, agent: Agent, asked: NewRepository) -> bool:
         )
     if credential(info.default_branch) == own:  # a grant may cover the agent's own branch and no other
         _start_if_empty(backend, repository, own, info.default_branch)
-    connect(backend, Receipt(backend), agent, repository, NewConnection(repo=name))
+    connect(backend, Receipt(backend), agent, repository, NewConnection(repo=name, mode="working-branch"))
     return created
 
 

@@ -58,12 +58,14 @@ def _record_health(backend: Backend, agent_id: str) -> float | None:
     assessment, now = assess(backend, agent, binding), backend.clock.now()
     local, health = assessment.local, assessment.health
     writes = events.announce(agent, binding, health, now)
-    has_news = local.snapshot != binding.reviewed and (local.count or binding.conflict or binding.agreed.at is None)
+    proposed = assessment.review.pending if assessment.review.since else None
+    state = f"{local.snapshot}+{proposed.sha256}" if proposed else local.snapshot
+    has_news = state != binding.considered and (local.count or proposed or binding.conflict or not binding.agreed.at)
     if has_news and binding.pushes and binding.auto_sync and not (binding.failure and binding.failure.outage):
         writes += timing.poll_by(backend, binding, now + backend.settings.sync_delay_seconds)
     elif assessment.frozen:
         writes += timing.restart(backend, binding, now)
-    after = binding.changed(local=local, gap=assessment.gap, reviewed=local.snapshot, announced=health.state)
+    after = binding.changed(local=local, gap=assessment.gap, considered=state, announced=health.state)
     if writes or after != binding:
         backend.table.transact(after.put(), *writes)
     return health.until

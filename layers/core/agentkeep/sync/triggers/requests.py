@@ -8,6 +8,7 @@ from agentkeep.agents.registry import Agent
 from agentkeep.errors import AgentkeepError, HostDenied, HostUnreachable, Refused, Unavailable
 from agentkeep.mirror.push.wait import await_push
 from agentkeep.mirror.record import Trouble, load_mirror
+from agentkeep.snapshots.entries import unquote
 from agentkeep.stores.backend import Backend
 from agentkeep.stores.records import retrying
 from agentkeep.sync.binding import Binding, require_binding
@@ -15,6 +16,7 @@ from agentkeep.sync.engine.apply import Synced
 from agentkeep.sync.engine.plan import Choice, SyncOptions
 from agentkeep.sync.engine.run import SyncRun
 from agentkeep.sync.health.facts import assess
+from agentkeep.sync.health.status import proposal_of
 from agentkeep.sync.setup.initialize import NewRepository, prepare
 from agentkeep.sync.triggers import timing
 
@@ -38,6 +40,12 @@ def resolve(backend: Backend, agent: Agent, params: dict[str, Any], receipt: Rec
     return _sync_and_push(backend, agent, binding, SyncOptions(binding.pushes, choice=choice), receipt)
 
 
+def reset(backend: Backend, agent: Agent, params: dict[str, Any], receipt: Receipt) -> Synced:
+    """Pull, and make tracked files match the source branch."""
+    options = SyncOptions(commit=False, reset=tuple(map(unquote, params["paths"])))
+    return _sync_and_push(backend, agent, require_binding(backend, agent), options, receipt)
+
+
 def initialize(backend: Backend, agent: Agent, params: dict[str, Any], receipt: Receipt) -> Synced:
     created = prepare(backend, agent, NewRepository(**params))
     synced = _sync_and_push(backend, agent, require_binding(backend, agent), SyncOptions(commit=True), receipt)
@@ -59,8 +67,10 @@ def _sync_and_push(backend: Backend, agent: Agent, binding: Binding, options: Sy
     except HostUnreachable as error:
         _retry_soon(backend, binding, error)
         raise
-    health = assess(backend, agent, require_binding(backend, agent)).health
-    synced = synced.changed(state=health.state, reason=health.reason)
+    now = assess(backend, agent, require_binding(backend, agent))
+    problem = now.binding.agreed.proposal and now.binding.agreed.proposal.problem
+    synced = synced.changed(state=now.health.state, reason=now.health.reason, proposal=proposal_of(now))
+    synced = synced.changed(warnings=(*synced.warnings, problem)) if problem else synced
     if trouble:
         raise _push_failed(trouble, synced)
     return synced

@@ -1,9 +1,9 @@
-"""GitHub's push webhook. The request marks one job, however many agents follow the branch; the worker wakes them."""
+"""GitHub's webhook, for pushes and pull requests. A delivery marks one job, which wakes all who follow the branch."""
 
 from itertools import islice
 from urllib.parse import parse_qs
 
-from pydantic import ValidationError
+from pydantic import AliasChoices, AliasPath, Field, ValidationError
 
 from agentkeep.agents.credentials import WEBHOOK_SECRET
 from agentkeep.agents.registry import agent_job
@@ -33,7 +33,7 @@ class _Repository(Value):
 
 
 class _Push(Value):
-    ref: str
+    ref: str = Field(validation_alias=AliasChoices("ref", AliasPath("pull_request", "head", "ref")))
     repository: _Repository
 
 
@@ -45,9 +45,10 @@ def receive(backend: Backend, event: str | None, signature: str | None, body: by
             "PUT /api/platform.",
             code="bad_signature",
         )
-    if event not in ("push", None):
+    if event not in ("push", "pull_request", None):
         return Delivered(waking=False)
-    topics = _topics(backend, _parsed(body))
+    push = _parsed(body)
+    topics = _topics(backend, push.changed(ref=_HEADS + push.ref) if event == "pull_request" else push)
     followed = (t for t in topics if any(Subscriber.query(backend.table, subscribers_of(t), limit=1)))
     jobs = [Job(FAN_OUT, topic, "worker", f"webhook#{topic}") for topic in followed]
     start_jobs(backend, jobs)

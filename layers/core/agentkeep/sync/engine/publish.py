@@ -1,0 +1,92 @@
+"""Showing a proposal to people: pushing its branch, and keeping a pull request open where the host has GitHub's API.
+
+Both steps can be repeated, so after a crash the next sync or poll finishes them.
+"""
+
+from contextlib import suppress
+
+from agentkeep.agents.registry import Agent
+from agentkeep.errors import AgentkeepError, Refused
+from agentkeep.git import packfile
+from agentkeep.git.history import commits_between, is_ancestor, objects_of
+from agentkeep.hosts.github import GitHub, PullRequest, github_name
+from agentkeep.hosts.opening import open_remote
+from agentkeep.hosts.remote import RefUpdate
+from agentkeep.mirror.record import load_mirror, open_clone
+from agentkeep.mirror.transitions import update
+from agentkeep.rules.threats import redact
+from agentkeep.stores.backend import Backend
+from agentkeep.stores.records import retrying
+from agentkeep.stores.work import start_jobs
+from agentkeep.sync.binding import HEALTH_CHECK, Binding, Proposal, find_binding
+from agentkeep.sync.health import events
+
+_PUSH_SECONDS = 120
+_BODY = """The agent {agent} changed files that steer it. These changes take effect only when they are merged.
+
+An agent can be misled by what it reads, so review them as you would a stranger's. To reject them, close this pull \
+request or delete its branch."""
+
+
+def pull_request(backend: Backend, binding: Binding) -> PullRequest | None:
+    """The proposal's pull request, as it is now. If the host will not say, the branch alone tells what became of it."""
+    proposal, name = binding.agreed.proposal, github_name(binding.repository, backend.settings)
+    with suppress(AgentkeepError):
+        if proposal and proposal.number and name:
+            return _github(backend, binding).pull_request(name, proposal.number)
+    return None
+
+
+def publish(backend: Backend, agent: Agent, binding: Binding) -> None:
+    """Push the proposal, open its pull request and announce it, if that is still to do. Only a failed push raises."""
+    if (before := binding.agreed.proposal) is None:
+        return
+    if before.pushed != before.head:
+        _push(backend, binding, before.head)
+    after = _with_pull_request(backend, agent, binding, before).changed(pushed=before.head, announced=True)
+
+    def record() -> None:
+        now = find_binding(backend, binding.agent_id)
+        if now and now.id == binding.id and now.agreed.proposal == before:
+            recorded = now.changed(agreed=now.agreed.changed(proposal=after, decided=None))
+            news = [] if before.announced or not after.paths else [events.request_review(backend, agent, now, after)]
+            start_jobs(backend, [now.job(HEALTH_CHECK)], recorded.put(), *news)
+
+    if after != before:
+        retrying(backend.clock, record)
+
+
+def _with_pull_request(backend: Backend, agent: Agent, binding: Binding, proposal: Proposal) -> Proposal:
+    if proposal.number or not (proposal.paths and (name := github_name(binding.repository, backend.settings))):
+        return proposal
+    title, body = f"{agent.name}: changes to its instructions", _BODY.format(agent=agent.name)
+    try:
+        request = _github(backend, binding).open_pull_request(
+            name, head=binding.review_branch, base=binding.source_branch, title=title, body=body
+        )
+    except AgentkeepError as error:
+        return proposal.changed(problem=f"The proposal has no pull request. {error.detail}")
+    return proposal.changed(number=request.number, url=request.url, problem=None)
+
+
+def _push(backend: Backend, binding: Binding, head: str) -> None:
+    """A proposal that is over is replaced: left on the branch, a rejected commit would be merged with the next."""
+    mirror, branch = load_mirror(backend, binding.mirror_key), binding.review_branch
+    clone, old = open_clone(backend, mirror), mirror.review_head
+    if old == head:
+        return
+    if old and old != binding.agreed.decided and not is_ancestor(clone, old, head):
+        reason: str | None = "it has new commits, which the next sync merges"
+    else:
+        oids = objects_of(clone, commits_between(clone, [head], [old, mirror.source_head]))
+        remote = open_remote(binding.repository, binding.credential(backend, branch), backend.settings, _PUSH_SECONDS)
+        reason = remote.push([RefUpdate(branch, old, head)], packfile.pack(len(oids), clone.encoded(oids))).get(branch)
+    if reason:
+        advice = "Delete it: the proposal on it is over." if binding.agreed.decided else "The proposal is kept."
+        raise Refused(f"The git host refused the push to {branch}: {redact(reason)}. {advice}", code="push_refused")
+    update(backend, binding.mirror_key, lambda now: now.changed(review_head=head) if now.review_head == old else now)
+
+
+def _github(backend: Backend, binding: Binding) -> GitHub:
+    settings, credential = backend.settings, binding.credential(backend, binding.review_branch)
+    return GitHub(settings.github_api_url, credential.token if credential else None, settings.git_timeout_seconds)
