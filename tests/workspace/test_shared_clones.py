@@ -144,6 +144,33 @@ def test_writers_that_never_restore_have_one_branch_each(workspace, here, there,
     assert sorted(branches(latest()).values()) == sorted({*branches(here).values(), *branches(there).values()})
 
 
+def test_a_watcher_whose_branch_moves_under_it_is_told_where_its_commits_are(workspace, here, there, shared, told):
+    keeper = workspace.keeper(there, report=told.append)
+    keeper.start()
+    own = commit(there, "a")
+    keeper.step()
+    commit(here, "b")
+    workspace.save(here)
+    keeper.step()
+    assert branches(there)[told[-1].rpartition("/")[2]] == own
+
+
+def test_both_sides_keep_their_stashes(workspace, here, there, shared, latest):
+    for folder in (here, there):
+        run(write(folder, {"clone/first": folder.name}), f"stash -m {folder.name}; gc")
+        workspace.save(folder)
+    assert git(latest() / "clone", "stash", "list", "--format=%s") == "On main: there\nOn main: here\n"
+
+
+def test_a_container_that_only_looked_gets_the_index_of_the_one_that_committed(workspace, here, there, shared):
+    run(here, "commit a")
+    run(there, "status")
+    for folder in (here, there):
+        workspace.save(folder)
+    workspace.restore(there)
+    assert (branches(there), git(there / "clone", "status", "--short")) == (branches(here), "")
+
+
 def test_gc_frees_its_objects_once_the_folder_is_in_step(workspace, here, there, shared, latest):
     run(here, "tag a")
     workspace.save(here)

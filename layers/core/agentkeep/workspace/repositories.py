@@ -11,13 +11,13 @@ from dataclasses import dataclass, field
 
 from agentkeep.errors import Corrupt
 from agentkeep.snapshots.changes import lies_in
-from agentkeep.snapshots.entries import Entry, is_under, join, same, same_content
-from agentkeep.snapshots.repositories import Repositories, inside, is_named_content
+from agentkeep.snapshots.entries import Entry, conflict_path, is_under, join, same, same_content
+from agentkeep.snapshots.repositories import ESSENTIALS, Repositories, inside, is_named_content
 from agentkeep.snapshots.tree import PathChange, Tree
 from agentkeep.workspace import refs
 from agentkeep.workspace.draft import Draft
 
-MAX_PACKED_REFS_BYTES = 8 << 20
+MAX_MERGED_GIT_FILE_BYTES = 8 << 20
 _PACKED, _SHALLOW = "packed-refs", "shallow"
 
 
@@ -84,6 +84,11 @@ class SharedRepository:
                     yield self._setting(path, after)
             elif name == _SHALLOW and all(map(_is_readable, (after, self.theirs.get(path)))):
                 yield from self._merged_shallow(path, after)
+            elif name.startswith("logs/") and (log := self._merged_reflog(path, before, after)) is not None:
+                yield self._writing(path, log)
+            elif name == "index" and after and self._is_outdated(path, before, after):
+                self.copies[path] = conflict_path(path, after)
+                yield self._setting(self.copies[path], after)
             elif not same(before, after):
                 yield PathChange(path, before, after)
 
@@ -96,11 +101,32 @@ class SharedRepository:
     def _read(self, entry: Entry | None) -> bytes:
         return self.stored.read(entry) if entry else b""
 
+    def _is_outdated(self, path: str, before: Entry | None, ours: Entry) -> bool:
+        """Whether the saver only refreshed the index, as `git status` does. Theirs then goes with their commits."""
+        theirs = self.theirs.get(path)
+        if theirs is None or len({each.content if each else None for each in (before, ours, theirs)}) < 3:
+            return False
+        changed = (inside(self.top, row.path) for row in self.rows.values() if not same_content(row.before, row.after))
+        return not any(name.partition("/")[0] in (*ESSENTIALS, _PACKED) for name in changed)
+
     def _merged_shallow(self, path: str, ours: Entry | None) -> Iterator[PathChange]:
         """A commit whose parents one side lacks must stay listed, even if the other side has pruned it."""
         theirs = set(self._read(self.theirs.get(path)).split())
         if added := set(self._read(ours).split()) - theirs:
             yield self._writing(path, b"".join(commit + b"\n" for commit in sorted(theirs | added)))
+
+    def _merged_reflog(self, path: str, before: Entry | None, ours: Entry | None) -> bytes | None:
+        """Their entries and then the saver's new ones, if both changed the log. A stash is kept nowhere else."""
+        theirs = self.theirs.get(path)
+        if not (ours and theirs and all(map(_is_readable, (before, ours, theirs)))):
+            return None
+        if same_content(before, ours) or same_content(before, theirs):
+            return None
+        rows = self._read(theirs).splitlines(keepends=True)
+        known = set(rows)
+        with suppress(Corrupt):  # no lease keeps the base
+            known.update(self._read(before).splitlines(keepends=True))
+        return b"".join(rows + [row for row in self._read(ours).splitlines(keepends=True) if row not in known])
 
     def _merged_refs(self) -> list[PathChange] | None:
         """The changes to loose and packed refs. None if the packed ones are too many, or not as git writes them."""
@@ -147,4 +173,4 @@ class SharedRepository:
 
 
 def _is_readable(entry: Entry | None) -> bool:
-    return entry is None or (entry.kind == "file" and entry.size <= MAX_PACKED_REFS_BYTES)
+    return entry is None or (entry.kind == "file" and entry.size <= MAX_MERGED_GIT_FILE_BYTES)

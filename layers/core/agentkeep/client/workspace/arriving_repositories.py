@@ -5,14 +5,16 @@ With only some, its refs could name objects that were taken away, or an old loos
 
 import os
 import time
+from collections.abc import Iterable
 
-from agentkeep.client.workspace import reading, repositories
+from agentkeep.client.workspace import own_copies, reading, repositories
 from agentkeep.client.workspace.context import FolderContext
 from agentkeep.client.workspace.guard import InTheWay
 from agentkeep.client.workspace.planning import Obstacles, RestorePlan
 from agentkeep.client.workspace.policy import RestorePolicy
 from agentkeep.client.workspace.scan import Scanner
 from agentkeep.client.workspace.survey import StatChange, Survey
+from agentkeep.snapshots.changes import lies_in
 from agentkeep.snapshots.entries import is_under, join, parents
 from agentkeep.snapshots.repositories import inside, is_named_content
 from agentkeep.snapshots.tree import Tree
@@ -82,6 +84,11 @@ class ArrivingRepositories:
             if why or any(is_under(path, top) for path in self._obstacles.wait):
                 self._obstacles.blocked.add(top)
                 self._obstacles.wait.add(top)
+
+    def conflict_refs(self, paths: Iterable[str]) -> list[str]:
+        """Those of some paths that are the conflict copy of a ref."""
+        folders = [join(top, "refs") for top in self.tops]
+        return [path for path in paths if lies_in(path, folders) and own_copies.original_of(path)]
 
     def _is_collecting(self, top: str) -> bool:
         try:

@@ -153,6 +153,10 @@ ARRIVED_UNSETTLED = (
     "Arrived unsettled, so the files there may not belong together until their writer saves them at rest (`agentkeep "
     "workspace list` shows which snapshots are settled)"
 )
+BRANCH_SET_ASIDE = (
+    "Two containers moved one git branch or tag, and the last to save kept the name, so commits that were made here "
+    "may now be only on this one (merge it, and give each container its own clone)"
+)
 GIVEN_UP = (
     "Gives way to the other writer's database, since the conflict copy with this folder's rows was deleted elsewhere "
     "(to get them back, find the copy with `agentkeep workspace diff`, and restore it with --snapshot and --path)"

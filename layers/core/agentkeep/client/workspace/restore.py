@@ -62,6 +62,7 @@ class Restore:
         repositories.uncover_packed_refs(self._lease.tree)
         self._carry_out(plan, repositories)
         reports.remark(self.report, reports.IGNORED, plan.ignored)
+        reports.remark(self.report, reports.BRANCH_SET_ASIDE, repositories.conflict_refs(self.report.written))
         reports.remark(self.report, reports.GIVEN_UP, [*plan.given_up])
         reports.remark(self.report, reports.BROUGHT_BACK, [*plan.missing.intersection(self.report.written)])
         if not self._rewind and (covers_all or not self._paths or header.snapshot is None):
