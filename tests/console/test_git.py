@@ -214,3 +214,105 @@ def test_a_file_left_out_for_a_finding_is_named_and_allowed(tab, agent, repo):
     expect(tab.card("Left out")).to_be_hidden()
     expect(state(tab)).to_have_text("green")
     assert "odd.md" in repo.files(agent.get("/git").ok()["branch"])
+
+
+@pytest.mark.slow
+def test_a_file_that_the_agent_wrote_again_is_shown_before_a_choice_counts(tab, agent, repo):
+    clash(agent, repo)
+    agent.post("/git/sync", {}).refused(409)
+    agent.put("/files", b"Our second plan\n", path="plan.md").ok()
+    page = tab.open("agents/scout")
+    tab.expects(409)
+    expect(page.get_by_text("Our second plan")).to_be_visible()
+    expect(tab.card("Conflict")).to_contain_text("both changed plan.md, style.md.")
+
+    page.get_by_role("radio", name="Keep ours").check()
+    agent.put("/files", b"Our third plan\n", path="plan.md").ok()
+    tab.button("Resolve").click()
+    expect(page.get_by_role("alert")).to_contain_text("changed after you looked")
+    expect(page.get_by_text("Our third plan")).to_be_visible()
+    expect(tab.button("Resolve")).to_be_disabled()
+
+    page.get_by_role("radio", name="Keep ours").check()
+    expect(page.get_by_text("Ours stays an uncommitted edit")).to_be_hidden()
+    tab.button("Resolve").click()
+    expect(state(tab)).to_have_text("green")
+    assert texts(agent) == [b"Our third plan\n", b"Our style\n"]
+
+
+@pytest.mark.slow
+def test_a_rewritten_source_explains_what_each_choice_pushes(tab, agent, repo):
+    clean = repo.head()
+    repo.commit("main", {"customers.csv": "Names\n"})
+    agent.post("/git/sync", {}).ok()
+    repo.git("update-ref", "refs/heads/main", clean)
+    agent.post("/git/sync", {}).refused(409)
+    page = tab.open("agents/scout")
+
+    expect(tab.card("Rewritten history")).to_contain_text("The branch main was rewritten")
+    expect(page.get_by_role("radio", name="Keep ours")).to_have_accessible_description(re.compile("are pushed again"))
+    page.get_by_role("radio", name="Take theirs").check()
+    tab.button("Resolve").click()
+    expect(state(tab)).to_have_text("green")
+    agent.get("/files", path="customers.csv").refused(404)
+
+
+@pytest.mark.slow
+def test_an_agent_that_nobody_looked_at_is_gray_and_shows_both_times(tab, agent, repo, clock):
+    repo.commit("main", {"plan.md": "Their plan\n"})
+    agent.post("/git/sync", {}).ok()
+    agent.post("/suspend").ok()
+    clock.advance(2 * 86_400)
+    page = tab.open()
+    expect(page.get_by_role("button", name="gray")).to_contain_text("1Not observed lately")
+
+    page.get_by_role("link", name="scout").click()
+    expect(state(tab)).to_have_text("gray")
+    expect(tab.card("Status")).to_contain_text("last looked at")
+
+    agent.post("/resume").ok()
+    clash(agent, repo)
+    agent.post("/git/sync", {}).refused(409)
+    expect(state(tab)).to_have_text("red")
+    status = agent.get("/git/status").ok()
+    assert status["synced_at"] < status["checked_at"]
+    for name, field in (("Last in step", "synced_at"), ("Last look", "checked_at")):
+        fact = page.locator("dl.facts div", has_text=name).locator("time")
+        expect(fact).to_have_attribute("datetime", re.compile(f"^{status[field][:13]}"))
+
+
+def test_source_mode_warns_of_ours_and_reset_goes_back_to_the_branch(tab, api, repo):
+    agent = api.agent()
+    agent.put("/git", {"repo": repo.url, "mode": "source"}).ok()
+    agent.post("/git/pull").ok()
+    clash(agent, repo)
+    agent.post("/git/pull").refused(409)
+    page = tab.open("agents/scout")
+
+    page.get_by_role("radio", name="Keep ours").check()
+    expect(tab.card("Conflict")).to_contain_text(re.compile("uncommitted edit.*turns red.*Reset"))
+    tab.button("Resolve").click()
+    expect(state(tab)).to_have_text("yellow")
+
+    tab.button("Reset").click()
+    expect(page.get_by_role("dialog").get_by_role("listitem")).to_have_text(["plan.md", "style.md"])
+    tab.confirm("Reset")
+    expect(state(tab)).to_have_text("green")
+    assert texts(agent) == [b"Their plan\n", b"Their style\n"]
+
+
+@pytest.mark.slow
+def test_a_form_that_is_out_of_date_leaves_the_mode_alone(tab, api, repo):
+    agent = api.agent()
+    page = tab.open("agents/scout")
+    page.get_by_label("Repository", exact=True).fill(repo.url)
+
+    def connected_meanwhile(route):
+        if route.request.method == "PUT":
+            agent.put("/git", {"repo": repo.url, "mode": "source"}).ok()
+        route.continue_()
+
+    page.route("**/git", connected_meanwhile)
+    tab.button("Connect").click()
+    expect(tab.card("Status")).to_contain_text("Source (pull only)")
+    expect(tab.button("Change review paths")).to_be_hidden()

@@ -30,16 +30,17 @@ export const get = async (path, query) => (await request("GET", path, { query })
 
 export const getBlob = async (path, query) => (await request("GET", path, { query })).blob();
 
-/** The rows under `field` of the first `pages` pages, and whether more follow. */
+/** The rows under `field` of the first `pages` pages, whether more follow, and the `first` answer. */
 export async function getPages(path, query, field, pages = Infinity) {
   const rows = [];
-  let cursor;
+  let cursor, first;
   for (let page = 0; page < pages && cursor !== null; page++) {
     const answer = await get(path, { ...query, cursor });
+    first ??= answer;
     rows.push(...answer[field]);
     cursor = answer.next ?? null;
   }
-  return { rows, more: cursor !== null };
+  return { rows, more: cursor !== null, first };
 }
 
 /** A write, to its end. One idempotency key covers its attempts, so a lost answer never makes it happen twice. */

@@ -39,7 +39,7 @@ export const ONCE = { seconds: Infinity };
 
 export const read = (path, query, options) => watch(JSON.stringify([path, query]), () => get(path, query), options);
 
-/** A list that comes in pages. Its data is `{ rows, more }`, and `extend` asks for one page more. */
+/** A list that comes in pages. Its data is `{ rows, more, first }`, and `extend` asks for one page more. */
 export function readList(path, query, field, options = {}) {
   const key = JSON.stringify([path, query]);
   const shown = remember(key, { pages: 1 });

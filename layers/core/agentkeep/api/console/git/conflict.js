@@ -6,14 +6,18 @@ import { isOwner, mayWork } from "../core/session.js";
 import { action, change, ONCE, readList, remember } from "../core/state.js";
 import { FileText, Lines, splitLines } from "../ui/code.js";
 import { Button, Choice, More } from "../ui/controls.js";
-import { Empty, Failure, Loaded, toast } from "../ui/feedback.js";
-import { count, number, size } from "../ui/format.js";
+import { Empty, Failure, Loaded, Notice, toast } from "../ui/feedback.js";
+import { count, Explained, number, size } from "../ui/format.js";
 import { Body, Card, Paths, Tag } from "../ui/layout.js";
 
 const FILES_PAGE = 20;
 const CONTEXT_LINES = 3;
 const SAFE =
   "Either way nothing is forced: both histories are kept, and so is the workspace as it is now, as a snapshot.";
+const MOVED = "The agent or the repository changed after you looked. These are the new sides, so choose again.";
+const STAYS_UNCOMMITTED =
+  "This agent only pulls, so its version never reaches the repository, and in time its state turns red. Reset, " +
+  "beside the uncommitted files, clears that by going back to the repository's version.";
 const KINDS = {
   content: {
     title: "Conflict",
@@ -28,46 +32,71 @@ const KINDS = {
     theirs:
       "Where both have a file, the repository's version replaces the agent's. Files that only one side has are kept.",
   },
+  purged: {
+    title: "Rewritten history",
+    lead: "Commits that the agent has were taken out of the source branch. Nothing changes until you choose.",
+    ours: "The agent's version of each file below stays, and the dropped commits are pushed again.",
+    theirs: "The dropped commits are given up, and never pushed again. The agent's own work stays.",
+    safe: "Either way the workspace as it is now is kept, as a snapshot.",
+  },
 };
 
-export function Conflict(git) {
-  const { conflict } = git;
-  const words = KINDS[conflict.kind];
-  const frame = (...content) => h("div.conflict", Card(words.title, { note: words.lead }, content));
-  const waiting = h("p.hint", "The agent's owner or an admin can resolve this.");
-  if (!mayWork()) return frame(Body(Paths(conflict.paths), waiting));
+const wordsFor = ({ kind, reason }) =>
+  KINDS[kind === "unrelated" && reason.includes("commits that it dropped") ? "purged" : kind];
 
-  // Choices belong to one conflict: if the commits move, they start afresh.
+/** Without the advice to look from a terminal. */
+const Reason = ({ reason }) => h("p.reason", Explained(reason.replace(/ Nothing was changed\. Look with: .*$/, "")));
+
+export function Conflict(git) {
+  const frame = (conflict, ...content) =>
+    h("div.conflict", Card(wordsFor(conflict).title, { note: wordsFor(conflict).lead }, content));
+  const waiting = h("p.hint", "The agent's owner or an admin can resolve this.");
+  if (!mayWork()) return frame(git.conflict, Body(Reason(git.conflict), Paths(git.conflict.paths), waiting));
+
+  const refusals = remember("conflict refusals", { count: 0 });
+  const freshness = { ...ONCE, version: `${git.conflict.id} ${refusals.count}` };
+  const files = readList(`${git.path}/conflict`, { limit: FILES_PAGE }, "files", freshness);
+  // The sides can be newer than the status. Choices are about those on the page, and start afresh when they change.
+  const conflict = files.data?.first ?? git.conflict;
   const choices = remember(`conflict ${conflict.id}`, { all: null, files: new Map() });
-  const files = readList(`${git.path}/conflict`, { limit: FILES_PAGE }, "files", { ...ONCE, version: conflict.id });
+  const words = wordsFor(conflict);
   const forAll = [
     ["ours", "Keep ours (the agent's)", words.ours],
     ["theirs", "Take theirs (the repository's)", words.theirs],
   ];
+  const chooseAll = (all) => change(choices, { all, files: new Map() });
   return frame(
-    isOwner() &&
-      Body(Choice("For all files", "all", forAll, choices.all, (all) => change(choices, { all, files: new Map() }))),
+    conflict,
+    Body(Reason(conflict), isOwner() && Choice("For all files", "all", forAll, choices.all, chooseAll)),
     Loaded(files, "both sides", ({ rows }) => [rows.map((file, index) => File(file, index, choices)), More(files)]),
-    isOwner() ? Resolve(git, choices) : h("footer", waiting),
+    isOwner() ? Resolve(git, conflict, choices, refusals) : h("footer", waiting),
   );
 }
 
-function Resolve({ path, conflict }, choices) {
+function Resolve({ path, mode }, conflict, choices, refusals) {
   const resolving = action("resolve");
   const open = choices.all ? 0 : Math.max(conflict.count, 1) - choices.files.size;
+  const keepsOurs = choices.all === "ours" || [...choices.files.values()].includes("ours");
   async function resolve() {
     const choice = choices.all ?? "ours"; // without a choice for all, every file has its own
-    await send("POST", `${path}/resolve`, { choice, files: Object.fromEntries(choices.files), conflict: conflict.id });
+    try {
+      await send("POST", `${path}/resolve`, { choice, files: Object.fromEntries(choices.files), conflict: conflict.id });
+    } catch (error) {
+      if (error.code !== "conflict_moved" || !error.conflict) throw error;
+      change(refusals, { count: refusals.count + 1 });
+      throw new Error(MOVED);
+    }
     toast("Resolved. The earlier workspace is kept as a snapshot.");
   }
   const advice = conflict.count
     ? `Choose a side for ${count(open, "more file")}, or one for all.`
     : "Choose a side above.";
   return [
+    mode === "source" && keepsOurs && Notice("yellow", "Ours stays an uncommitted edit", h("p", STAYS_UNCOMMITTED)),
     Failure("The conflict was not resolved", resolving.error),
     h(
       "footer",
-      h("p.hint", { id: "resolve-hint" }, open ? advice : SAFE),
+      h("p.hint", { id: "resolve-hint" }, open ? advice : (wordsFor(conflict).safe ?? SAFE)),
       Button("Resolve", () => resolving.run(resolve), {
         kind: "primary",
         busy: resolving.busy,

@@ -8,6 +8,7 @@ import { Button, Choice, Field, Form, Option } from "../ui/controls.js";
 import { Empty, Failure, toast } from "../ui/feedback.js";
 import { Badge, Body, Card } from "../ui/layout.js";
 import { CredentialField, storeCredential } from "./credential.js";
+import { globsIn, ReviewField } from "./review.js";
 
 const WAYS = [
   ["existing", "Use an existing one", "On GitHub, or any allowed git host."],
@@ -20,7 +21,7 @@ const MODES = [
 
 export function Connect(agent, git) {
   if (!isOwner()) return h("div.card", Empty("No repository is connected", `Ask ${agent.owner} to connect one.`));
-  const form = remember("connect", { way: "existing", mode: "working-branch" });
+  const form = remember("connect", { way: "existing", mode: null });
   const creating = form.way === "new";
 
   async function connect(fields) {
@@ -39,6 +40,7 @@ export function Connect(agent, git) {
         (fields) => git.work.run(() => connect(fields)),
         Choice("Where to start", "way", WAYS, form.way, (way) => change(form, { way })),
         creating ? NewFields(agent) : ExistingFields(form),
+        (creating || form.mode !== "source") && ReviewField(),
         CredentialField({
           hint: "Optional if one is stored. It is saved for this agent.",
         }),
@@ -55,6 +57,7 @@ export function Connect(agent, git) {
 const ExistingFields = (form) => [
   Field("Repository", "repo", { required: true, placeholder: "owner/name, or a URL" }),
   Choice("Mode", "mode", MODES, form.mode, (mode) => change(form, { mode })),
+  !form.mode && h("p.hint", "Without a choice, an agent keeps the mode that it has. A new one gets a working branch."),
   Field("Source branch", "source_branch", { hint: "Optional. Without one, the default branch is used." }),
 ];
 
@@ -69,8 +72,16 @@ const NewFields = (agent) => [
   }),
 ];
 
-async function bind(git, { repo, mode, source_branch }) {
-  await send("PUT", git.path, { repo: repo.trim(), mode, source_branch: source_branch.trim() || undefined });
+const reviewPaths = ({ review_paths: text }) => (text?.trim() ? globsIn(text) : undefined);
+
+/** What the user left blank is not sent, so that it stays as it is. */
+async function bind(git, fields) {
+  const { mode } = await send("PUT", git.path, {
+    repo: fields.repo.trim(),
+    mode: fields.mode,
+    source_branch: fields.source_branch.trim() || undefined,
+    review_paths: fields.mode === "source" ? [] : reviewPaths(fields),
+  });
   toast(`Connected. Press ${mode === "source" ? "Pull" : "Sync"} to bring them in step now.`);
 }
 
@@ -81,6 +92,7 @@ async function create(git, fields) {
     description: fields.description || undefined,
     private: !fields.public,
   });
+  if (reviewPaths(fields)) await send("PATCH", git.path, { review_paths: reviewPaths(fields) });
   toast(
     result.created ? "Created the repository, and synced." : "That repository was already there. Connected and synced.",
   );

@@ -10,6 +10,7 @@ import { Failure } from "../ui/feedback.js";
 import { count, every } from "../ui/format.js";
 import { Body, Card } from "../ui/layout.js";
 import { CredentialButton } from "./credential.js";
+import { ReviewSetting } from "./review.js";
 
 export function Settings(git) {
   const often = every(git.interval_seconds);
@@ -29,6 +30,7 @@ export function Settings(git) {
         "Freeze schedules if sync is failing",
         "While it is red, runs that fall due are skipped.",
       ),
+      git.mode === "working-branch" && ReviewSetting(git),
       isOwner() && h("div.actions", CredentialButton(git.agent, git.repo), disconnect),
     ),
   );

@@ -10,6 +10,8 @@ import { count, Explained, number, Repository, ShortId, subject, When } from "..
 import { Badge, Body, Card, Facts, Paths, Table, Tag } from "../ui/layout.js";
 import { Conflict } from "./conflict.js";
 import { Connect } from "./connect.js";
+import { ResetButton } from "./reset.js";
+import { Proposal } from "./review.js";
 import { Settings } from "./settings.js";
 
 const MODES = { "working-branch": "Working branch", source: "Source (pull only)" };
@@ -23,6 +25,7 @@ export function Panel(agent) {
     return [
       h("div.columns", Status(git), Settings(git)),
       git.conflict && Conflict(git),
+      git.proposal && Proposal(git),
       git.uncommitted_paths.length > 0 && Uncommitted(git),
       git.left_out.length > 0 && LeftOut(git),
       Log(git),
@@ -55,6 +58,7 @@ function Status(git) {
         Branch: h("code", git.branch),
         "Source branch": pushes && git.source_branch && h("code", git.source_branch),
         "Last in step": git.synced_at ? When(git.synced_at) : "Never",
+        "Last look": git.checked_at ? When(git.checked_at) : "Never",
       }),
     ),
   );
@@ -79,9 +83,11 @@ function Outcome({ work: { error, result }, reason, warnings, frozen }) {
   ];
 }
 
-function Uncommitted({ uncommitted, uncommitted_paths: paths }) {
+function Uncommitted(git) {
+  const { uncommitted, uncommitted_paths: paths } = git;
+  const actions = git.mode === "source" && isOwner() && ResetButton(git);
   const note = uncommitted > paths.length && `The first ${number(paths.length)} of ${number(uncommitted)}`;
-  return Card("Uncommitted files", { note }, Body(Paths(paths)));
+  return Card("Uncommitted files", { note, actions }, Body(Paths(paths)));
 }
 
 function LeftOut(git) {

@@ -12,7 +12,7 @@ import { count, Explained, number, size, When } from "../ui/format.js";
 import { Badge, Command, Table, Tag } from "../ui/layout.js";
 
 const PAGE_SIZE = 50;
-const STATES = { red: "Need a person", yellow: "Out of step", gray: "Not observed", green: "In step" };
+const STATES = { red: "Need a person", yellow: "Out of step", gray: "Not observed lately", green: "In step" };
 const UNKNOWN = { state: "gray", reason: "Not observed yet." }; // an agent made between two of the requests
 
 export function FleetPage() {
@@ -42,8 +42,8 @@ async function loadFleet() {
 }
 
 /** Memory that cannot be pushed needs a person too, whatever colour the sync has. */
-function urgency({ sync: { state }, stuck, unpushed }) {
-  return [state === "red", stuck, state === "yellow", unpushed, state === "gray", true].findIndex(Boolean);
+function urgency({ sync: { state, proposal }, stuck, unpushed }) {
+  return [state === "red", stuck, proposal, state === "yellow", unpushed, state === "gray", true].findIndex(Boolean);
 }
 
 const total = (rows, field) => rows.reduce((sum, row) => sum + row[field], 0);
@@ -53,7 +53,10 @@ function summary(agents) {
   const trouble = troubled
     ? `${number(troubled)} ${troubled === 1 ? "needs" : "need"} attention`
     : "none needs attention";
-  return `${count(agents.length, "agent")} · ${trouble} · ${size(total(agents, "storage_bytes"))} stored`;
+  const waiting = agents.filter(({ sync }) => sync.proposal).length;
+  const review = waiting > 0 && `${number(waiting)} waiting for review`;
+  const stored = `${size(total(agents, "storage_bytes"))} stored`;
+  return [count(agents.length, "agent"), trouble, review, stored].filter(Boolean).join(" · ");
 }
 
 function Fleet(agents) {
@@ -133,6 +136,7 @@ function Name({ name, owner, status, sync }) {
     h("a", { href: agentLink(name) }, name),
     status === "suspended" && Tag("suspended"),
     sync.frozen && Tag("frozen", "accent"),
+    sync.proposal && Tag("waiting for review", "accent"),
     owner !== session.identity.name && isOwner() && h("div.hint", owner),
   ];
 }

@@ -34,14 +34,16 @@ export function Form(onsubmit, ...children) {
   return h("form.form", { onsubmit: submit }, children);
 }
 
-export function Field(label, name, { hint, ...props } = {}) {
+/** With `rows`, it takes several lines, and starts with `text`. */
+export function Field(label, name, { hint, text, ...props } = {}) {
   const id = `field-${name}`;
-  const plain = { type: "text", autocomplete: "off", autocapitalize: "none", spellcheck: "false" };
+  const plain = { id, name, autocomplete: "off", autocapitalize: "none", spellcheck: "false" };
+  const all = { ...plain, "aria-describedby": hint && `${id}-hint`, ...props };
   return h(
     "div.field",
     { key: name },
     h("label", { for: id }, label),
-    h("input", { id, name, ...plain, "aria-describedby": hint && `${id}-hint`, ...props }),
+    props.rows ? h("textarea", all, text) : h("input", { type: "text", ...all }),
     hint && h("p.hint", { id: `${id}-hint` }, hint),
   );
 }

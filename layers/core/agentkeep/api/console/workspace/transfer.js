@@ -85,11 +85,13 @@ function Import(path, stopped) {
   );
 }
 
-function Imported({ restored, removed, skipped, reasons, warnings }) {
+function Imported({ restored, removed, proposed, skipped, reasons, warnings }) {
   return Notice(
-    skipped.length || warnings.length ? "yellow" : "green",
+    skipped.length || proposed.length || warnings.length ? "yellow" : "green",
     `Imported ${count(restored.length, "file")}`,
     warnings.map((warning) => h("p", warning)),
+    proposed.length > 0 && h("p", "Files under review change only once a person merges them. See the Git tab."),
+    Listed("Waiting for review", proposed, true),
     Listed("Restored", restored),
     Listed("Removed", removed),
     Listed(
