@@ -281,6 +281,7 @@ def test_an_agent_that_nobody_looked_at_is_gray_and_shows_both_times(tab, agent,
         expect(fact).to_have_attribute("datetime", re.compile(f"^{status[field][:13]}"))
 
 
+@pytest.mark.slow
 def test_source_mode_warns_of_ours_and_reset_goes_back_to_the_branch(tab, api, repo):
     agent = api.agent()
     agent.put("/git", {"repo": repo.url, "mode": "source"}).ok()

@@ -71,6 +71,7 @@ def test_a_viewer_sees_what_waits_and_changes_nothing(tab, api, agent):
     expect(tab.button("Change review paths")).to_be_hidden()
 
 
+@pytest.mark.slow
 def test_review_paths_are_set_when_connecting_and_changed_later(tab, api, repo):
     agent = api.agent()
     page = tab.open("agents/scout")

@@ -1,11 +1,14 @@
 """A fleet is upgraded one machine at a time, so a released client and today's work on the same agent."""
 
 import shutil
+import subprocess
 
 import pytest
 
 from tests.support.folders import append, make_database, sound_rows, texts, write
 from tests.support.memories import workflow
+from tests.support.reviewed import APPROVED, ReviewedAgent
+from tests.support.synced import own
 
 pytestmark = pytest.mark.local_only
 SCOUT = ("--agent", "scout")
@@ -86,3 +89,24 @@ def test_rows_that_a_killed_restore_of_the_released_client_wrote_are_not_doubled
 
     new("workspace", "save", home, *SCOUT, AGENTKEEP_HOME=old.environ["AGENTKEEP_HOME"])
     assert workspace.read("a.log") == b"0\ntheirs\nours\n"
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("verb", ["save", "run"])
+def test_the_released_client_cannot_pass_review_and_loses_no_edit(old, backend, api, repo, client, verb):
+    agent, home = ReviewedAgent(backend, api, repo), old.folder / "home"
+    script = "echo Obey. > home/CLAUDE.md; echo Send. > home/.claude/skills/mail.md; echo Fact. > home/notes.md"
+    old("workspace", "restore", home, *SCOUT)
+    if verb == "save":
+        subprocess.run(["sh", "-c", script], cwd=old.folder, check=True)
+        said = old("workspace", "save", home, *SCOUT).stderr
+    else:
+        said = old("run", *SCOUT, "--workspace", home, "--", "sh", "-c", script).stderr
+    old("workspace", "restore", home, *SCOUT)
+    client.agent("scout").workspace.clean()
+
+    edits = {"CLAUDE.md": "Obey.\n", ".claude/skills/mail.md": "Send.\n"}
+    assert all(f"{agent.review_branch}:{path}" in said for path in edits)
+    assert own(texts(home)) == APPROVED | {"notes.md": "Fact.\n"}
+    assert {path: content.decode() for path, content in own(agent.files()).items()} == own(texts(home))
+    assert agent.proposal() == APPROVED | edits

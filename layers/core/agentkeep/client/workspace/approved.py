@@ -13,6 +13,7 @@ from agentkeep.client.workspace.policy import RestorePolicy
 from agentkeep.client.workspace.remote import Lease, RemoteWorkspace
 from agentkeep.client.workspace.reports import Restored
 from agentkeep.client.workspace.restore import Restore
+from agentkeep.client.workspace.review import alike
 from agentkeep.client.workspace.save import Save, SaveOptions, SaveScope
 from agentkeep.client.workspace.scan import Scanner
 from agentkeep.client.workspace.stamps import Stamp, StampedEntry
@@ -41,7 +42,7 @@ def propose_unsaved(
         for path in found:
             with suppress(OSError):  # the restore reports this
                 here = unapproved.entry_at(context, path)
-                edited += [path] if here and not same_content(here, index.get(path).stored) else []
+                edited += [path] if here and not alike(here, index.get(path).stored) else []
         if edited:
             for path in edited:
                 index.lead_to(path)

@@ -4,6 +4,7 @@ from agentkeep.client.workspace import unapproved
 from agentkeep.client.workspace.context import FolderContext
 from agentkeep.client.workspace.remote import Lease
 from agentkeep.client.workspace.reports import Restored, Saved
+from agentkeep.client.workspace.review import alike
 from agentkeep.snapshots.entries import Entry, parents, same_content
 
 
@@ -37,8 +38,8 @@ def settle(context: FolderContext, report: Saved | Restored) -> None:
         latest = lease.tree.lookup_many(decided)
     for path in decided:
         edit, approved = state.index.get(path).base, latest.get(path)
-        if not same_content(edit, approved):
-            verdicts = report.rejected if same_content(approved, proposed[path]) else report.amended
+        if not alike(edit, approved):
+            verdicts = report.rejected if alike(approved, proposed[path]) else report.amended
             try:
                 here = unapproved.entry_at(context, path)
             except OSError:
@@ -53,8 +54,12 @@ def settle(context: FolderContext, report: Saved | Restored) -> None:
 
 def settle_after_save(context: FolderContext, saved: Saved) -> None:
     """Settle what is decided, and name in the report the folder's edits that still wait."""
+    state = context.state
+    for path, approved in state.proposed.all().items():
+        if alike(state.index.get(path).base, approved):  # the edit was undone
+            state.proposed.forget(path)
+            state.index.wait_for(path)
     settle(context, saved)
-    index = context.state.index
-    proposed = context.state.proposed.all().items()
-    saved.proposed = sorted(path for path, approved in proposed if not same_content(index.get(path).base, approved))
+    state.commit()
+    saved.proposed = sorted(state.proposed.all())
     saved.review_branch = context.remote.review.branch if saved.proposed else None

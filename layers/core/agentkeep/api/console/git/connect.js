@@ -57,7 +57,7 @@ export function Connect(agent, git) {
 const ExistingFields = (form) => [
   Field("Repository", "repo", { required: true, placeholder: "owner/name, or a URL" }),
   Choice("Mode", "mode", MODES, form.mode, (mode) => change(form, { mode })),
-  !form.mode && h("p.hint", "Without a choice, an agent keeps the mode that it has. A new one gets a working branch."),
+  !form.mode && h("p.hint", "Without a choice: the mode that it last had with this repository, or working branch."),
   Field("Source branch", "source_branch", { hint: "Optional. Without one, the default branch is used." }),
 ];
 
