@@ -37,6 +37,7 @@ def test_the_sync_asks_and_theirs_never_sends_the_dropped_commits(agent, repo, p
         repo.delete_branch(agent.branch)
         forget_what_no_branch_has(repo)
     agent.save({"unsent.md": "unsent\n"})
+    repo.git("config", "receive.denyNonFastForwards", "true")
 
     conflict = agent.stopped()
     assert (conflict["kind"], conflict["paths"]) == ("unrelated", ["customers.csv"])

@@ -100,6 +100,7 @@ def test_one_pull_request_is_kept_open_and_closing_it_rejects_it(on_github, prop
     assert (first.url, first.base, sorted(first.files())) == (url, "main", [SKILL, "CLAUDE.md"])
 
     first.close()
+    repo.git("config", "receive.denyNonFastForwards", "true")
     next_poll(backend, clock)
     assert (proposed.sync()["proposal"], on_github.pull_requests(state="open")) == (None, [])
 
@@ -267,3 +268,14 @@ def test_review_outlasts_other_settings_and_a_reconnect_and_source_mode_refuses_
     proposed.api.patch("/git", {"review_paths": []}).ok()
     proposed.save({"CLAUDE.md": "Unreviewed.\n"})
     assert proposed.files()["CLAUDE.md"] == b"Unreviewed.\n"
+
+
+@local_only
+def test_a_repository_on_disk_gets_its_review_branch_anew_too(unbound, repo):
+    unbound.branch = unbound.api.put("/git", {"repo": str(repo.path), "review_paths": REVIEWED}).ok()["branch"]
+    for path in ("CLAUDE.md", SKILL):
+        unbound.save({path: EDITED})
+        assert unbound.sync()["proposal"]["paths"] == [path]
+        repo.merge(review_branch(unbound))
+
+    assert (unbound.pull()["proposal"], own(unbound.files())) == (None, repo.files())

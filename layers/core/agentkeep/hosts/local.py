@@ -78,9 +78,9 @@ class DiskRemote:
             if len(refused) == len(updates):
                 return refused
             file.writelines(pack)
-            needed = _store_pack(repo, file)
+            needed = _store_pack(repo, file) if file.tell() else set()
             for update in (update for update in updates if update.branch not in refused):
-                if not all(map(_RepoObjects(repo).has_commit, (update.new, *needed))):
+                if not all(map(_RepoObjects(repo).has_commit, filter(None, (update.new, *needed)))):
                     refused[update.branch] = "missing necessary objects"
                 elif not _update_ref(repo, update):
                     refused[update.branch] = "failed to update ref"
@@ -192,9 +192,11 @@ def _store_pack(repo: Repo, file: IO[bytes]) -> set[str]:
 
 
 def _update_ref(repo: Repo, update: RefUpdate) -> bool:
-    """Move a branch by compare-and-swap, durably. False if it was no longer at `old`."""
+    """Move or delete a branch by compare-and-swap, durably. False if it was no longer at `old`."""
     name = Ref(_HEADS + to_bytes(update.branch))
     old = ObjectID(update.old.encode()) if update.old else ZERO_SHA
+    if update.new is None:
+        return repo.refs.remove_if_equals(name, old)
     if not repo.refs.set_if_equals(name, old, ObjectID(update.new.encode())):
         return False
     path = Path(repo.commondir(), to_text(name))

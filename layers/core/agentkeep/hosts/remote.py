@@ -40,12 +40,12 @@ class FetchRequest:
 class RefUpdate:
     """One command of a push: move `branch` to `new` only if it is at `old`, or is absent when `old` is None.
 
-    Most hosts do not check that `new` descends from `old`.
+    `new` must descend from `old`, which no host checks. None deletes the branch, and goes without a pack.
     """
 
     branch: str
     old: str | None
-    new: str
+    new: str | None
 
 
 class Remote(Protocol):

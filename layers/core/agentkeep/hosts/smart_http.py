@@ -61,7 +61,7 @@ class SmartRemote:
         return copy_pack(_pack_data(self._request(_UPLOAD, _content_headers(_UPLOAD), body)), into)
 
     def push(self, updates: Sequence[RefUpdate], pack: Iterable[bytes]) -> dict[str, str]:
-        commands = [f"{update.old or _ABSENT} {update.new} {_HEADS}{update.branch}" for update in updates]
+        commands = [f"{update.old or _ABSENT} {update.new or _ABSENT} {_HEADS}{update.branch}" for update in updates]
         commands[0] += "\0 report-status side-band-64k quiet"
         with SpooledTemporaryFile(8 * 2**20) as body:
             body.write(packets(*commands) + FLUSH)

@@ -124,8 +124,8 @@ class Mirror(Record):
     """The service's copy of one branch. Change it only through `transitions`, which keeps the due index in step.
 
     `head` is the newest commit here. `remote_head` is the newest that is known to have been on the host's branch.
-    `merged_source` is the source branch's newest commit under `head`. `overwrite` is a tip that the owner has chosen to
-    replace, and the only one that a push is ever forced over.
+    `merged_source` is the source branch's newest commit under `head`. `given_up` is a tip whose history the owner has
+    chosen to drop: a branch that is still there is deleted, and then made anew.
     """
 
     identity: MirrorKey
@@ -139,7 +139,7 @@ class Mirror(Record):
     source_head: str | None = None
     review_head: str | None = None
     merged_source: str | None = None
-    overwrite: str | None = None
+    given_up: str | None = None
     default_branch: str | None = None
     created_branch: bool = False
     contacted_at: float | None = None

@@ -110,13 +110,17 @@ class Failure(Value):
 
 
 class Stop(Value):
-    """A conflict that stopped a sync. Its `id` changes with the commits and with either side's files."""
+    """A conflict that stopped a sync. Its `id` changes with the commits and with either side's files.
+
+    `purged` says that the source was rewritten, and has dropped commits that the agent has.
+    """
 
     id: str
     kind: Literal["content", "unrelated"]
     reason: str
     paths: tuple[str, ...]
     count: int
+    purged: bool = False
 
 
 class OpenConflict(Value):

@@ -129,8 +129,20 @@ class _Round:
             )
             if any(mirror.trouble and mirror.trouble.kind == "unreachable" for mirror in mirrors):
                 mirrors = self._unmoved(remote, mirrors)  # The last push may have landed, and lost its answer.
-            self._send(remote, list(self._prepare(mirrors)))
+            given_up = [mirror for mirror in mirrors if mirror.given_up and mirror.given_up == mirror.remote_head]
+            for mirror in given_up:
+                self._delete_branch(remote, mirror)
+            self._send(remote, list(self._prepare([mirror for mirror in mirrors if mirror not in given_up])))
         return self._now()
+
+    def _delete_branch(self, remote: Remote, mirror: Mirror) -> None:
+        """Delete a branch that its owner has given up, if nobody has moved it. The next round makes it anew."""
+        branch = mirror.identity.branch
+        if (reason := remote.push([RefUpdate(branch, mirror.given_up, None)], ()).get(branch)) is None:
+            update(self._backend, mirror.identity, partial(outcomes.after_deletion, mirror))
+        elif self._unmoved(remote, [mirror]):
+            advice = f"{branch} holds commits that were given up, so delete it by hand."
+            self._record_trouble(mirror, outcomes.kind_of_refusal(reason), f"The git host refused: {reason}. {advice}")
 
     def _prepare(self, mirrors: Sequence[Mirror]) -> Iterator[_BranchPush]:
         for mirror in mirrors:
@@ -215,7 +227,7 @@ def _may_push(clone: Clone, mirror: Mirror, head: str) -> bool:
     The host checks only where the branch was. This is all that stands between a push and a force push.
     """
     old, merged, source = mirror.remote_head, mirror.merged_source, mirror.source_head
-    if old and old != mirror.overwrite and not is_ancestor(clone, old, head):
+    if old and not is_ancestor(clone, old, head):
         return False
     return not (merged and source) or is_ancestor(clone, merged, source)
 

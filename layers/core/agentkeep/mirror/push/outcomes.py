@@ -28,6 +28,13 @@ def after_success(sent: Mirror, current: Mirror, read_at: float, now: float) -> 
     return after.changed(unpushed_since=None).with_unpushed(left, read_at)
 
 
+def after_deletion(sent: Mirror, current: Mirror) -> Mirror:
+    """The mirror once the host has deleted the branch that was given up. A fetch may have seen it go."""
+    if current.remote_head != sent.remote_head:
+        return current
+    return current.changed(remote_head=None, given_up=None, trouble=None)
+
+
 def after_failure(
     sent: Mirror, current: Mirror, kind: TroubleKind, reason: str, now: float, pause: float = 0
 ) -> Mirror:

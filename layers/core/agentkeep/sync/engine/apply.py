@@ -3,6 +3,7 @@
 from collections.abc import Collection, Mapping
 
 from agentkeep.agents.receipts import Receipt
+from agentkeep.git.history import is_ancestor
 from agentkeep.mirror.clone import Clone
 from agentkeep.mirror.record import Mirror
 from agentkeep.mirror.transitions import Transition, advance, transition
@@ -80,8 +81,9 @@ class Applier:
             if self._clone.written:
                 return transition(self._backend, mirror, mirror, self._clone)
             return Transition(mirror, (mirror.check(),), ())
-        overwrite = mirror.tip if self._plan.restarted else mirror.overwrite
-        mirror, saver = mirror.changed(merged_source=source, overwrite=overwrite), self._binding.agent_id
+        dropped = self._plan.restarted and mirror.tip and not is_ancestor(self._clone, mirror.tip, head)
+        given_up = mirror.tip if dropped else mirror.given_up
+        mirror, saver = mirror.changed(merged_source=source, given_up=given_up), self._binding.agent_id
         return advance(self._backend, mirror, self._clone, head, saved_by=saver, accept_remote=mirror.halted)
 
     def _attempt(

@@ -243,6 +243,7 @@ class Planner:
             reason=f"{what} {advice}",
             paths=listed(names),
             count=len(names),
+            purged=upstream.purged,
         )
 
 

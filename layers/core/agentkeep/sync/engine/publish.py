@@ -3,10 +3,11 @@
 Both steps can be repeated, so after a crash the next sync or poll finishes them.
 """
 
+from collections.abc import Iterable
 from contextlib import suppress
 
 from agentkeep.agents.registry import Agent
-from agentkeep.errors import AgentkeepError, Refused
+from agentkeep.errors import AgentkeepError, Refused, Unavailable
 from agentkeep.git import packfile
 from agentkeep.git.history import commits_between, is_ancestor, objects_of
 from agentkeep.hosts.github import GitHub, PullRequest, github_name
@@ -37,19 +38,26 @@ def pull_request(backend: Backend, binding: Binding) -> PullRequest | None:
     return None
 
 
-def publish(backend: Backend, agent: Agent, binding: Binding) -> None:
-    """Push the proposal, open its pull request and announce it, if that is still to do. Only a failed push raises."""
+def publish(backend: Backend, agent: Agent, binding: Binding, last: PullRequest | None) -> None:
+    """Push the proposal, open its pull request and announce it, if that is still to do. Only a failed push raises.
+
+    `last` is the pull request that was seen before this sync.
+    """
     if (before := binding.agreed.proposal) is None:
         return
     if before.pushed != before.head:
         _push(backend, binding, before.head)
-    after = _with_pull_request(backend, agent, binding, before).changed(pushed=before.head, announced=True)
+    after = before.changed(pushed=before.head)
+    # Gitea closes a request a moment after its branch is deleted. Taken for the new one, it would look rejected.
+    if before.number or not (last and last.state == "open"):
+        after = _with_pull_request(backend, agent, binding, after).changed(announced=True)
+    is_news = after.announced and after.paths and not before.announced
 
     def record() -> None:
         now = find_binding(backend, binding.agent_id)
         if now and now.id == binding.id and now.agreed.proposal == before:
             recorded = now.changed(agreed=now.agreed.changed(proposal=after, decided=None))
-            news = [] if before.announced or not after.paths else [events.request_review(backend, agent, now, after)]
+            news = [events.request_review(backend, agent, now, after)] if is_news else []
             start_jobs(backend, [now.job(HEALTH_CHECK)], recorded.put(), *news)
 
     if after != before:
@@ -70,21 +78,24 @@ def _with_pull_request(backend: Backend, agent: Agent, binding: Binding, proposa
 
 
 def _push(backend: Backend, binding: Binding, head: str) -> None:
-    """A proposal that is over is replaced: left on the branch, a rejected commit would be merged with the next."""
+    """Push the proposal. One that is over is deleted first, or its rejected commits would be merged with the next."""
     mirror, branch = load_mirror(backend, binding.mirror_key), binding.review_branch
-    clone, old = open_clone(backend, mirror), mirror.review_head
-    if old == head:
-        return
-    if old and old != binding.agreed.decided and not is_ancestor(clone, old, head):
-        reason: str | None = "it has new commits, which the next sync merges"
-    else:
-        oids = objects_of(clone, commits_between(clone, [head], [old, mirror.source_head]))
-        remote = open_remote(binding.repository, binding.credential(backend, branch), backend.settings, _PUSH_SECONDS)
-        reason = remote.push([RefUpdate(branch, old, head)], packfile.pack(len(oids), clone.encoded(oids))).get(branch)
-    if reason:
-        advice = "Delete it: the proposal on it is over." if binding.agreed.decided else "The proposal is kept."
-        raise Refused(f"The git host refused the push to {branch}: {redact(reason)}. {advice}", code="push_refused")
-    update(backend, binding.mirror_key, lambda now: now.changed(review_head=head) if now.review_head == old else now)
+    clone, tip = open_clone(backend, mirror), mirror.review_head
+    remote = open_remote(binding.repository, binding.credential(backend, branch), backend.settings, _PUSH_SECONDS)
+
+    def move(old: str | None, new: str | None, pack: Iterable[bytes], advice: str) -> None:
+        if reason := remote.push([RefUpdate(branch, old, new)], pack).get(branch):
+            raise Refused(f"The git host refused the push to {branch}: {redact(reason)}. {advice}", code="push_refused")
+        update(backend, mirror.identity, lambda now: now.changed(review_head=new) if now.review_head == old else now)
+
+    if tip and not is_ancestor(clone, tip, head):
+        if tip != binding.agreed.decided:
+            raise Unavailable(f"Somebody has just pushed to {branch}. The proposal is kept; sync again.")
+        move(tip, None, (), "The proposal on that branch is over, so delete it by hand.")
+        tip = None
+    if tip != head:
+        oids = objects_of(clone, commits_between(clone, [head], [tip, mirror.source_head]))
+        move(tip, head, packfile.pack(len(oids), clone.encoded(oids)), "The proposal is kept, and will be sent again.")
 
 
 def _github(backend: Backend, binding: Binding) -> GitHub:

@@ -58,7 +58,7 @@ class SyncRun:
             self._finish(fetched, Receipt(self._backend), answering=False)
             return load_mirror(self._backend, self._binding.mirror_key)
         if not self._binding.conflict:
-            publish(self._backend, self._workspace.agent, self._binding)
+            publish(self._backend, self._workspace.agent, self._binding, self._request)
         retry = fetched.unpushed and not self._binding.conflict
         return request_push(self._backend, fetched.identity) if retry else fetched
 
@@ -119,7 +119,7 @@ class SyncRun:
                 synced = self._apply(receipt, None)
                 if self._proposes:
                     agent = self._workspace.agent
-                    publish(self._backend, agent, require_binding(self._backend, agent))
+                    publish(self._backend, agent, require_binding(self._backend, agent), self._request)
                 return synced
             obstacle = fetched
             passing = isinstance(obstacle, HostUnreachable | HostDenied) or obstacle.code == "branch_missing"

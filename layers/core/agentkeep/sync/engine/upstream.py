@@ -79,7 +79,7 @@ class Upstream:
         tips = {}
         if (tip := mirror.tip) and tip != head:
             pushing = head and binding.pushes and not mirror.halted
-            if not (head and pushing and (tip == mirror.overwrite or is_ancestor(self._clone, tip, head))):
+            if not (head and pushing and (tip == mirror.given_up or is_ancestor(self._clone, tip, head))):
                 tips[tip] = binding.branch
         source = mirror.source_head
         moved = source != binding.agreed.source
