@@ -3,9 +3,8 @@
 import pytest
 
 
-@pytest.mark.parametrize(
-    ("how", "delete"), [("squash", False), ("squash", True), ("rebase", False), ("rebase", True), ("merge", False)]
-)
+@pytest.mark.parametrize("delete", [False, True], ids=["kept", "deleted"])
+@pytest.mark.parametrize("how", ["squash", "rebase", "merge"])
 def test_the_second_pull_request_lists_only_new_work(agent, repo, how, delete):
     agent.connect(repo)
     agent.sync({"notes.md": "One\n", "draft.md": "Draft\n"}, "First")
