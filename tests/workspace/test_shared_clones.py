@@ -162,13 +162,20 @@ def test_both_sides_keep_their_stashes(workspace, here, there, shared, latest):
     assert git(latest() / "clone", "stash", "list", "--format=%s") == "On main: there\nOn main: here\n"
 
 
-def test_a_container_that_only_looked_gets_the_index_of_the_one_that_committed(workspace, here, there, shared):
+@pytest.mark.parametrize("order", [1, -1])
+def test_a_container_that_only_looked_gets_the_index_of_the_one_that_committed(workspace, here, there, shared, order):
     run(here, "commit a")
     run(there, "status")
-    for folder in (here, there):
-        workspace.save(folder)
+    assert [workspace.save(folder).conflicts for folder in (here, there)[::order]] == [{}, {}]
     workspace.restore(there)
     assert (branches(there), git(there / "clone", "status", "--short")) == (branches(here), "")
+
+
+def test_what_both_sides_have_staged_is_kept(workspace, here, there, shared):
+    for folder in (here, there):
+        run(write(folder, {f"clone/{folder.name}": "new"}), f"add {folder.name}")
+        saved = workspace.save(folder)
+    assert b"here\0" in workspace.read(saved.conflicts["clone/.git/index"])
 
 
 def test_gc_frees_its_objects_once_the_folder_is_in_step(workspace, here, there, shared, latest):

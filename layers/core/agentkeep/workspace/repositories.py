@@ -10,9 +10,10 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 
 from agentkeep.errors import Corrupt
+from agentkeep.git.index import staged
 from agentkeep.snapshots.changes import lies_in
-from agentkeep.snapshots.entries import Entry, conflict_path, is_under, join, same, same_content
-from agentkeep.snapshots.repositories import ESSENTIALS, Repositories, inside, is_named_content
+from agentkeep.snapshots.entries import Entry, is_under, join, same, same_content
+from agentkeep.snapshots.repositories import Repositories, inside, is_named_content
 from agentkeep.snapshots.tree import PathChange, Tree
 from agentkeep.workspace import refs
 from agentkeep.workspace.draft import Draft
@@ -86,10 +87,11 @@ class SharedRepository:
                 yield from self._merged_shallow(path, after)
             elif name.startswith("logs/") and (log := self._merged_reflog(path, before, after)) is not None:
                 yield self._writing(path, log)
-            elif name == "index" and after and self._is_outdated(path, before, after):
-                self.copies[path] = conflict_path(path, after)
-                yield self._setting(self.copies[path], after)
-            elif not same(before, after):
+            elif same_content(before, after):
+                continue
+            elif name == "index" and before and after:
+                yield from self._merged_index(path, before, after)
+            else:
                 yield PathChange(path, before, after)
 
     def _setting(self, path: str, entry: Entry | None) -> PathChange:
@@ -101,13 +103,20 @@ class SharedRepository:
     def _read(self, entry: Entry | None) -> bytes:
         return self.stored.read(entry) if entry else b""
 
-    def _is_outdated(self, path: str, before: Entry | None, ours: Entry) -> bool:
-        """Whether the saver only refreshed the index, as `git status` does. Theirs then goes with their commits."""
+    def _merged_index(self, path: str, before: Entry, ours: Entry) -> Iterator[PathChange]:
+        """An index that stages nothing new, as after `git status`, gives way to the other and needs no copy."""
         theirs = self.theirs.get(path)
-        if theirs is None or len({each.content if each else None for each in (before, ours, theirs)}) < 3:
-            return False
-        changed = (inside(self.top, row.path) for row in self.rows.values() if not same_content(row.before, row.after))
-        return not any(name.partition("/")[0] in (*ESSENTIALS, _PACKED) for name in changed)
+        if theirs is None or same_content(before, theirs):
+            yield PathChange(path, before, ours)
+            return
+        was, our, their = map(self._staged, (before, ours, theirs))
+        if our is None or our not in (was, their):
+            yield PathChange(path, theirs if was is not None and their == was else before, ours)
+
+    def _staged(self, entry: Entry) -> list[bytes] | None:
+        with suppress(Corrupt):  # no lease keeps the base
+            return staged(self._read(entry)) if _is_readable(entry) else None
+        return None
 
     def _merged_shallow(self, path: str, ours: Entry | None) -> Iterator[PathChange]:
         """A commit whose parents one side lacks must stay listed, even if the other side has pruned it."""
