@@ -41,8 +41,7 @@ const KINDS = {
   },
 };
 
-const wordsFor = ({ kind, reason }) =>
-  KINDS[kind === "unrelated" && reason.includes("commits that it dropped") ? "purged" : kind];
+const wordsFor = ({ kind, purged }) => KINDS[purged ? "purged" : kind];
 
 /** Without the advice to look from a terminal. */
 const Reason = ({ reason }) => h("p.reason", Explained(reason.replace(/ Nothing was changed\. Look with: .*$/, "")));
@@ -79,8 +78,9 @@ function Resolve({ path, mode }, conflict, choices, refusals) {
   const keepsOurs = choices.all === "ours" || [...choices.files.values()].includes("ours");
   async function resolve() {
     const choice = choices.all ?? "ours"; // without a choice for all, every file has its own
+    const files = Object.fromEntries(choices.files);
     try {
-      await send("POST", `${path}/resolve`, { choice, files: Object.fromEntries(choices.files), conflict: conflict.id });
+      await send("POST", `${path}/resolve`, { choice, files, conflict: conflict.id });
     } catch (error) {
       if (error.code !== "conflict_moved" || !error.conflict) throw error;
       change(refusals, { count: refusals.count + 1 });

@@ -46,7 +46,10 @@ export function ReviewField(globs = []) {
     const field = target.form.elements.review_paths;
     field.value = globsIn([field.value, ...USUAL].join("\n")).join("\n");
   }
-  const hint = `Optional, one glob a line. These change only when a person merges them. Usual: ${USUAL.join(", ")}`;
+  const hint = [
+    "Optional, one glob a line. These change only when a person merges them. A bare name matches at any depth, also ",
+    `in clones of other repositories; begin it with ./ for the top only. Usual: ${USUAL.join(", ")}`,
+  ];
   return [
     Field("Paths that need review", "review_paths", { hint, rows: USUAL.length, text: globs.join("\n") }),
     h("div.actions", { key: "usual" }, Button("Add the usual paths", addUsual)),
