@@ -64,6 +64,7 @@ ROUTES = {
     "user": """
         GET /api/tokens                 POST /api/tokens                DELETE /api/tokens/{token_id}
         PUT /api/github-pat             DELETE /api/github-pat          POST /api/agents
+        GET /api/credentials
         PUT ~/github-pat                DELETE ~/github-pat             PUT ~/workflow
         PATCH ~                         DELETE ~                        POST ~/suspend          POST ~/reset
         POST ~/memories/{memory_id}/resolve                             POST ~/memories/{memory_id}/allow

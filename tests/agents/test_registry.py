@@ -1,6 +1,6 @@
 import pytest
 
-from agentkeep.agents import registry, storage
+from agentkeep.agents import credentials, registry, storage
 from agentkeep.stores.table import ANY, Key, Put
 from tests.support.work import settle
 
@@ -57,7 +57,9 @@ def test_a_renamed_agent_keeps_its_id_branch_and_tokens(api):
 
 def test_deleting_an_agent_erases_its_data_and_frees_its_name(api, backend):
     api.agent().put("/github-pat", {"pat": "a-credential"}).ok()
+    api.put("/api/agents/scout/github-pat", {"pat": "a-credential", "host": "git.example.com"}).ok()
     old, old_token = registry.by_name(backend, "scout"), api.as_role("agent", agent="scout")
+    (marker,) = credentials.markers(backend, [credentials.of_agent(old.id)])
     backend.table.transact(Put(Key(old.partition("chat"), "row"), {}, ANY), *storage.counted(old.id, 4))
     backend.objects.put(f"{old.prefix}object", b"data")
 
@@ -68,7 +70,8 @@ def test_deleting_an_agent_erases_its_data_and_frees_its_name(api, backend):
     assert new["id"] != old.id
     old_token.get("/api/agents/scout").refused(404)
     assert list(backend.table.query(old.partition("chat"))) == list(backend.objects.scan(old.prefix)) == []
-    assert backend.secrets.get(f"credentials/agents/{old.id}") is None
+    assert [backend.secrets.get(entry.name) for entry in marker.entries] == [None, None]
+    assert backend.table.get(marker.key) is None
     assert storage.of_instance(backend) == 0
 
 

@@ -226,7 +226,8 @@ def keep_aws(service, local, target):
             aws.backend.table.transact(
                 Add(key, data["value"]) if counter else Put(key, data, ABSENT, expires_at, due_at)
             )
-        for name in (credentials.of_owner("ada"), credentials.WEBHOOK_SECRET):
+        (marker,) = credentials.markers(local, [credentials.of_owner("ada")])
+        for name in (*(entry.name for entry in marker.entries), credentials.WEBHOOK_SECRET):
             aws.backend.secrets.put(name, local.secrets.get(name))
         prefix = aws.environ["AGENTKEEP_SECRETS_PREFIX"]
         found = aws.clients.ssm.get_parameters_by_path(Path=prefix, Recursive=True, WithDecryption=True)["Parameters"]

@@ -5,3 +5,5 @@
   reader into a writer.
 "command agentkeep git connect takes.--mode: default was working-branch, is None": *mode
 "python agentkeep.client.git.Git connect() takes.mode: default was working-branch, is None": *mode
+"python agentkeep.client.admin.Credentials delete() gives: may now be Sequence": >-
+  It returned nothing, so no program used its result.

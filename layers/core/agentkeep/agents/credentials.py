@@ -1,17 +1,28 @@
-"""Git credentials: the agent's own, else its owner's, else the platform's where an admin granted it."""
+"""Git credentials: the agent's own, else its owner's, else the platform's where an admin granted it.
+
+Each of those three is a holder, with one token for each host.
+"""
 
 import hashlib
 import json
+from collections.abc import Sequence
 from functools import lru_cache
+from secrets import token_hex
+from typing import Any, Literal
 
+from agentkeep.errors import TooLarge
 from agentkeep.rules.hosts import Credential, host_of
 from agentkeep.stores.backend import Backend
-from agentkeep.stores.records import Record, Value
+from agentkeep.stores.checks import encode_secret
+from agentkeep.stores.records import Record, Value, retrying
 from agentkeep.stores.secrets import Secrets
-from agentkeep.stores.table import ANY, Delete, Key
+from agentkeep.stores.table import Key
 
 PLATFORM = "credentials/platform"
 WEBHOOK_SECRET = "webhook-secret"
+MAX_CREDENTIALS = 50
+
+Kind = Literal["token"]
 
 
 class Grant(Value):
@@ -30,12 +41,41 @@ class Platform(Record):
     grants: tuple[Grant, ...] = ()
 
 
-class CredentialMarker(Record):
-    """A row that says that a credential exists. The table is cheaper to ask than the secrets, with no low quota."""
+class Entry(Value):
+    """One credential, less its secret. `name` is the secret's, and `revision` is None until that is written."""
 
-    KEY = Key("credential#{name}", "credential")
     name: str
     host: str
+    kind: Kind = "token"
+    username: str | None = None
+    stored_at: float | None = None
+    revision: str | None = None
+
+
+class CredentialMarker(Record):
+    """The row that lists one holder's credentials. The table is cheaper to ask than the secrets, with no low quota."""
+
+    KEY = Key("credential#{name}", "credential")
+    FORMAT = 2
+    name: str
+    entries: tuple[Entry, ...] = ()
+
+    @classmethod
+    def upgrade(cls, data: dict[str, Any]) -> dict[str, Any]:
+        """In format 1, a holder had one token, under the holder's own name."""
+        if data["format"] > 1:
+            return data
+        return data | {"entries": [data | {"revision": "first"}]}
+
+    @property
+    def usable(self) -> list[Entry]:
+        return [entry for entry in self.entries if entry.revision]
+
+    def entry(self, host: str, kind: Kind) -> Entry | None:
+        return next((entry for entry in self.entries if (entry.host, entry.kind) == (host, kind)), None)
+
+    def having(self, entry: Entry) -> "CredentialMarker":
+        return self.changed(entries=(*(each for each in self.entries if each.name != entry.name), entry))
 
 
 def platform(backend: Backend) -> Platform:
@@ -43,7 +83,7 @@ def platform(backend: Backend) -> Platform:
 
 
 def of_agent(agent_id: str) -> str:
-    """The name of the secret that holds an agent's credential."""
+    """An agent's name as a holder. The names of its secrets start with it."""
     return f"credentials/agents/{agent_id}"
 
 
@@ -51,42 +91,90 @@ def of_owner(owner: str) -> str:
     return f"credentials/owners/{hashlib.sha256(owner.encode()).hexdigest()[:32]}"
 
 
-def store(backend: Backend, name: str, token: str, host: str | None) -> str:
-    """Keep a token together with the one host that may see it, and return that host."""
-    host = host.lower().removesuffix(":443") if host else host_of(backend.settings.github_url)
-    backend.secrets.put(name, json.dumps({"format": 1, "host": host, "token": token}))
-    backend.table.transact(CredentialMarker(name=name, host=host).put(ANY))
-    return host
+def host_named(backend: Backend, host: str | None) -> str:
+    """A host as repositories name it. None stands for GitHub."""
+    return host.lower().removesuffix(":443") if host else host_of(backend.settings.github_url)
 
 
-def exists(backend: Backend, name: str) -> bool:
-    return backend.table.get(CredentialMarker.KEY.format(name=name)) is not None
+def markers(backend: Backend, holders: Sequence[str]) -> Sequence[CredentialMarker]:
+    """Each holder's list, in one read."""
+    return CredentialMarker.get_or_blank(backend.table, *(CredentialMarker(name=holder) for holder in holders))
 
 
-def forget(backend: Backend, name: str) -> None:
-    backend.table.transact(Delete(CredentialMarker.KEY.format(name=name)))
-    backend.secrets.delete(name)
+def exists(backend: Backend, holder: str) -> bool:
+    return bool(_marker(backend, holder).usable)
+
+
+def store(backend: Backend, holder: str, token: str, host: str, username: str | None = None) -> Entry:
+    """Keep a token together with the one host that may see it. It replaces the holder's token for that host."""
+    return _keep(backend, holder, host, "token", {"token": token}, username=username)
+
+
+def forget(backend: Backend, holder: str, host: str | None = None, kind: Kind | None = None) -> list[Entry]:
+    """Remove the holder's credentials, or only those of a host or a kind, and return them.
+
+    The secrets go first: only the list knows their names.
+    """
+
+    def attempt() -> list[Entry]:
+        marker = _marker(backend, holder)
+        gone = [entry for entry in marker.entries if host in (None, entry.host) and kind in (None, entry.kind)]
+        for entry in gone:
+            backend.secrets.delete(entry.name)
+        if gone:
+            kept = tuple(entry for entry in marker.entries if entry not in gone)
+            backend.table.transact(marker.changed(entries=kept).put() if kept else marker.delete())
+        return gone
+
+    return retrying(backend.clock, attempt)
 
 
 def find(backend: Backend, *, agent_id: str | None, owner: str, url: str, host: str, branch: str) -> Credential | None:
     """The first credential that was stored for `host`, or None to go without."""
-    names = [*([of_agent(agent_id)] if agent_id else []), of_owner(owner), PLATFORM]
-    keys = {name: CredentialMarker.KEY.format(name=name) for name in names}
-    rows = backend.table.get_many(list(keys.values()))
-    for name in names:
-        if (row := rows.get(keys[name])) is None or CredentialMarker.from_row(row).host != host:
+    for marker in markers(backend, [*([of_agent(agent_id)] if agent_id else []), of_owner(owner), PLATFORM]):
+        if (entry := marker.entry(host, "token")) is None or not entry.revision:
             continue
-        if name == PLATFORM and not any(grant.covers(owner, url, branch) for grant in platform(backend).grants):
+        if marker.name == PLATFORM and not any(grant.covers(owner, url, branch) for grant in platform(backend).grants):
             continue
-        if (found := _read(backend.secrets, name, row.version)) and found.host == host:
-            return found
+        if (secret := _read(backend.secrets, entry.name, entry.revision)) and secret["host"] == host:
+            return Credential(entry.name, secret["token"], host, entry.username, entry.revision)
     if (token := backend.settings.github_token) and host == host_of(backend.settings.github_url):
         return Credential("GITHUB_TOKEN", token.get_secret_value(), host)
     return None
 
 
+def _marker(backend: Backend, holder: str) -> CredentialMarker:
+    blank = CredentialMarker(name=holder)
+    return CredentialMarker.get(backend.table, blank.key) or blank
+
+
+def _keep(backend: Backend, holder: str, host: str, kind: Kind, secret: dict[str, str], **shown: str | None) -> Entry:
+    """List the secret's name, write it, then give it a new revision: a crash leaves no secret that is unlisted."""
+    text = json.dumps({"format": 1, "host": host, **secret})
+    encode_secret(text)  # one that is too large is refused before it is listed
+
+    def reserve() -> str:
+        marker = _marker(backend, holder)
+        if listed := marker.entry(host, kind):
+            return listed.name
+        if len(marker.entries) >= MAX_CREDENTIALS:
+            raise TooLarge(
+                f"{MAX_CREDENTIALS} credentials are stored there already, which is the limit. Remove one: "
+                "agentkeep credential delete --host HOST",
+                code="too_many_credentials",
+            )
+        name = f"{holder}.{kind}-{hashlib.sha256(host.encode()).hexdigest()[:16]}"
+        marker.having(Entry(name=name, host=host, kind=kind)).save(backend.table)
+        return name
+
+    name = retrying(backend.clock, reserve)
+    backend.secrets.put(name, text)
+    entry = Entry(name=name, host=host, kind=kind, stored_at=backend.clock.now(), revision=token_hex(8), **shown)
+    retrying(backend.clock, lambda: _marker(backend, holder).having(entry).save(backend.table))
+    return entry
+
+
 @lru_cache(maxsize=1024)
-def _read(secrets: Secrets, name: str, version: str) -> Credential | None:
-    """A stored credential, cached by its marker's `version`, so that one that was replaced is never served."""
-    stored = json.loads(text) if (text := secrets.get(name)) else None
-    return Credential(name, stored["token"], stored["host"]) if stored else None
+def _read(secrets: Secrets, name: str, revision: str) -> dict[str, str] | None:
+    """A stored secret, cached by its `revision`, so that one that was replaced is never served."""
+    return json.loads(text) if (text := secrets.get(name)) else None

@@ -1,5 +1,6 @@
 """Tokens and git credentials."""
 
+from collections.abc import Sequence
 from typing import Any, NotRequired, TypedDict
 
 from agentkeep.client.resource import Resource
@@ -20,6 +21,15 @@ class Grant(TypedDict):
     owner: str
     repo: str
     branch_prefix: str
+
+
+class CredentialInfo(TypedDict):
+    kind: str
+    scope: str
+    agent: str | None
+    host: str | None
+    username: str | None
+    stored_at: str | None
 
 
 class PlatformInfo(TypedDict):
@@ -44,19 +54,26 @@ class Tokens(Resource):
 class Credentials(Resource):
     """Git credentials. With `agent`, one is that agent's alone; without, it serves all of the caller's agents."""
 
-    def set(self, pat: str, *, agent: str | None = None, host: str | None = None) -> str:
-        """Store a token for `host`, by default GitHub, and return the host."""
-        return self._call(dict[str, str], "PUT", _route(agent), {"pat": pat, "host": host})["host"]
+    def set(self, pat: str, *, agent: str | None = None, host: str | None = None, username: str | None = None) -> str:
+        """Store a token for `host`, by default GitHub, and return the host. Other hosts' tokens stay."""
+        return self._call(dict[str, str], "PUT", _route(agent), {"pat": pat, "host": host, "username": username})[
+            "host"
+        ]
 
-    def delete(self, *, agent: str | None = None) -> None:
-        self._call(object, "DELETE", _route(agent))
+    def delete(self, *, agent: str | None = None, host: str | None = None) -> Sequence[str]:
+        """Remove the token for `host`, or all of them, and return the hosts that had one."""
+        return self._call(dict[str, Sequence[str]], "DELETE", _route(agent), host=host)["removed"]
 
     def platform(self) -> PlatformInfo:
         return self._call(PlatformInfo, "GET", "/platform")
 
     def set_platform(self, **fields: Any) -> PlatformInfo:
-        """Set `pat` (with `host`), `grants` or `webhook_secret`. Only an admin may."""
+        """Set `pat` (with `host` and `username`), `grants` or `webhook_secret`. Only an admin may."""
         return self._call(PlatformInfo, "PUT", "/platform", fields)
+
+    def list(self) -> list[CredentialInfo]:
+        """The caller's and its agents', and for an admin the platform's. None comes with its secret."""
+        return list(self._pages("/credentials", "credentials"))
 
 
 def _route(agent: str | None) -> str:

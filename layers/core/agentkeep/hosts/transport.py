@@ -28,7 +28,7 @@ class GitTransport:
         self._secrets: tuple[str, ...] = ()
         self._headers = {"User-Agent": "git/agentkeep"}
         if credential and credential.host == repository.host:
-            basic = base64.b64encode(f"x-access-token:{credential.token}".encode()).decode()
+            basic = base64.b64encode(f"{credential.login}:{credential.token}".encode()).decode()
             self._secrets = basic, credential.token
             self._headers["Authorization"] = f"Basic {basic}"
 
@@ -75,6 +75,8 @@ class GitTransport:
             fix = "Check the name, and that the stored credential has access"
             if not self._secrets:
                 fix = f"No credential for {self.repository.host} was sent. Check the name, or store one"
+            if status == 401 and self._secrets and not self.repository.github:
+                fix += ". If the host wants a user name, as Bitbucket does, store it again with --username NAME"
             command = "agentkeep credential set" + ("" if self.repository.github else f" --host {self.repository.host}")
             return HostDenied(f"The git host of {self.repository} {answered}. {fix}: {command}")
         if 300 <= status < 400:
