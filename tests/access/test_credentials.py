@@ -7,6 +7,7 @@ import secrets
 from urllib.parse import urlsplit
 
 import pytest
+from cryptography.hazmat.primitives.serialization import load_ssh_private_key
 
 from agentkeep.hosts.pktline import FLUSH, packets
 from tests.support.api import Api
@@ -17,6 +18,7 @@ from tests.support.loopback import Answer
 from tests.support.mcp import rpc
 from tests.support.memories import wire
 from tests.support.populated import populate
+from tests.support.signing import KeyPair, verified
 from tests.support.synced import every_object
 from tests.support.work import settle
 
@@ -115,6 +117,35 @@ def test_a_host_cannot_get_the_credential_into_anything(api, backend, host, hub,
 
     assert {token_in(request) for request in host.requests[asked:]} == {pat}
     assert leaks(seen() | {"git": repr(every_object(repo))}, pat, owner.token, api.token) == []
+
+
+@pytest.mark.slow
+def test_a_signing_key_is_nowhere_but_in_the_secret_store(api, backend, repo, seen):
+    key, owner = KeyPair().trusted_by(repo), api.as_role("user", "ada")
+    for _ in range(2):
+        owner.put("/api/signing-key", key.body, key="one").ok()
+    for mistake in (
+        {"private_key": key.private[:-40]},
+        {"name": key.private},
+        {"email": key.private},
+        {"pat": key.private},
+    ):
+        owner.put("/api/signing-key", key.body | mistake, key="two").refused(400)
+    owner.get("/api/signing-key").ok()
+    agent = populate(owner, repo).api
+    assert agent.post("/data/export").status == 200
+    settle(backend)
+    for report in REPORTS:
+        assert agent.get(report).status in (200, 424)
+    assert verified(repo, "--all")
+
+    seed = load_ssh_private_key(key.private.encode(), None).private_bytes_raw()
+    encoded = [base64.b64encode(seed[skip : skip + 27]).decode() for skip in range(3)]  # at any offset in a file
+    assert any(each in key.private.replace("\n", "") for each in encoded)
+    places = seen() | {"git": repr(every_object(repo))}
+    places = {place: text.replace("\\", "").replace("n", "") for place, text in places.items()}  # joins wrapped lines
+    forms = [each.replace("\\", "").replace("n", "") for each in (*encoded, seed.hex(), repr(seed)[2:-1])]
+    assert leaks(places, *forms) == []
 
 
 def test_a_credential_in_the_wrong_place_is_not_repeated(api, backend, host, hub, seen):

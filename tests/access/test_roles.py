@@ -66,6 +66,7 @@ ROUTES = {
         PUT /api/github-pat             DELETE /api/github-pat          POST /api/agents
         GET /api/credentials
         PUT ~/github-pat                DELETE ~/github-pat             PUT ~/workflow
+        GET /api/signing-key            PUT /api/signing-key            DELETE /api/signing-key
         PATCH ~                         DELETE ~                        POST ~/suspend          POST ~/reset
         POST ~/memories/{memory_id}/resolve                             POST ~/memories/{memory_id}/allow
         POST ~/memories/{memory_id}/import

@@ -32,6 +32,7 @@ from tests.support.folders import write
 from tests.support.githost import GitHost
 from tests.support.github import FakeGitHub
 from tests.support.memories import Memory, wire, workflow
+from tests.support.signing import KeyPair
 from tests.support.work import settle
 
 
@@ -128,11 +129,13 @@ def use_memory(scout, backend):
 def use_overrides(admin):
     """With an agent of another owner, so that `scout` has the same history in every release."""
     admin.put("/api/github-pat", {"pat": PAT}).ok()
+    admin.put("/api/signing-key", KeyPair().body).ok()
     rival = Memory(admin, "acme/notes", "rival", branch_name="memory/rival", merge="ours")
     base = rival.save({"a.md": "Monday.\n"}).ok()["commit"]
     rival.send({"a.md": "Tuesday.\n"}, base, wait="push").ok()
     rival.send({"a.md": "Friday.\n"}, base, wait="push").ok()
     rival.post("/overrides/acknowledge").ok()
+    admin.delete("/api/signing-key").ok()  # so that the fixtures hold no private key
 
 
 def use_workspace(scout, service, work):

@@ -14,7 +14,7 @@ PATHS = ["a", "a/b", "a/b/c", "a/d", "a.b", "a-b", "a0", "e/f", "e/g"]
 
 
 def scratch():
-    return Clone(None, "", ())
+    return Clone(None, "", (), find_signer=lambda: None)
 
 
 def tree_of(store, files):

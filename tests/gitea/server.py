@@ -6,8 +6,9 @@ import pwd
 import secrets
 import shutil
 import socket
+import sqlite3
 import subprocess
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -90,6 +91,15 @@ class Gitea:
         body = None if data is None else json.dumps(data)
         response = self._pool.request(method, self.api_url + path, body=body, headers=headers)
         return Reply(response.status, response.headers, response.data or b"null")
+
+    def add_signing_key(self, user, public_key):
+        """Gitea counts a key once its owner has proved to hold it. Only its web pages take that proof, not its API."""
+        made = self.request("POST", f"/admin/users/{user}/keys", {"title": secrets.token_hex(4), "key": public_key})
+        with (
+            closing(sqlite3.connect(self.certificate.with_name("data") / "gitea.db", timeout=20)) as database,
+            database,
+        ):
+            database.execute("UPDATE public_key SET verified = 1 WHERE id = ?", [made.ok()["id"]])
 
     def new_token(self, user, scopes):
         options = ["--username", user, "--token-name", secrets.token_hex(4), "--scopes", scopes, "--raw"]

@@ -16,6 +16,7 @@ _SERVED_BY = {
     **{section: ["agents"] for section in ("suspend", "resume")},
     "memories": ["memory", "memory_history"],
     "workspace": ["files", "workspace", "saves"],
+    "signing-key": ["signing"],
     "storage": ["workspace"],
     "webhooks": ["git"],
     "runs": ["schedules"],

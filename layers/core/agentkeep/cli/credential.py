@@ -1,3 +1,4 @@
+import sys
 from typing import Annotated
 
 import typer
@@ -5,7 +6,7 @@ import typer
 from agentkeep.cli import options
 from agentkeep.cli.connection import open_client
 from agentkeep.cli.output import fields, show, table, when
-from agentkeep.client.admin import CredentialInfo, Grant, PlatformInfo
+from agentkeep.client.admin import CredentialInfo, Grant, PlatformInfo, SigningKeyInfo
 from agentkeep.errors import Forbidden, Invalid
 
 app, verbs = options.group("credential", "Store the tokens with which the service reaches git hosts.")
@@ -15,6 +16,7 @@ Platform = Annotated[bool, typer.Option("--platform", help="The platform's, whic
 Owner = Annotated[str, typer.Argument(metavar="OWNER", help="The name of a user token.")]
 
 _NONE_REMOVED = "There was none to remove. See what is stored: agentkeep credential list"
+_HOW_TO_STORE = "run: agentkeep credential signing-key --name NAME --email ADDRESS < KEY"
 
 
 @verbs.command("set")
@@ -83,6 +85,36 @@ def ungrant(owner: Owner, as_json: options.Json = False) -> None:
     """Take back every grant to an owner."""
     kept = [each for each in open_client().credentials.platform()["grants"] if each["owner"] != owner]
     _show_platform(as_json, open_client().credentials.set_platform(grants=kept))
+
+
+@verbs.command()
+def signing_key(
+    name: Annotated[str | None, typer.Option(help="The committer's name.")] = None,
+    email: Annotated[str | None, typer.Option(help="A verified address of the account that has the key.")] = None,
+    remove: Annotated[bool, typer.Option("--delete", help="Remove the key, and stop signing.")] = False,
+    as_json: options.Json = False,
+) -> None:
+    """Store the SSH key that signs your agents' commits, read from standard input. With no option, show it.
+
+    Example: cat agentkeep-signing | agentkeep credential signing-key --name "Acme agents" --email bot@example.com
+    """
+    storing = name is not None or email is not None
+    if storing and (remove or not (name and email)):
+        raise Invalid("To store a key, give both --name and --email. To remove it, give --delete alone.")
+    credentials = open_client().credentials
+    if remove:
+        credentials.delete_signing_key()
+    elif name and email:
+        if sys.stdin.isatty():  # a prompt takes one line, and the shell would get the rest of the key
+            raise Invalid("The private key is read from standard input. Add its file to the command: < KEY")
+        credentials.set_signing_key(options.read_secret("The private key"), name=name, email=email)
+    if key := credentials.signing_key():
+        rows = [("Committer", f"{key['name']} <{key['email']}>"), ("Fingerprint", key["fingerprint"])]
+        text = f"{fields(rows)}\n\nThe git host needs this public key, on the committer's account:\n{key['public_key']}"
+        show(as_json, key, text + ("" if storing else f"\n\nNothing was changed. To replace the key, {_HOW_TO_STORE}"))
+    else:
+        nothing = dict.fromkeys(SigningKeyInfo.__annotations__)
+        show(as_json, nothing, f"No signing key is stored, so commits are not signed. To store one, {_HOW_TO_STORE}")
 
 
 @verbs.command()

@@ -38,6 +38,13 @@ class PlatformInfo(TypedDict):
     grants: list[Grant]
 
 
+class SigningKeyInfo(TypedDict):
+    name: str
+    email: str
+    public_key: str
+    fingerprint: str
+
+
 class Tokens(Resource):
     def create(self, role: str, name: str, *, agent: str | None = None, expires_in: float | None = None) -> TokenInfo:
         """Make a token. Only this answer holds `token`."""
@@ -63,6 +70,18 @@ class Credentials(Resource):
     def delete(self, *, agent: str | None = None, host: str | None = None) -> Sequence[str]:
         """Remove the token for `host`, or all of them, and return the hosts that had one."""
         return self._call(dict[str, Sequence[str]], "DELETE", _route(agent), host=host)["removed"]
+
+    def set_signing_key(self, private_key: str, *, name: str, email: str) -> SigningKeyInfo:
+        """Store the OpenSSH key that signs the commits of the caller's agents, with that committer."""
+        data = {"private_key": private_key, "name": name, "email": email}
+        return self._call(SigningKeyInfo, "PUT", "/signing-key", data)
+
+    def signing_key(self) -> SigningKeyInfo | None:
+        found = self._call(SigningKeyInfo, "GET", "/signing-key")
+        return found if found["public_key"] else None
+
+    def delete_signing_key(self) -> None:
+        self._call(object, "DELETE", "/signing-key")
 
     def platform(self) -> PlatformInfo:
         return self._call(PlatformInfo, "GET", "/platform")

@@ -2,9 +2,10 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 
 from agentkeep.errors import RulesBroken, Violation
+from agentkeep.git.history import commits_between
 from agentkeep.git.objects import (
     EMPTY_TREE,
     EXECUTABLE,
@@ -14,6 +15,7 @@ from agentkeep.git.objects import (
     SYMLINK,
     Author,
     Kind,
+    Signer,
     TreeEntry,
     WritableStore,
     format_row,
@@ -30,6 +32,7 @@ AGENT_TRAILER, RUN_TRAILER = "Agent", "Run"
 SERVICE = Author("agentkeep", "agentkeep@localhost")
 _NOT_IN_IDENTITY = re.compile(r"[<>\x00-\x1f\x7f]")
 _UNDECODED_BYTE = re.compile(r"[\udc80-\udcff]")
+_HEADER = re.compile(r"^(\S+) (.*(?:\n .*)*)", re.MULTILINE)
 _MANY_ROWS = 256
 
 
@@ -79,16 +82,68 @@ def add_commit(
     at: float,
     trailers: Mapping[str, str] | None = None,
 ) -> str:
-    """Add a commit and return its id. None is no parent. Given `trailers`, nothing in `message` can pass for one."""
+    """Add a commit and return its id. None is no parent. Given `trailers`, nothing in `message` can pass for one.
+
+    If the store has a signer, that signs the commit and is its committer.
+    """
     if tree == EMPTY_TREE:
         store.add_tree([])
-    name, email = (_NOT_IN_IDENTITY.sub("", part).strip() for part in author)
-    identity = f"{name or SERVICE.name} <{email}> {max(int(at), 0)} +0000"
-    lines = [f"tree {tree}", *(f"parent {parent}" for parent in dict.fromkeys(parents) if parent)]
-    lines += [f"author {identity}", f"committer {identity}", "", message.replace("\0", "").strip() or "Update"]
+    lines = [message.replace("\0", "").strip() or "Update"]
     if trailers:
         lines += ["", *(f"{key}: {printable(value)}" for key, value in trailers.items())]
-    return store.add(Kind.COMMIT, "\n".join([*lines, ""]).encode(errors="replace"))
+    return _write_commit(store, tree, parents, author, at, "\n".join([*lines, ""]))
+
+
+def signed_again(store: WritableStore, head: str, pushed: Iterable[str | None]) -> str:
+    """`head`, once the agents' commits that `pushed` do not reach are made again with the store's signer.
+
+    A commit keeps its id if it has that signature already and its parents keep theirs. Without a signer all do.
+    """
+    if (signer := store.signer()) is None:
+        return head
+    waiting = {each.oid: each for each in commits_between(store, [head], pushed) if AGENT_TRAILER in each.trailers}
+    new: dict[str, str] = {}
+    pending = [head] if head in waiting else []
+    while pending:
+        commit = waiting[pending[-1]]
+        if first := [parent for parent in commit.parents if parent in waiting and parent not in new]:
+            pending.append(first[0])
+            continue
+        parents = tuple(new.get(parent, parent) for parent in commit.parents)
+        if parents == commit.parents and _is_signed_by(store, commit.oid, signer):
+            new[pending.pop()] = commit.oid
+        else:
+            new[pending.pop()] = _write_commit(store, commit.tree, parents, commit.author, commit.time, commit.message)
+    return new.get(head, head)
+
+
+def _write_commit(
+    store: WritableStore, tree: str, parents: Sequence[str | None], author: Author, at: float, message: str
+) -> str:
+    signer, when = store.signer(), f"{max(int(at), 0)} +0000"
+    headers = [f"tree {tree}", *(f"parent {parent}" for parent in dict.fromkeys(parents) if parent)]
+    headers += [
+        f"author {_identity(author)} {when}",
+        f"committer {_identity(signer.committer if signer else author)} {when}",
+    ]
+
+    def encoded() -> bytes:
+        return "\n".join([*headers, "", message]).encode(errors="replace")
+
+    if signer:
+        headers.append("gpgsig " + signer.sign(encoded()).replace("\n", "\n "))
+    return store.add(Kind.COMMIT, encoded())
+
+
+def _identity(person: Author) -> str:
+    name, email = (_NOT_IN_IDENTITY.sub("", part).strip() for part in person)
+    return f"{name or SERVICE.name} <{email}>"
+
+
+def _is_signed_by(store: WritableStore, commit: str, signer: Signer) -> bool:
+    headers = dict(_HEADER.findall(store.read(commit, Kind.COMMIT).decode(errors="replace").partition("\n\n")[0]))
+    is_committer = headers.get("committer", "").startswith(_identity(signer.committer))
+    return is_committer and signer.is_own(headers.get("gpgsig", ""))
 
 
 def _fault(store: WritableStore, path: str, edit: Edit) -> str | None:

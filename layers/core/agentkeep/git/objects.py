@@ -9,7 +9,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterable
 from dataclasses import dataclass
 from enum import IntEnum
-from typing import NamedTuple
+from typing import NamedTuple, Protocol
 
 from dulwich.objects import object_header
 
@@ -59,6 +59,18 @@ class TreeEntry(NamedTuple):
 class Author(NamedTuple):
     name: str
     email: str
+
+
+class Signer(Protocol):
+    """Signs commits, whose committer it then is."""
+
+    committer: Author
+
+    def sign(self, payload: bytes) -> str:
+        """The signature of a commit's bytes, as the lines of its `gpgsig` header."""
+
+    def is_own(self, signature: str) -> bool:
+        """Whether a signature names this signer's key."""
 
 
 @dataclass(frozen=True)
@@ -168,6 +180,10 @@ class ObjectStore(ABC):
 class WritableStore(ObjectStore):
     @abstractmethod
     def add(self, kind: Kind, data: bytes) -> str: ...
+
+    def signer(self) -> Signer | None:
+        """Who signs the commits that are made here, if anybody does."""
+        return None
 
     def add_blob(self, content: bytes) -> str:
         return self.add(Kind.BLOB, content)

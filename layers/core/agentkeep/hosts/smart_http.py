@@ -4,6 +4,7 @@ No call starts with the advertisement that git itself asks for first, which halv
 """
 
 import io
+import re
 from collections.abc import Iterable, Iterator, Sequence
 from functools import partial
 from tempfile import SpooledTemporaryFile
@@ -23,6 +24,11 @@ _HEADS = "refs/heads/"
 _ABSENT = "0" * 40
 _UPLOAD, _RECEIVE = "git-upload-pack", "git-receive-pack"
 _KEPT_BYTES = 2**20
+_ABOUT_SIGNATURES = re.compile(r"signature|\b(un)?signed\b(?!-off)|unverified commit", re.IGNORECASE)
+_HOW_TO_SIGN = (
+    "If the branch takes only signed commits, store a key that the host knows: agentkeep credential signing-key. "
+    "Commits from before that are signed by the next git sync, or for a memory by a replay"
+)
 
 
 class _EmptyResponse(Exception):
@@ -146,6 +152,8 @@ class SmartRemote:
             if verdict[0] == b"ng":
                 reason = self._transport.quote(b"\n".join([*verdict[2:], bands[PROGRESS]]))
                 refused[update.branch] = reason[:MAX_REASON_CHARACTERS]
+                if _ABOUT_SIGNATURES.search(reason):
+                    refused[update.branch] += f"\n{_HOW_TO_SIGN}"
         return refused
 
 

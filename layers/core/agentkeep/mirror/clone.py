@@ -4,13 +4,14 @@ import os
 import time
 import weakref
 import zlib
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import cache
 from tempfile import SpooledTemporaryFile
 from typing import IO
 
 from agentkeep.errors import Corrupt, TooLarge
 from agentkeep.git import packfile
-from agentkeep.git.objects import MAX_OBJECT_BYTES, Kind, WritableStore, object_id
+from agentkeep.git.objects import MAX_OBJECT_BYTES, Kind, Signer, WritableStore, object_id
 from agentkeep.git.unpacking import Unpacker
 from agentkeep.mirror.pack_store import Location, PackRef, StoredPack, write_pack
 from agentkeep.stores.objects import Objects
@@ -23,13 +24,23 @@ class Clone(WritableStore):
 
     An added object waits in a scratch file, and only what the new head reaches is ever stored, so a refused change or a
     trial merge leaves no trace. `written` lists the packs stored here that no record lists yet, newest first.
+    `find_signer` is called once at most, when a commit is made.
     """
 
-    def __init__(self, objects: Objects, prefix: str, packs: Sequence[PackRef], shallow: Iterable[str] = ()) -> None:
+    def __init__(
+        self,
+        objects: Objects,
+        prefix: str,
+        packs: Sequence[PackRef],
+        shallow: Iterable[str] = (),
+        *,
+        find_signer: Callable[[], Signer | None],
+    ) -> None:
         super().__init__(shallow)
         self.written: list[PackRef] = []
         self.opened_at = time.time()  # By the clock that stamps stored objects.
         self._objects, self._prefix = objects, prefix
+        self._find_signer = cache(find_signer)
         self._packs = [StoredPack(objects, prefix, ref) for ref in packs]
         self._staged: dict[bytes, tuple[Kind, int, int]] = {}
         self._scratch = SpooledTemporaryFile(_STAGED_IN_MEMORY)  # noqa: SIM115 (closed with the clone)
@@ -55,6 +66,9 @@ class Clone(WritableStore):
             self._staged[bytes.fromhex(oid)] = kind, self._scratch.seek(0, os.SEEK_END), len(data)
             self._scratch.write(data)
         return oid
+
+    def signer(self) -> Signer | None:
+        return self._find_signer()
 
     def blobs(self, oids: Iterable[str]) -> Iterator[tuple[str, bytes]]:
         """Each distinct blob with its id, in the order that reads the least. Use this for more than a few."""

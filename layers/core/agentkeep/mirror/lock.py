@@ -3,10 +3,11 @@
 import threading
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager, nullcontext, suppress
 from typing import TypeVar
 from weakref import WeakValueDictionary
 
+from agentkeep.agents.signing import SigningMarker, knowing
 from agentkeep.backoff import backoff
 from agentkeep.errors import Unavailable
 from agentkeep.mirror.record import Mirror, MirrorKey
@@ -47,15 +48,14 @@ def exclusively(
     with one_thread(key.digest, seconds):
         contended, waits = False, 0
         while time.monotonic() < deadline:
-            mirror, held = Record.get_or_blank(backend.table, Mirror(identity=key), MirrorLock(mirror=key.row, until=0))
+            blanks = Mirror(identity=key), MirrorLock(mirror=key.row, until=0), SigningMarker(owner=key.owner)
+            mirror, held, signing = Record.get_or_blank(backend.table, *blanks)
             if held.until > backend.clock.now():
                 contended, waits = True, waits + 1
                 backend.clock.sleep(backoff(waits, 0.01, 0.2, jitter=0.5, growth=1.5))
                 continue
             try:
-                if not contended:
-                    return attempt(mirror)
-                with _locked(backend, mirror, held):
+                with knowing(signing), _locked(backend, mirror, held) if contended else nullcontext():
                     return attempt(mirror)
             except ConditionFailed as failure:
                 if {key.row, held.key}.isdisjoint(failure.keys):

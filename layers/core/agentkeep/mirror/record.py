@@ -2,8 +2,10 @@
 
 import hashlib
 import json
+from functools import partial
 from typing import Literal
 
+from agentkeep.agents.signing import signer_of
 from agentkeep.hosts.repository import Repository
 from agentkeep.mirror.clone import Clone
 from agentkeep.mirror.pack_store import PackRef
@@ -165,6 +167,11 @@ class Mirror(Record):
         return self.trouble is not None and self.trouble.needs_choice
 
     @property
+    def rejected(self) -> bool:
+        """Whether the host has refused the unpushed commits, by a rule of its own."""
+        return self.trouble is not None and self.trouble.kind == "rejected"
+
+    @property
     def tip(self) -> str | None:
         """The head of the host's branch when it was last seen, even if it was rewritten or deleted."""
         return self.trouble.tip if self.trouble and self.trouble.needs_choice else self.remote_head
@@ -196,4 +203,5 @@ def load_mirror(backend: Backend, key: MirrorKey) -> Mirror:
 
 def open_clone(backend: Backend, mirror: Mirror) -> Clone:
     """The mirror's objects. Every commit in there was once on this branch or its source, so is valid as a base."""
-    return Clone(backend.objects, mirror.identity.prefix, mirror.packs, mirror.shallow)
+    find_signer = partial(signer_of, backend, mirror.identity.owner)
+    return Clone(backend.objects, mirror.identity.prefix, mirror.packs, mirror.shallow, find_signer=find_signer)

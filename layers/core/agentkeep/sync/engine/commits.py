@@ -5,7 +5,7 @@ from itertools import islice
 
 from agentkeep.errors import TooLarge
 from agentkeep.git import trees
-from agentkeep.git.editing import AGENT_TRAILER, add_commit, agent_author, edit_tree, replace_entries
+from agentkeep.git.editing import AGENT_TRAILER, add_commit, agent_author, edit_tree, replace_entries, signed_again
 from agentkeep.git.history import commits_between, merge_base, merge_bases
 from agentkeep.git.merge.bases import base_tree
 from agentkeep.git.merge.file import merge_cleanly
@@ -136,6 +136,10 @@ class BranchBuilder:
         """
         if any(commit.oid in self._clone.shallow for commit in commits_between(self._clone, [self.head], tips)):
             self._add(self.tree, [], f"{self._agent}: keep the files of a history that was replaced")
+
+    def sign_again(self, pushed: Sequence[str | None]) -> None:
+        """Give the owner's signature to the commits that a host has refused, if they are older than the key."""
+        self.head = self.head and signed_again(self._clone, self.head, pushed)
 
     def merged(self, base: str, ours: str, theirs: str) -> str:
         """The merge of three trees, by this branch's policy."""

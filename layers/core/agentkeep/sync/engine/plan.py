@@ -120,6 +120,8 @@ class Planner:
         elif options.reset == ():
             builder.unrelated.clear()
         restarted = self._start_again(builder, options)
+        if self._mirror.rejected:
+            builder.sign_again([self._mirror.tip, self._mirror.source_head])
 
         changes = changes_between(self.clone, ours, builder.tree)
         planner = IncomingPlanner(self.clone, self.tree, policy, overrule.side_for(options.side_for), scope, found)

@@ -103,6 +103,8 @@ class ProposalPlanner:
             self._commit(source, edit_tree(self._clone, approved, moved), approved)
         if commit and left:
             left = self._commit_edits(source, left)
+        if earlier and earlier.head != earlier.pushed:
+            builder.sign_again([self._tip, source])
         head, proposal, changes = builder.head, None, []
         if head and head != source:
             fork = self._clone.tree_of(merge_base(self._clone, head, source))

@@ -3,9 +3,10 @@
 from agentkeep.agents.receipts import Receipt
 from agentkeep.agents.registry import Agent
 from agentkeep.errors import AgentkeepError, BadConfig, Conflict, HostDenied, HostUnreachable, Invalid, Unavailable
+from agentkeep.git.editing import signed_again
 from agentkeep.hosts.github import PullRequest
 from agentkeep.memory.screening import any_allowed
-from agentkeep.mirror.record import Mirror, load_mirror
+from agentkeep.mirror.record import Mirror, load_mirror, open_clone
 from agentkeep.mirror.refresh import fetch_branch
 from agentkeep.mirror.transitions import request_push
 from agentkeep.snapshots.entries import is_under, quote
@@ -93,7 +94,7 @@ class SyncRun:
         proposed = head.review and head.review.since
         if self._options.commit and (agreed.since or proposed or self._has_newly_allowed_file()):
             return True
-        if agreed.review_paths != binding.review_paths or self._was_reviewed(mirror):
+        if agreed.review_paths != binding.review_paths or self._was_reviewed(mirror) or self._lacks_signatures(mirror):
             return True
         if mirror.halted or (mirror.source_head != agreed.source if binding.pushes else mirror.tip != mirror.head):
             return True
@@ -105,6 +106,13 @@ class SyncRun:
         known = (agreed.proposal and agreed.proposal.pushed) or agreed.decided
         moved = (agreed.review_paths or agreed.proposal) and mirror.review_head != known
         return bool(moved or (self._request and self._request.state != "open"))
+
+    def _lacks_signatures(self, mirror: Mirror) -> bool:
+        """Whether the host has refused commits that are older than the owner's signing key."""
+        if not (mirror.rejected and mirror.head):
+            return False
+        pushed = mirror.tip, mirror.source_head
+        return signed_again(open_clone(self._backend, mirror), mirror.head, pushed) != mirror.head
 
     def _has_newly_allowed_file(self) -> bool:
         """Whether the owner has allowed a finding that kept a file out. The next sync stops recording it."""

@@ -6,6 +6,7 @@ from pydantic import Field
 
 from agentkeep.agents.receipts import Receipt
 from agentkeep.agents.registry import Agent
+from agentkeep.agents.signing import signer_of
 from agentkeep.errors import Conflict, NotFound
 from agentkeep.git import packfile
 from agentkeep.git.editing import SERVICE, add_commit
@@ -58,7 +59,7 @@ def prepare(backend: Backend, agent: Agent, asked: NewRepository) -> bool:
             code="repo_public",
         )
     if credential(info.default_branch) == own:  # a grant may cover the agent's own branch and no other
-        _start_if_empty(backend, repository, own, info.default_branch)
+        _start_if_empty(backend, agent.owner, repository, own, info.default_branch)
     connect(backend, Receipt(backend), agent, repository, NewConnection(repo=name, mode="working-branch"))
     return created
 
@@ -78,7 +79,9 @@ def _found_or_created(
     )
 
 
-def _start_if_empty(backend: Backend, repository: Repository, credential: Credential | None, branch: str) -> None:
+def _start_if_empty(
+    backend: Backend, owner: str, repository: Repository, credential: Credential | None, branch: str
+) -> None:
     """Give the default branch an empty first commit. Otherwise the agent's branch would become the default.
 
     If the host refuses, someone was quicker or a ruleset forbids it, and the agent can do without.
@@ -86,7 +89,7 @@ def _start_if_empty(backend: Backend, repository: Repository, credential: Creden
     remote = open_remote(repository, credential, backend.settings)
     if branch in remote.list_branches([branch]).tips:
         return
-    scratch = Clone(backend.objects, "", ())
+    scratch = Clone(backend.objects, "", (), find_signer=lambda: signer_of(backend, owner))
     commit = add_commit(scratch, EMPTY_TREE, [], author=SERVICE, message="Start", at=backend.clock.now())
     entries = [packfile.encode(Kind.COMMIT, scratch.read(commit, Kind.COMMIT)), packfile.encode(Kind.TREE, b"")]
     remote.push([RefUpdate(branch, None, commit)], packfile.pack(len(entries), entries))
