@@ -146,3 +146,13 @@ def test_a_revert_that_would_override_says_so_first_and_the_lost_lines_are_liste
     expect(tab.card("Overridden lines")).to_contain_text("notes.md: lines of scout")
     tab.button("Show the lines").click()
     expect(tab.card("Overridden lines").get_by_role("deletion")).to_have_text("-Tea is at six.")
+
+
+@pytest.mark.slow
+def test_a_reader_sees_who_wrote_each_commit_and_is_offered_no_revert(tab, api, repo, memory):
+    Memory(api, repo.url, "reader", access="read", shared=True)
+    tab.open("agents/reader/memory")
+
+    expect(tab.card("History").get_by_role("link", name="Start")).to_contain_text("scout")
+    expect(tab.card("Push status")).to_contain_text("Read-only, shared with other agents")
+    expect(tab.button("Revert")).to_have_count(0)

@@ -144,6 +144,7 @@ def _describe(memory_id: str, found: Status) -> str:
             ("Memory", memory_id),
             ("Repository", found["repository"]),
             ("Branch", found["branch"]),
+            ("Access", "read-only" if found.get("access") == "read" else None),
             ("Commit", short(found["commit"])),
             ("Files", f"{found['file_count']:,}, {size(found['total_bytes'])}"),
             ("State", found["state"]),

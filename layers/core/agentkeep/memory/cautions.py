@@ -45,11 +45,12 @@ def about(backend: Backend, memory: Memory) -> list[str]:
             f'{key.repository.github} is public, so anyone can read memory "{memory.config.id}". '
             "To keep it private, point target-repo at a private repository."
         )
-    if others := _sharers(backend, memory):
+    if not memory.config.shared and (others := _sharers(backend, memory)):
         names = sorted({f'"{each.name}"' if each.owner == key.owner else "one of another owner" for each in others})
         warnings.append(
             f"Another agent already uses the branch {key.branch} of {key.repository}: {', '.join(names)}. "
-            "They share this memory. To keep them apart, give each its own branch-name."
+            "They share this memory. To keep them apart, give each its own branch-name. If it is meant, set "
+            "`shared: true`."
         )
     return warnings
 

@@ -1,10 +1,11 @@
 """One memory of one agent: its rules, and the branch that holds it."""
 
+from collections.abc import Collection
 from dataclasses import dataclass
 from pathlib import Path
 
 from agentkeep.agents.registry import Agent
-from agentkeep.errors import BadConfig, NotFound
+from agentkeep.errors import BadConfig, Forbidden, NotFound
 from agentkeep.git import trees
 from agentkeep.git.editing import agent_author
 from agentkeep.git.objects import Author, ObjectStore
@@ -13,8 +14,13 @@ from agentkeep.memory.access import credential_for
 from agentkeep.mirror.record import MirrorKey
 from agentkeep.rules.config import MemoryConfig
 from agentkeep.rules.hosts import Credential
+from agentkeep.rules.paths import shown
+from agentkeep.rules.threats import redact
 from agentkeep.stores.backend import Backend
 from agentkeep.stores.settings import Settings
+from agentkeep.wording import some_of
+
+_PATHS_NAMED = 5
 
 
 @dataclass(frozen=True)
@@ -34,6 +40,17 @@ class Memory:
     def flags(self) -> str:
         """What names this memory on a command line."""
         return f"--agent {self.agent.name}" + ("" if self.config.id == "default" else f" --memory {self.config.id}")
+
+    def require_writable(self, paths: Collection[str] = ()) -> None:
+        """Refuse any change to a memory with `access: read`, whoever asks. `paths` are what it would have changed."""
+        if self.config.read_only:
+            named = some_of(sorted(paths), _PATHS_NAMED, lambda path: shown(redact(path)))
+            outcome = f"the change to {named} was not saved" if paths else "nothing was changed"
+            raise Forbidden(
+                f'Memory "{self.config.id}" is read-only for agent "{self.agent.name}", so {outcome}. Make the change '
+                "as an agent that may write, or have the owner remove `access: read` from the workflow.",
+                code="read_only",
+            )
 
     def credential(self, backend: Backend) -> Credential | None:
         return credential_for(

@@ -106,6 +106,7 @@ def standings(backend: Backend, agents: Sequence[Agent]) -> list[Standing]:
 
 
 def try_again(backend: Backend, memory: Memory) -> None:
+    memory.require_writable()
     request_push(backend, memory.key, saved_by=memory.agent.id)
 
 
@@ -128,6 +129,7 @@ def finish_before_deletion(backend: Backend, agent: Agent) -> None:
 
 def resolve(backend: Backend, receipt: Receipt, memory: Memory, choice: Choice, corrections: Contents) -> Chosen:
     """Give up the unpushed commits: for one commit of the same files with `corrections`, or for the host's branch."""
+    memory.require_writable(corrections)
     if corrections and choice == "remote":
         raise Invalid('Corrected files go with the choice "replay". The choice "remote" takes the host\'s files.')
     seen = fetch_branch(backend, memory.key, memory.credential(backend))

@@ -79,6 +79,7 @@ class Inverse(Change):
 
 def reverting(backend: Backend, memory: Memory, name: str, key: str | None, *, force: bool) -> Inverse:
     """The change that undoes the commit of this name."""
+    memory.require_writable()
     past = History(backend, memory)
     if (commit := past.commit_named(name)) is None:
         raise NotFound(f'Memory "{memory.config.id}" has no commits yet.', code="commit_not_found")

@@ -127,6 +127,8 @@ def trailers(memory: Memory, *, run: str | None = None, save_id: str | None = No
 
 def _admitted(backend: Backend, memory: Memory, change: Change) -> tuple[Mirror, Admitted]:
     """All that may contact a host comes first, so that other savers do not wait for it."""
+    if change.files:
+        memory.require_writable(change.files)
     mirror = branch.holding(backend, memory, branch.for_saving(backend, memory), change.base)
     return mirror, admit(backend, memory, open_clone(backend, mirror), change)
 

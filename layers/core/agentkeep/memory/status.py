@@ -5,6 +5,7 @@ from agentkeep.memory.browsing import ListedFile
 from agentkeep.memory.memory import Memory
 from agentkeep.memory.overrides import OverrideView
 from agentkeep.mirror.record import load_mirror, open_clone
+from agentkeep.rules.config import Access
 from agentkeep.stores.backend import Backend
 from agentkeep.stores.records import Value
 
@@ -21,6 +22,8 @@ class Status(pushes.Standing):
     """`commits` are the newest unpushed ones. `overrides` are the newest too, and `overridden` are their paths."""
 
     description: str
+    access: Access
+    shared: bool
     commits: list[log.LoggedCommit]
     overridden: list[str]
     overrides: list[OverrideView]
@@ -39,6 +42,8 @@ def status(backend: Backend, memory: Memory) -> Status:
     return Status(
         **dict(pushes.standing(memory, mirror)),
         description=config.description,
+        access=config.access,
+        shared=config.shared,
         commits=log.described(clone, mirror, log.unpushed(clone, mirror)[:_COMMITS_LISTED]),
         overridden=list(dict.fromkeys(each.path for each in newest)),
         overrides=newest,

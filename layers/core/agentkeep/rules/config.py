@@ -7,6 +7,7 @@ from typing import Any, Literal, Self
 from agentkeep.rules.profiles import Profile, profile_named
 
 MergeRule = Literal["keep-both", "ours"]
+Access = Literal["write", "read"]
 
 DEFAULT_MERGE: MergeRule = "keep-both"
 DEFAULT_MOUNT_ROOT = "/tmp/gh-aw"
@@ -15,6 +16,13 @@ DEFAULT_BRANCH_PREFIX = "memory"
 DEFAULT_FILE_COUNT = 100
 DEFAULT_PATCH_SIZE = 10_240
 WIKI_BRANCH = "master"  # the only branch that GitHub shows as a wiki
+
+_ADDED_MEMBERS = {"merge": DEFAULT_MERGE, "access": "write", "shared": False}
+"""Left out of JSON at these defaults, since 0.1.0's client compares a memory's members with its own for equality."""
+
+
+def _left_out_at_default(name: str) -> dict[str, Any]:
+    return {"exclude_if": lambda value: value == _ADDED_MEMBERS[name]}
 
 
 @dataclass(frozen=True)
@@ -37,12 +45,17 @@ class MemoryConfig:
     format_json: bool
     wiki: bool  # the branch is in the repository's wiki, NAME.wiki.git
     profile: str
-    # Left out of JSON at its default, since 0.1.0's client compares a memory's members with its own for equality.
-    merge: MergeRule = field(default=DEFAULT_MERGE, metadata={"exclude_if": lambda rule: rule == DEFAULT_MERGE})
+    merge: MergeRule = field(default=DEFAULT_MERGE, metadata=_left_out_at_default("merge"))
+    access: Access = field(default="write", metadata=_left_out_at_default("access"))
+    shared: bool = field(default=False, metadata=_left_out_at_default("shared"))  # others are meant to use the branch
+
+    @property
+    def read_only(self) -> bool:
+        return self.access == "read"
 
     def as_json(self) -> dict[str, Any]:
         members = {name: list(value) if isinstance(value, tuple) else value for name, value in asdict(self).items()}
-        return {name: value for name, value in members.items() if (name, value) != ("merge", DEFAULT_MERGE)}
+        return {name: value for name, value in members.items() if (name, value) not in _ADDED_MEMBERS.items()}
 
     @classmethod
     def from_json(cls, document: Mapping[str, Any]) -> Self:
@@ -62,7 +75,8 @@ class Compiled:
 
     @classmethod
     def of(cls, memories: Sequence[MemoryConfig], warnings: Sequence[str] = ()) -> Self:
-        return cls(tuple(memories), {"contents": "write"} if memories else {}, tuple(warnings))
+        needed = "read" if all(memory.read_only for memory in memories) else "write"
+        return cls(tuple(memories), {"contents": needed} if memories else {}, tuple(warnings))
 
     def as_json(self) -> dict[str, Any]:
         return {
@@ -98,6 +112,8 @@ def memory_from(settings: Mapping[str, Any], profile: Profile, stem: str) -> Mem
         wiki=wiki,
         profile=profile.name,
         merge=settings.get("merge", DEFAULT_MERGE),
+        access=settings.get("access", "write"),
+        shared=settings.get("shared", False),
     )
 
 

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any, get_args
 
-from agentkeep.rules.config import MergeRule
+from agentkeep.rules.config import Access, MergeRule
 from agentkeep.rules.documents import Items, Node, Pairs, Scalar, Source, nearest
 from agentkeep.rules.globs import MAX_GLOBS, glob_problem
 from agentkeep.rules.paths import branch_problem, shown
@@ -72,6 +72,13 @@ class SettingsReader:
         text = self.text(key, node)
         if text.lower() not in get_args(MergeRule):
             fix = "Write keep-both to keep what each run adds, or ours to let the later save win wherever edits touch."
+            raise self.source.error(node.line, f"{key} is {_described(text)}. {fix}")
+        return text.lower()
+
+    def access(self, key: str, node: Node) -> str:
+        text = self.text(key, node)
+        if text.lower() not in get_args(Access):
+            fix = "Write read for a memory that this agent may not change, or write."
             raise self.source.error(node.line, f"{key} is {_described(text)}. {fix}")
         return text.lower()
 
@@ -180,6 +187,8 @@ KEYS: dict[str, Callable[[SettingsReader, str, Node], object]] = {
     "format-json": SettingsReader.flag,
     "wiki": SettingsReader.flag,
     "merge": SettingsReader.merge_rule,
+    "access": SettingsReader.access,
+    "shared": SettingsReader.flag,
 }
 
 

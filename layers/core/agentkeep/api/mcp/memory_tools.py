@@ -21,7 +21,16 @@ COMMITS = f"{MEMORY_PATH}/commits"
 MAX_READ_CHARACTERS = 100_000
 MAX_LISTED_FILES = 1_000
 
-_RULES = ("description", "max_file_size", "max_file_count", "max_patch_size", "file_glob", "allowed_extensions")
+_RULES = (
+    "description",
+    "access",
+    "shared",
+    "max_file_size",
+    "max_file_count",
+    "max_patch_size",
+    "file_glob",
+    "allowed_extensions",
+)
 
 Folder = Annotated[str | None, Field(description="Only this folder or file.")]
 
@@ -91,7 +100,10 @@ class Content(Value):
 
 @box.tool("GET", f"{MEMORY_PATH}/files", "reads")
 def list_memory(gateway: Gateway, arguments: AboutFolder) -> Listing:
-    """List the files in long-term memory with their sizes, and the rules that a change must keep. Start here."""
+    """List the files in long-term memory with their sizes, and the rules that a change must keep. Start here.
+
+    A memory whose `access` is `read` cannot be changed.
+    """
     memory = _open(gateway, arguments)
     listed = gateway.json("GET", f"{memory.route}/files")
     place = tidied(arguments.path)

@@ -102,6 +102,7 @@ def save_answer(call: Call, saved: Saved) -> SaveAnswer:
 
 
 def save_or_preview(call: Call, memory: Memory, change: Change, *, dry_run: bool) -> Saved:
+    memory.require_writable(change.files)
     if dry_run:
         return saving.rehearse(call.backend, memory, change, with_diff=True)
     return saving.save(call.backend, memory, change, call.receipt.commit)
@@ -133,7 +134,7 @@ def save_memory(call: Call, memory_id: str, body: NewChange, wait: Wait = None, 
         saved = checkpoints.save(call.backend, call.receipt, memory, change, body.replaces)
     else:
         saved = saving.save(call.backend, memory, change, call.receipt.commit)
-    if wait and not saved.committed:
+    if wait and not (saved.committed or memory.config.read_only):
         pushes.try_again(call.backend, memory)
     return saved
 

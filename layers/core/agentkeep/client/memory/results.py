@@ -77,6 +77,8 @@ class Status(TypedDict):
     total_bytes: int
     largest_file: Any
     limits: dict[str, Any]
+    access: NotRequired[Literal["write", "read"]]
+    shared: NotRequired[bool]
 
 
 class Listed(TypedDict):

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from agentkeep.client.client import AgentInfo, Client
 from agentkeep.client.memory import Checkout, Memory
-from agentkeep.client.mounts import locks, state, writing
+from agentkeep.client.mounts import locks, sealing, state, writing
 from agentkeep.client.mounts.holding import Holder
 from agentkeep.client.mounts.overlap import overlaid
 from agentkeep.client.mounts.scanning import Changes, Index, Scan, scan
@@ -73,7 +73,7 @@ class Mount:
 
     def open_for_run(self, agent: AgentInfo, config: MemoryConfig) -> Checkout:
         """Bring the folder up to date for the run, which has claimed it."""
-        with self.working(claimed=True) as known:
+        with self.working(claimed=True) as known, self.writable(known, config):
             return self._fill(known, agent, config, self.run)
 
     def check_out(self, agent: AgentInfo, config: MemoryConfig, *, force: bool = False) -> Checkout:
@@ -82,7 +82,19 @@ class Mount:
         with self.working() as known:
             if not force:
                 self._refuse_unsaved(known, config)
-            return self._fill(known, agent, config, self.run if known and known.run == self.run else None)
+            with self.writable(known, config):
+                return self._fill(known, agent, config, self.run if known and known.run == self.run else None)
+
+    @contextmanager
+    def writable(self, known: State | None, config: MemoryConfig) -> Iterator[None]:
+        """Let the block write in the folder. Afterwards nobody may, if `config` is read-only."""
+        if self.exists and ((known and known.config.read_only) or sealing.is_sealed(self.folder)):
+            sealing.unseal(self.folder)
+        try:
+            yield
+        finally:
+            if config.read_only and self.exists:
+                sealing.seal(self.folder)
 
     def hold_leftovers(self, known: State) -> list[Shelved]:
         """Hold, on this disk, the work of a user that never finished with the folder."""

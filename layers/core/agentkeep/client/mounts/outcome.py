@@ -20,6 +20,13 @@ class Outcome:
     error: AgentkeepError | None = None
     held: list[str] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
+    read_only: bool = False
+
+    def excuse_if_read_only(self) -> None:
+        """A run was never to save such a memory, so what it could not save there is a warning and no failure."""
+        if self.read_only and self.error:
+            self.notes.insert(0, f"Warning: {self.error.detail}")
+            self.error = None
 
     def account_for_push(self, push: Push, *, embedded: bool) -> None:
         """A push that has not happened is an error, unless a service that stays up will see to it."""

@@ -41,6 +41,7 @@ class Saver:
         self._memory = self._agent.memory(state.config.id)
         self._holder = mount.holder(state)
         self._outcome = Outcome(state.agent, state.config.id, state.folder, state.base)
+        self._outcome.read_only = state.config.read_only
 
     def check(self) -> Outcome:
         """Whether a save would be accepted. Nothing is saved."""
@@ -67,8 +68,10 @@ class Saver:
                 self._send(outgoing, wait=wait)
         except AgentkeepError as error:
             self._outcome.error = error
+            self._outcome.read_only |= error.code == "read_only"
             self._hold(error.detail, for_good=last, upload=error.code != "service_unreachable")
         if last:
+            self._outcome.excuse_if_read_only()
             self._release()
         return self._outcome
 
@@ -107,7 +110,8 @@ class Saver:
     def _fetch_again(self, torn: list[str]) -> None:
         files = {path: self._memory.read(path, self._state.base) for path in torn}
         self._state.index = overlaid(self._state.index, dict.fromkeys(torn, b""))
-        self._mount.take_in(self._state, files)
+        with self._mount.writable(self._state, self._state.config):
+            self._mount.take_in(self._state, files)
         self._mount.store(self._state)
         self._outcome.notes.append(f"Fetched again, as a power failure left it empty: {some_of(torn, _NAMED, shown)}")
 
@@ -138,7 +142,7 @@ class Saver:
         except _NEVER_LANDED:
             outgoing.may_have_landed = False
             raise
-        self._outcome.saved = saved
+        self._outcome.saved, self._outcome.read_only = saved, False
         if outgoing.held:
             self._discard_held(outgoing)
         landed = {path: content for path, content in outgoing.files.items() if path not in saved["skipped"]}
@@ -194,7 +198,9 @@ class Saver:
         incoming = {path: content for path, content in incoming.items() if _is_news(state, path, content)}
         edited = self._mount.scan(state) if incoming and self._mount.exists else Scan()
         if self._mount.exists:
-            self._take_in(landed, {path: incoming[path] for path in incoming if not edited.obstructs(path)}, edited)
+            fitting = {path: incoming[path] for path in incoming if not edited.obstructs(path)}
+            with self._mount.writable(state, state.config):
+                self._take_in(landed, fitting, edited)
         state.left_out += [path for path in incoming if edited.obstructs(path)]
         state.base = self._outcome.commit = commit
         state.outgoing = None

@@ -32,9 +32,9 @@ def save_mounts(
         with saving(mount, claimed=ends_run) as saver:
             outcomes.append(saver.save(message, wait=alone, last=ends_run))
     for mount, outcome in zip(mounts, outcomes, strict=True):
-        if outcome.error is None and (
-            outcome.saved or (mount.folder, outcome.commit) not in (all_pushed_at or {}).items()
-        ):
+        if outcome.error or outcome.read_only:
+            continue
+        if outcome.saved or (mount.folder, outcome.commit) not in (all_pushed_at or {}).items():
             await_push(mount.client, outcome, waited=alone)
     return outcomes
 

@@ -45,7 +45,12 @@ function item(commit, open) {
     href: linkHere({ commit: commit.id }),
     current: commit === open,
     title: subject(commit.message),
-    detail: [ShortId(commit.id), " · ", When(commit.created_at), !commit.pushed && Tag("unpushed", "yellow")],
+    detail: [
+      ShortId(commit.id),
+      ` · ${commit.agent ?? commit.author} · `,
+      When(commit.created_at),
+      !commit.pushed && Tag("unpushed", "yellow"),
+    ],
   };
 }
 
@@ -63,7 +68,7 @@ function Commit(memory, commit) {
     h(
       "header",
       h("div", h("h3", title), h("p.hint", by), body && h("p.reason.hint", body)),
-      mayWork() && ActionButton("Revert", previewing, () => askToRevert(memory, commit)),
+      mayWork() && memory.access === "write" && ActionButton("Revert", previewing, () => askToRevert(memory, commit)),
     ),
     Failure("It cannot be reverted", previewing.error),
     Loaded(read(`${memory.path}/diff`, { commit: commit.id }, ONCE), "the changes", ({ diff }) =>

@@ -40,7 +40,7 @@ export function PushStatus(memory) {
   const since = memory.unpushed_since && [", the first ", When(memory.unpushed_since)];
   return Card(
     "Push status",
-    { actions, note: memory.description },
+    { actions: memory.access === "write" && actions, note: memory.description },
     Body(
       h(
         "div.verdict",
@@ -54,6 +54,7 @@ export function PushStatus(memory) {
       Facts({
         Repository: Repository(memory.repository),
         Branch: h("code", memory.branch),
+        Access: [memory.access === "read" ? "Read-only" : "Read and write", memory.shared && ", shared with other agents"],
         Unpushed: memory.unpushed ? [count(memory.unpushed, "commit"), since] : "None",
       }),
     ),
