@@ -121,3 +121,29 @@ def test_stdio_answers_every_request_even_when_the_service_refuses(command):
     assert {each["id"]: each.get("error", {}).get("code") for each in answered} == {None: -32700, 1: None}
     refused = json.loads(command("mcp", stdin=lines, AGENTKEEP_TOKEN="wrong").stdout)
     assert (refused["id"], refused["error"]["data"]) == (1, {"code": "unauthorized"})
+
+
+@pytest.mark.slow
+@pytest.mark.local_only
+def test_a_confined_server_reaches_its_own_agent_alone_and_leaves_no_token(embedded):
+    embedded("agent", "create", "other")
+    messages = [
+        rpc("tools/list"),
+        rpc("tools/call", name="list_agents"),
+        rpc("tools/call", name="write_memory", arguments={"path": "a.md", "content": "a\n"}),
+        rpc("tools/call", name="list_memory", arguments={"agent_name": "other"}),
+        rpc("tools/call", name="export_agent_data"),
+    ]
+    lines = "".join(json.dumps(each | {"id": number}) + "\n" for number, each in enumerate(messages))
+
+    printed = embedded("mcp", "--agent", "scout", "--confine", stdin=lines).stdout.splitlines()
+
+    replies = sorted(map(json.loads, printed), key=lambda reply: reply["id"])
+    tools, agents, written, foreign = (reply["result"] for reply in replies[:4])
+    assert not {"export_agent_data", "initialize_github_sync"} & {tool["name"] for tool in tools["tools"]}
+    assert [each["name"] for each in agents["structuredContent"]["agents"]] == ["scout"]
+    assert written["structuredContent"]["committed"]
+    assert "agent_not_found" in foreign["content"][0]["text"]
+    assert "error" in replies[4] or replies[4]["result"]["isError"]
+    assert embedded.json("token", "list")["tokens"] == []
+    assert "--agent" in embedded("mcp", "--confine", exits=2).stderr

@@ -3,13 +3,14 @@
 import json
 import os
 import time
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import ExitStack, contextmanager
+from collections.abc import Mapping, Sequence
+from contextlib import ExitStack
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 from agentkeep.client.client import AgentInfo, Client
+from agentkeep.client.confining import agent_token
 from agentkeep.client.memory import Override
 from agentkeep.client.mounts import locating, together
 from agentkeep.client.mounts.mount import Mount, Notify, checkout_notes
@@ -19,7 +20,7 @@ from agentkeep.client.run import checkpoints, notices
 from agentkeep.client.run.child import Supervisor
 from agentkeep.client.run.configure import WorkflowFile, configure, refuse_if_frozen
 from agentkeep.client.run.prompt import memory_prompt
-from agentkeep.errors import AgentkeepError, Forbidden
+from agentkeep.errors import AgentkeepError
 from agentkeep.rules.config import MemoryConfig
 
 TOKEN_SECONDS = 7 * 86_400
@@ -85,7 +86,7 @@ def run(client: Client, plan: Plan, environ: Mapping[str, str], notify: Notify) 
         for mount in mounts:
             mount.create()
             held_open.enter_context(mount.claimed())
-        token = held_open.enter_context(_agent_token(client, plan, notify))
+        token = held_open.enter_context(agent_token(client, plan.agent, TOKEN_NAME, plan.token_seconds, notify))
         if info["status"] == "suspended":
             agent.resume()
         notices.recall_held(client, info, notify)
@@ -123,29 +124,6 @@ def _workspace_failure(error: AgentkeepError | OSError) -> AgentkeepError:
 
 def _new_run_id() -> str:
     return f"{time.strftime('%Y%m%d-%H%M%S', time.gmtime())}-{os.urandom(3).hex()}"
-
-
-@contextmanager
-def _agent_token(client: Client, plan: Plan, notify: Notify) -> Iterator[str]:
-    """A token that can reach this agent alone. A caller whose own token is no more than that passes it on."""
-    try:
-        made = client.tokens.create("agent", TOKEN_NAME, agent=plan.agent, expires_in=plan.token_seconds)
-    except Forbidden as refusal:
-        made, role = None, refusal.extra.get("role") or client.whoami()["role"]
-    if made is None:
-        if role != "agent":
-            raise Forbidden(f"A token with the role {role} cannot run an agent. Use an agent's or its owner's token.")
-        yield client.transport.token
-        return
-    try:
-        yield made["token"]
-    finally:
-        try:
-            client.tokens.revoke(made["id"])
-        except AgentkeepError:
-            notify(
-                f"Warning: The run's token is not revoked. It will expire, or run: agentkeep token revoke {made['id']}"
-            )
 
 
 def _check_out(
