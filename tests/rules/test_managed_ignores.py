@@ -155,7 +155,7 @@ def test_a_rule_reaches_into_an_ignored_folder_for_what_it_names_and_no_more(tmp
     ours = IgnoreRules({"": gitignore}.get)
     assert {path for path in INSIDE if not ours.ignores(path)} == set(REACHING[rules])
     assert with_managed_block(gitignore, []) == gitignore
-    assert with_managed_block(gitignore.removesuffix(rules.encode()), DATA) == BLOCK
+    assert with_managed_block(gitignore.removesuffix(rules.encode()).replace(b"\r", b""), DATA) == BLOCK
 
 
 @pytest.mark.parametrize("marker", [BEGIN, END, "# Caches"])

@@ -40,13 +40,13 @@ def _git_folder(tree: Tree, folder: str) -> str | None:
 
 
 def _in_workspace(tree: Tree, start: str, place: str) -> str | None:
-    """The folder that `place` names. A workspace can be mounted anywhere, so any ending of a full path can be it."""
+    """The git folder at `place`. A workspace can be mounted anywhere, so any ending of a full path can be it."""
     if posixpath.isabs(place):
         names = posixpath.normpath(place).strip("/").split("/")
-        guesses = ["/".join(names[skipped:]) for skipped in range(len(names))]
-    else:
-        guesses = [posixpath.normpath(join(start, place))]
-    return next((path for path in guesses if (entry := tree.lookup(path)) and entry.kind == "folder"), None)
+        endings = ("/".join(names[skipped:]) for skipped in range(len(names)))
+        return next((path for path in endings if tree.lookup(join(path, "HEAD"))), None)
+    path = posixpath.normpath(join(start, place))
+    return path if tree.lookup(path) else None
 
 
 def _short_text(tree: Tree, path: str) -> str:
