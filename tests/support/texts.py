@@ -1,5 +1,6 @@
 """Seeded random texts, and edits of them, with the repeats and odd lines on which diffs tend to disagree."""
 
+import hashlib
 import random
 import string
 
@@ -46,3 +47,8 @@ def github_token() -> str:
 def highlighted(text: str, start: int, end: int) -> str:
     """`text` with a part marked as `grep --color` marks it."""
     return f"{text[:start]}\x1b[01;31m\x1b[K{text[start:end]}\x1b[m\x1b[K{text[end:]}"
+
+
+def lfs_pointer(content):
+    digest = hashlib.sha256(content).hexdigest()
+    return f"version https://git-lfs.github.com/spec/v1\noid sha256:{digest}\nsize {len(content)}\n".encode()

@@ -1,27 +1,21 @@
-import hashlib
-
 import pytest
 
 from agentkeep.sync import pointers
 from tests.support.synced import every_object, left_out, own
+from tests.support.texts import lfs_pointer
 
 pytestmark = pytest.mark.local_only
 
 IN_LFS = "*.pdf filter=lfs diff=lfs merge=lfs -text\n"
 
 
-def pointer_to(content):
-    digest = hashlib.sha256(content).hexdigest()
-    return f"version https://git-lfs.github.com/spec/v1\noid sha256:{digest}\nsize {len(content)}\n".encode()
-
-
 def named(answer):
     return [warning.partition(" Git LFS pointer")[0] for warning in answer["warnings"]]
 
 
-@pytest.mark.parametrize("mode", ["working-branch", "source"])
+@pytest.mark.parametrize("mode", [pytest.param("working-branch", marks=pytest.mark.slow), "source"])
 def test_pointers_are_named_for_as_long_as_they_are_there(unbound, repo, checkout, mode):
-    agent, pointer = unbound.connect(repo, mode=mode), pointer_to(b"a")
+    agent, pointer = unbound.connect(repo, mode=mode), lfs_pointer(b"a")
     repo.commit("main", {".gitattributes": IN_LFS, "a.pdf": pointer, "raw.pdf": "%PDF", "example.txt": pointer})
 
     assert named(agent.sync()) == ["a.pdf is a"]
@@ -38,7 +32,7 @@ def test_pointers_are_named_for_as_long_as_they_are_there(unbound, repo, checkou
 
 
 def test_many_pointers_are_counted_and_only_changed_ones_are_read(follower, repo, monkeypatch):
-    files = {f"{number}.pdf": pointer_to(b"%d" % number) for number in range(8)}
+    files = {f"{number}.pdf": lfs_pointer(b"%d" % number) for number in range(8)}
     repo.commit("main", {".gitattributes": IN_LFS, **files})
     assert named(follower.pull()) == ["0.pdf, 1.pdf, 2.pdf, 3.pdf, 4.pdf and 3 more are"]
     read, read_pointer = [], pointers.read_pointer
@@ -52,7 +46,7 @@ def test_many_pointers_are_counted_and_only_changed_ones_are_read(follower, repo
 
 
 def test_a_new_or_changed_file_that_belongs_in_lfs_is_left_out(agent, repo, checkout):
-    repo.commit("main", {".gitattributes": IN_LFS, "old.pdf": pointer_to(b"old")})
+    repo.commit("main", {".gitattributes": IN_LFS, "old.pdf": lfs_pointer(b"old")})
     agent.save({"first.pdf": "RAW"})
     assert left_out(agent.sync()) == ["first.pdf"]
     files = {"old.pdf": "RAW" * 1000, "a/new.pdf": "RAW", "b/.gitattributes": "*.pdf -filter\n", "b/small.pdf": "%PDF"}
@@ -74,9 +68,9 @@ def test_a_new_or_changed_file_that_belongs_in_lfs_is_left_out(agent, repo, chec
 
 
 def test_a_pointer_can_be_moved_and_an_empty_file_committed(agent, repo):
-    repo.commit("main", {".gitattributes": IN_LFS, "a.pdf": pointer_to(b"a")})
+    repo.commit("main", {".gitattributes": IN_LFS, "a.pdf": lfs_pointer(b"a")})
     agent.sync()
-    agent.save({"a.pdf": None, "b.pdf": pointer_to(b"a"), "empty.pdf": ""})
+    agent.save({"a.pdf": None, "b.pdf": lfs_pointer(b"a"), "empty.pdf": ""})
 
     synced = agent.sync()
 
@@ -86,7 +80,7 @@ def test_a_pointer_can_be_moved_and_an_empty_file_committed(agent, repo):
 
 @pytest.mark.parametrize("mode", ["working-branch", "source"])
 def test_the_file_that_a_pointer_names_is_no_change(unbound, repo, mode):
-    repo.commit("main", {".gitattributes": IN_LFS, "a.pdf": pointer_to(b"a"), "b.pdf": pointer_to(b"b")})
+    repo.commit("main", {".gitattributes": IN_LFS, "a.pdf": lfs_pointer(b"a"), "b.pdf": lfs_pointer(b"b")})
     unbound.save({"a.pdf": "a"})
     unbound.connect(repo, mode=mode).sync()
     unbound.save({"b.pdf": "b"})
@@ -98,10 +92,10 @@ def test_the_file_that_a_pointer_names_is_no_change(unbound, repo, mode):
 
 
 def test_a_new_pointer_never_overwrites_a_file_that_was_left_out(agent, repo):
-    repo.commit("main", {".gitattributes": IN_LFS, "a.pdf": pointer_to(b"a")})
+    repo.commit("main", {".gitattributes": IN_LFS, "a.pdf": lfs_pointer(b"a")})
     agent.sync()
     agent.save({"a.pdf": "RAW"})
-    repo.commit("main", {"a.pdf": pointer_to(b"b")})
+    repo.commit("main", {"a.pdf": lfs_pointer(b"b")})
     assert agent.stopped()["paths"] == ["a.pdf"]
 
     agent.resolve("ours")

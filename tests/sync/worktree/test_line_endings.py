@@ -1,4 +1,5 @@
 import codecs
+import random
 
 import pytest
 
@@ -136,6 +137,33 @@ def test_rule_files_in_crlf_take_the_rules_that_arrive(agent, repo):
 
     assert (agent.sync()["committed"], agent.status()["state"]) == ([], "green")
     assert agent.files()[".gitignore"] == repo.files(agent.branch)[".gitignore"].replace(b"\n", b"\r\n")
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("seed", range(3))
+def test_edits_of_other_lines_never_conflict_whatever_the_endings(either, repo, seed):
+    draw, lines = random.Random(seed), [b"%d" % number for number in range(9)]
+    rules = ["* text", "* text=auto", "* eol=crlf", "* text=auto eol=crlf", "* text eol=lf"]
+    repo.commit("main", {".gitattributes": rules[0], "a.md": b"\n".join([*lines, b""])})
+    either.sync()
+    on_main = list(lines)
+    for step in range(12):
+        if draw.random() < 0.6:
+            lines[1] = draw.choice([b"1", b"agent %d" % step])
+            either.save({"a.md": draw.choice([b"\n", b"\r\n"]).join([*lines, b""])})
+        if draw.random() < 0.6:
+            lines[7] = on_main[7] = b"person %d" % step
+            repo.commit("main", {"a.md": draw.choice([b"\n", b"\n", b"\r\n"]).join([*on_main, b""])})
+        if draw.random() < 0.4:
+            repo.commit("main", {".gitattributes": draw.choice(rules)})
+
+        draw.choice([either.sync, either.pull])()
+
+        is_committed = repo.files(either.branch)["a.md"].splitlines() == lines
+        assert either.files()["a.md"].splitlines() == lines
+        assert is_committed or "a.md" in either.status()["uncommitted_paths"]
+    is_green = either.sync()["state"] == "green"
+    assert is_green or (either.status()["mode"] == "source" and lines[1] != b"1")
 
 
 def test_without_attributes_line_endings_are_an_edit(follower, repo):

@@ -18,7 +18,7 @@ class PathDifference(Value):
     """Why one path differs. With no `reason` it only waits for a commit; with one, it was left out of git.
 
     `refused` says that its content was the cause, and not an ignore rule. `chosen` says that the owner kept it over the
-    repository's version. `clone` says that the path is a folder, left out whole as a clone of another repository.
+    repository's version. `lfs` says that it belongs in Git LFS, and `clone` that it is the folder of a nested clone.
     `committed` marks, from a disconnect until the next sync, the work that the source does not have.
     """
 
@@ -26,6 +26,7 @@ class PathDifference(Value):
     findings: tuple[str, ...] = ()
     refused: bool = False
     chosen: bool = False
+    lfs: bool = False
     clone: bool = False
     committed: bool = False
 

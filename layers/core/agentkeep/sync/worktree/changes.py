@@ -6,7 +6,7 @@ follows the change.
 """
 
 import re
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass, field
 
 from agentkeep.git import trees
@@ -67,12 +67,14 @@ class ChangeFinder:
         self._changed = changed_files(self._agreed, tree, self._skips)
         self._found = LocalChanges()
 
-    def run(self, incoming: Iterable[str] = ()) -> LocalChanges:
+    def run(self, incoming: Collection[str] = ()) -> LocalChanges:
         """Find the changes. `incoming` are the rule files that a merge is about to change."""
-        known = (path for path, each in self._known.items() if not each.clone or self._committed_file(path))
+        self._found.left_out = self._still_left_out(incoming)
+        known = {path: each for path, each in self._known.items() if path not in self._found.left_out}
         paths = self._changed | {path: local_file(self._tree, path) for path in known}
         if self._binding.pushes:
-            paths |= self._files_in(self._under_new_rules([*paths, *incoming]))
+            clones = (folder for folder, each in known.items() if each.clone)
+            paths |= self._files_in({*self._under_new_rules([*paths, *incoming]), *clones})
         classify = self._classify if self._binding.pushes else self._classify_for_source
         for path in sorted(paths):
             classify(path, paths[path], self._committed_file(path))
@@ -82,6 +84,16 @@ class ChangeFinder:
             self._found.left_out |= {folder: clone for folder, clone in self._clones.items() if clone}
         self._found.since = self._since(self._found.uncommitted)
         return self._found
+
+    def _still_left_out(self, incoming: Collection[str]) -> dict[str, PathDifference]:
+        """The LFS files and clones that need no second look, as neither the workspace nor any rule has changed."""
+        if not self._binding.pushes or self._tree.root.ref != self._agreed.root.ref:
+            return {}
+        if any(governed_by(path) is not None for path in (*self._known, *incoming)):
+            return {}
+        return {
+            path: each for path, each in self._known.items() if each.lfs or (each.clone and not self._is_tracked(path))
+        }
 
     def _committed_file(self, path: str) -> TreeEntry | None:
         return tracked_file(self._clone, self._committed, path)
@@ -118,11 +130,7 @@ class ChangeFinder:
         folders = {folder for path in ruling if (folder := governed_by(path)) is not None}
         if not self._binding.agreed.differences.opened and self._scope.opens_folders():
             folders.add("")
-        clones = {folder: difference for folder, difference in self._known.items() if difference.clone}
-        if not folders and self._tree.root.ref == self._agreed.root.ref:  # no remote can have come or gone
-            self._clones |= {folder: clone for folder, clone in clones.items() if not self._is_tracked(folder)}
-            return clones.keys() - self._clones.keys()
-        return folders | clones.keys()
+        return folders
 
     def _files_in(self, folders: Iterable[str]) -> dict[str, Entry | None]:
         found: dict[str, Entry | None] = {}
@@ -188,14 +196,13 @@ class ChangeFinder:
         """Take the files that belong in Git LFS out of the edits. As in git, a pointer or an empty file stays."""
         found, attributes = self._found, self._scope.attributes
         files = {path: local for path, local in found.edits.items() if local and local.kind == "file" and local.size}
-        raw = {path: _belongs_in_lfs(path) for path in files if attributes.of(path).lfs}
-        unseen = (path for path in raw if path in self._changed or self._known.get(path) != raw[path])
-        small = {path: files[path] for path in unseen if files[path].size < POINTER_BYTES}
+        in_lfs = {path: local for path, local in files.items() if attributes.of(path).lfs}
+        small = {path: local for path, local in in_lfs.items() if local.size < POINTER_BYTES}
         pointers = {path for path, content in contents(self._tree, small) if read_pointer(content)}
-        for path in raw.keys() - pointers:
+        for path in in_lfs.keys() - pointers:
             del found.edits[path]
             found.refused.pop(path, None)
-            found.left_out[path] = raw[path]
+            found.left_out[path] = _belongs_in_lfs(path)
 
     def _since(self, paths: list[str]) -> float | None:
         """When the first snapshot that holds one of these changes was made, however late it is noticed."""
@@ -216,7 +223,8 @@ class ChangeFinder:
 
 def _belongs_in_lfs(path: str) -> PathDifference:
     advice = f"Commit it with git lfs from a clone, or give it -filter in {GITATTRIBUTES}."
-    return PathDifference(reason=masked(f"{path} belongs in Git LFS, to which git sync does not upload. {advice}"))
+    reason = f"{path} belongs in Git LFS, to which git sync does not upload. {advice}"
+    return PathDifference(reason=masked(reason), lfs=True)
 
 
 def _may_include(earlier: LocalSummary, paths: Iterable[str]) -> bool:
