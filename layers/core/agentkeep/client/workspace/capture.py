@@ -225,9 +225,7 @@ class Capture:
         path, saved = file.path, None
         if self._whole_rows and path.lower().endswith(ROWS):
             saved = base.size if (base := self._state.index.get(path).base) else 0
-        return reading.read(
-            self._folder, path, file.stamp or "", file.seen_at, store, self._state.scratch, rows_past=saved
-        )
+        return reading.read(self._folder, path, file.stamp or "", file.seen_at, store, self._state.scratch, saved)
 
     def _put(self, each: StatChange, found: StampedEntry | None) -> None:
         is_new = each.was is None and each.path not in self._deleted

@@ -33,7 +33,7 @@ class Read(NamedTuple):
 
 
 def read(
-    folder: Folder, path: str, stamp: Stamp, seen_at: int, store: Store, scratch: Path, *, rows_past: int | None = None
+    folder: Folder, path: str, stamp: Stamp, seen_at: int, store: Store, scratch: Path, rows_past: int | None = None
 ) -> Read:
     """Read a file into `store`. Its `stamp` is from before, at `seen_at`, so a later change shows in the next scan.
 
