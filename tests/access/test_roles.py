@@ -75,7 +75,8 @@ ROUTES = {
         GET ~/data/exports/{export_id}  DELETE ~/data/exports/{export_id}
         PUT ~/git                       PATCH ~/git                     DELETE ~/git
         POST ~/git/initialize           POST ~/git/resolve              POST ~/git/allow
-        POST ~/git/reset
+        POST ~/git/reset                GET /api/stranded
+        POST /api/stranded/{stranded_id}/push                           DELETE /api/stranded/{stranded_id}
         POST ~/schedules                DELETE ~/schedules/{schedule}
     """,
     "admin": """

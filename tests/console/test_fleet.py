@@ -3,6 +3,7 @@ from playwright.sync_api import expect
 
 from agentkeep.agents import registry
 from agentkeep.agents.receipts import Receipt
+from tests.support.memories import Memory
 
 pytestmark = pytest.mark.local_only
 
@@ -118,3 +119,20 @@ def test_an_agent_is_created_once_though_the_first_answer_is_lost(tab, api):
     tab.confirm("Create")
     expect(page.get_by_role("heading", name="scout")).to_be_visible()
     assert [agent["name"] for agent in api.get("/api/agents").ok()["agents"]] == ["scout"]
+
+
+@pytest.mark.slow
+def test_stranded_commits_are_listed_and_can_be_pushed(tab, api, repo):
+    memory = Memory(api, repo.url)
+    repo.reject("closed <b>today</b>")
+    memory.save({"a.md": "Stuck.\n"}).ok()
+    memory.agent.delete("").ok()
+    page = tab.open()
+
+    expect(tab.rows("Stranded commits")).to_contain_text("closed <b>today</b>")
+    repo.accept()
+    tab.rows("Stranded commits").get_by_role("button", name="Push").click()
+    page.get_by_role("dialog").get_by_role("button", name="Push").click()
+
+    expect(page.get_by_role("heading", name="Stranded commits", exact=True)).to_be_hidden()
+    assert repo.files("memory/default") == {"memory/default/a.md": b"Stuck.\n"}

@@ -56,11 +56,13 @@ def test_runs_of_one_schedule_go_one_at_a_time_in_order(scout, backend, clock, t
     assert (tmp_path / "log").read_text().split() == [older, "done", newer, "done"]
 
 
-def test_a_command_that_cannot_start_says_why(scout, backend, clock, tmp_path):
+def test_a_command_that_cannot_start_says_why_to_an_admin(api, scout, backend, clock, tmp_path):
     schedule(scout, tmp_path, "", command=["no-such-program"])
     clock.advance(3600)
     settle(backend)
     assert "no-such-program" in outcomes(scout, "failed")[0]["reason"]
+    [run] = api.as_role("viewer", agent="scout").under("scout").get("/runs").ok()["runs"]
+    assert run["command"]["reason"] == "It could not be started. An admin can see why."
 
 
 def test_only_serve_starts_commands_and_it_ends_them_when_it_stops(backend, clock, tmp_path):

@@ -12,6 +12,7 @@ SCENARIOS = [
     memory.ImportNotes,
     memory.Override,
     memory.Resolve,
+    memory.StrandedReplay,
     memory.CompactionAndSweep,
     workspace.Snapshot,
     workspace.SnapshotThenSecondThoughts,

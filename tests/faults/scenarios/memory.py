@@ -172,6 +172,28 @@ class Resolve(OnMemory):
         assert self.world.repo.files(BRANCH)["NOTICE"] == b"rewritten\n"
 
 
+class StrandedReplay(Resolve):
+    """The agent has been moved to another repository, and its owner pushes what it left behind."""
+
+    def arrange(self, client):
+        super().arrange(client)
+        client.agent("scout").change(repo="acme/elsewhere")
+        [self.stranded] = client.stranded.list()
+
+    def act(self, agent):
+        self.saved = agent.client.stranded.push(self.stranded["id"], replay=True)
+
+    def rival(self, client):
+        self.world.push_as_person(BRANCH, {"OTHER": "other\n"})
+
+    def check(self, agent):
+        assert agent.client.stranded.list() == []
+        assert (
+            self.world.repo.files(BRANCH).items()
+            >= {"NOTICE": b"rewritten\n", LOG: rows("first", "mine").encode()}.items()
+        )
+
+
 class CompactionAndSweep(OnMemory):
     """The eighth pack starts a compaction. An hour later the sweep deletes the packs that it replaced."""
 

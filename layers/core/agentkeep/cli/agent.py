@@ -1,3 +1,4 @@
+from contextlib import suppress
 from pathlib import Path
 from typing import Annotated
 
@@ -7,7 +8,8 @@ from agentkeep.cli import options
 from agentkeep.cli.connection import open_agent, open_client
 from agentkeep.cli.output import fields, show, size, table, warn, when
 from agentkeep.client.client import AgentInfo
-from agentkeep.errors import Invalid
+from agentkeep.client.stranded import explained
+from agentkeep.errors import AgentkeepError, Invalid
 from agentkeep.wording import plural
 
 app, verbs = options.group("agent", "Create and manage agents.")
@@ -56,6 +58,7 @@ def apply(
     if target.ensure(repo=named, profile=profile)["repo"] != named and named:
         target.change(repo=named)
     compiled = target.apply(source, filename=file.name, profile=profile, values=options.values(values))
+    _warn_of_stranded(agent)
     warn(compiled["warnings"])
     rows = [(memory["id"], memory["branch"], memory["mount"]) for memory in compiled["memories"]]
     show(as_json, compiled, table(["memory", "branch", "mount"], rows, f'Agent "{agent}" has no memories now.'))
@@ -101,6 +104,8 @@ def set_fields(
     if idle is not None:
         changes["idle_seconds"] = options.duration(idle) or None
     info = open_agent(_named(name, agent)).change(**changes)
+    if "repo" in changes:
+        _warn_of_stranded(_named(name, agent))
     show(as_json, info, _describe(info))
 
 
@@ -129,7 +134,20 @@ def reset(name: Name = None, agent: options.AnyAgent = None, as_json: options.Js
 def delete(name: Name = None, agent: options.AnyAgent = None, as_json: options.Json = False) -> None:
     """Erase an agent with its workspace and conversations. Its branches stay in git."""
     info = open_agent(_named(name, agent)).delete()
+    _warn_of_stranded(info["name"])
     show(as_json, info, f'Agent "{info["name"]}" is deleted.')
+
+
+def _warn_of_stranded(agent: str) -> None:
+    """The command has done its work, so it does not fail if this cannot be asked. `doctor` asks too."""
+    with suppress(AgentkeepError):
+        warn(
+            [
+                explained(each)
+                for each in open_client().stranded.list()
+                if (each["agent"] or "").lower() == agent.lower()
+            ]
+        )
 
 
 def _named(argument: str | None, option: str | None) -> str:

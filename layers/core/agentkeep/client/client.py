@@ -11,6 +11,7 @@ from agentkeep.client.memory import HeldChanges, Memory
 from agentkeep.client.resource import Resource
 from agentkeep.client.schedules import Schedules
 from agentkeep.client.sessions import Chat, Sessions
+from agentkeep.client.stranded import Stranded
 from agentkeep.client.transport import Transport
 from agentkeep.client.urls import segment
 from agentkeep.errors import Conflict, Invalid, NotFound
@@ -142,6 +143,7 @@ class Client:
         self.embedded = stop_service is not None
         self.tokens = Tokens(transport, "/api/tokens")
         self.credentials = Credentials(transport, "/api")
+        self.stranded = Stranded(transport, "/api/stranded")
         self._stop_service = stop_service
 
     def agent(self, name: str) -> Agent:

@@ -6,7 +6,8 @@ from itertools import islice
 from typing import Literal
 
 from agentkeep.client.client import Client
-from agentkeep.errors import EXIT_UNREACHABLE, AgentkeepError
+from agentkeep.client.stranded import explained
+from agentkeep.errors import EXIT_FAILED, EXIT_UNREACHABLE, AgentkeepError
 from agentkeep.version import VERSION
 
 MAX_AGENTS = 20
@@ -36,6 +37,8 @@ def examine(client: Client, agent: str | None = None) -> Iterator[Check]:
         yield from _guarded("stores", _stores(client))
     else:
         yield Check("stores", "skipped", "Only an admin can check the stores and the tick.")
+    if identity["role"] in ("admin", "user"):
+        yield from _guarded("stranded commits", _stranded(client))
     if identity["role"] == "viewer":
         yield Check("agents", "skipped", "A viewer cannot try credentials.")
     else:
@@ -63,6 +66,11 @@ def _stores(client: Client) -> Iterator[Check]:
         yield Check("downloads", "ok", "A presigned URL can be reached from here.")
     except AgentkeepError as error:
         yield _failed("downloads", error)
+
+
+def _stranded(client: Client) -> Iterator[Check]:
+    for each in client.stranded.list():
+        yield Check("stranded commits", "failed", explained(each), EXIT_FAILED)
 
 
 def _agents(client: Client, only: str | None) -> Iterator[Check]:

@@ -15,7 +15,7 @@ from agentkeep.agents import registry, tokens
 from agentkeep.agents.receipts import Receipt
 from agentkeep.errors import NotFound
 from agentkeep.schedules.dispatch import iso_time
-from agentkeep.schedules.records import LAUNCHES, CommandOutcome, Launch, Run, Schedule
+from agentkeep.schedules.records import LAUNCHES, NOT_STARTED, CommandOutcome, Launch, Run, Schedule
 from agentkeep.stores.backend import Backend
 from agentkeep.stores.table import ANY, PRESENT, ConditionFailed
 
@@ -115,7 +115,7 @@ class Launcher:
             )
         except OSError as error:
             log.warning('The command of schedule "%s" of agent "%s" did not start: %s', run.schedule, agent.name, error)
-            self._finish(_failed(run, f"It could not be started: {error}."), issued.token.id)
+            self._finish(_failed(run, f"{NOT_STARTED}: {error}."), issued.token.id)
         else:
             self._running[run.schedule_id] = _Running(run, process, issued.token.id)
 

@@ -1,6 +1,7 @@
 """What is allowed, but probably not meant: a public repository, and a branch that two agents share."""
 
 import hashlib
+from collections.abc import Iterator
 
 from agentkeep.agents import registry
 from agentkeep.agents.registry import Agent
@@ -60,6 +61,11 @@ def note_branches(backend: Backend, agent: Agent) -> None:
     for memory in reachable(backend.settings, agent):
         if not memory.in_home:
             backend.table.transact(_user(memory).put(ANY))
+
+
+def once_on(backend: Backend, key: MirrorKey) -> Iterator[str]:
+    """The ids of the agents that were seen to use a branch. Some may have left it since."""
+    return (user.agent_id for user in BranchUser.query(backend.table, _partition(key)))
 
 
 def _sharers(backend: Backend, memory: Memory) -> list[Agent]:

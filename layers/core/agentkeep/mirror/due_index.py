@@ -74,6 +74,14 @@ def oldest_unpushed_seconds(backend: Backend) -> float:
     return max(0.0, now - min((row.since for row in firsts), default=now))
 
 
+def with_unpushed(backend: Backend) -> list[Mirror]:
+    """Every mirror that has commits to push, the one that has waited longest first."""
+    rows = [row for shard in _SHARDS for row in UnpushedSince.query(backend.table, f"unpushed#{shard}")]
+    keys = [mirror_row(row.mirror) for row in sorted(rows, key=lambda row: row.since)]
+    found = Mirror.get_many(backend.table, list(dict.fromkeys(keys))) if keys else {}
+    return [found[key] for key in keys if key in found]
+
+
 def _rows(mirror: Mirror) -> dict[Key, Record]:
     rows: list[Record] = []
     digest, repository = mirror.identity.digest, mirror.identity.repository.digest

@@ -12,6 +12,7 @@ from agentkeep.stores.work import Job
 
 LAUNCHES = "launches"
 RUN_DAYS = 90
+NOT_STARTED = "It could not be started"
 _PARTITION = partition_of("{agent_id}", "schedules")
 
 

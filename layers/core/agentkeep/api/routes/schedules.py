@@ -8,7 +8,7 @@ from agentkeep.api.paging import Cursor, Limit
 from agentkeep.api.routing import AGENT_PATH, OWNER, VIEWER, Call, Router
 from agentkeep.api.views import Moment, View
 from agentkeep.schedules import service
-from agentkeep.schedules.records import CommandOutcome, Schedule
+from agentkeep.schedules.records import NOT_STARTED, CommandOutcome, Schedule
 from agentkeep.schedules.service import NewSchedule
 from agentkeep.stores.records import Value
 
@@ -67,6 +67,13 @@ def _view(call: Call, schedule: Schedule) -> ScheduleView:
     )
 
 
+def _outcome(call: Call, outcome: CommandOutcome | None) -> CommandOutcome | None:
+    """Why a command did not start names its program or directory, which only an admin sees."""
+    if outcome and call.caller.role != "admin" and (outcome.reason or "").startswith(NOT_STARTED):
+        return outcome.changed(reason=f"{NOT_STARTED}. An admin can see why.")
+    return outcome
+
+
 @router.route("POST", "/schedules", OWNER, status=201, finish=_view)
 def create_schedule(call: Call, body: NewSchedule) -> Schedule:
     """Add a schedule. At each due time, a `Run Due` event goes on the bus."""
@@ -94,4 +101,4 @@ def list_runs(
 ) -> Runs:
     """List the runs that fell due, newest first."""
     found, following = service.runs(call.backend, call.agent, schedule, after=cursor, limit=limit)
-    return Runs(runs=[RunView.of(run) for run in found], next=following)
+    return Runs(runs=[RunView.of(run, command=_outcome(call, run.command)) for run in found], next=following)

@@ -10,6 +10,7 @@ import { ask } from "../ui/dialog.js";
 import { Empty, Loaded } from "../ui/feedback.js";
 import { count, Explained, number, size, When } from "../ui/format.js";
 import { Badge, Command, Table, Tag } from "../ui/layout.js";
+import { Stranded } from "./stranded.js";
 
 const PAGE_SIZE = 50;
 const STATES = { red: "Need a person", yellow: "Out of step", gray: "Not observed lately", green: "In step" };
@@ -20,6 +21,7 @@ export function FleetPage() {
   const create = isOwner() && Button("New agent", askForAgent, { kind: "primary" });
   return [
     h("div.heading", h("div", h("h1", "Fleet"), h("p.hint", fleet.data?.length > 0 && summary(fleet.data))), create),
+    isOwner() && Stranded(),
     Loaded(fleet, "the fleet", (agents) => (agents.length ? Fleet(agents) : NoAgents())),
   ];
 }
