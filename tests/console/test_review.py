@@ -9,8 +9,8 @@ pytestmark = pytest.mark.local_only
 FIELD = "Paths that need review"
 MARKUP = "<img src=x onerror=alert(1)>"
 USUAL = [
-    "CLAUDE.md",
-    "AGENTS.md",
+    "./CLAUDE.md",
+    "./AGENTS.md",
     ".claude/skills/**",
     ".claude/agents/**",
     ".claude/commands/**",
@@ -79,7 +79,7 @@ def test_review_paths_are_set_when_connecting_and_changed_later(tab, api, repo):
     page.get_by_role("radio", name="Source").check()
     expect(page.get_by_label(FIELD)).to_be_hidden()
     page.get_by_role("radio", name="Working branch").check()
-    page.get_by_label(FIELD).fill("rules/*.{md,txt}\n\n CLAUDE.md ")
+    page.get_by_label(FIELD).fill("rules/*.{md,txt}\n\n ./CLAUDE.md ")
     tab.button("Add the usual paths").click()
     tab.button("Connect").click()
     listed = page.get_by_role("group", name="Review paths").get_by_role("listitem")

@@ -188,10 +188,8 @@ class StrandedReplay(Resolve):
 
     def check(self, agent):
         assert agent.client.stranded.list() == []
-        assert (
-            self.world.repo.files(BRANCH).items()
-            >= {"NOTICE": b"rewritten\n", LOG: rows("first", "mine").encode()}.items()
-        )
+        files = self.world.repo.files(BRANCH)
+        assert (files["NOTICE"], writers_in(files[f"{FOLDER}/{LOG}"])) == (b"rewritten\n", ["first", "mine"])
 
 
 class CompactionAndSweep(OnMemory):

@@ -12,8 +12,8 @@ import { Body, Card, Paths } from "../ui/layout.js";
 
 const FILES_PAGE = 20;
 const USUAL = [
-  "CLAUDE.md",
-  "AGENTS.md",
+  "./CLAUDE.md",
+  "./AGENTS.md",
   ".claude/skills/**",
   ".claude/agents/**",
   ".claude/commands/**",
