@@ -17,6 +17,10 @@ def api_with(gitea, monkeypatch):
     return lambda token: GitHub(gitea.api_url, token, timeout=30)
 
 
+def propose(github, repo, branch="a/review"):
+    return github.open_pull_request(repo.name, head=branch, base="main", title="Edit", body="Why")
+
+
 def test_init_creates_a_private_repository_whose_default_branch_is_not_the_agents(gitea, agent):
     agent.command("credential", "set", stdin=gitea.tokens[PERSON])
     agent.save({"notes.md": "One\n"})
@@ -64,7 +68,7 @@ def test_a_token_that_only_reads_follows_the_source_and_opens_no_pull_request(gi
     agent.connect(repo, mode="source")
     assert agent.texts() == {"CLAUDE.md": "Be brief.\n"}
     with pytest.raises(HostDenied, match=r"write:repository.*Pull requests: read and write"):
-        api_with(token).open_pull_request(repo.name, head="topic", base="main", title="Edit", body="")
+        propose(api_with(token), repo)
 
 
 def test_the_hosts_webhook_starts_a_sync(agent, repo, command):
@@ -78,30 +82,31 @@ def test_the_hosts_webhook_starts_a_sync(agent, repo, command):
     eventually(lambda: agent.workspace.read("CLAUDE.md") == b"Be kind.\n", 30)
 
 
-def test_a_pull_request_is_found_among_others_and_followed_to_its_end(gitea, repo, api_with):
+def test_a_pull_request_that_has_ended_keeps_its_last_head(gitea, repo, api_with):
     github = api_with(gitea.tokens[BOT])
-
-    def propose(branch="a/review"):
-        return github.open_pull_request(repo.name, head=branch, base="main", title="Edit", body="Why")
-
     repo.commit({"CLAUDE.md": "Be kind.\n"}, "a/review")
-    first, head = propose(), repo.heads()["a/review"]
-    assert first == PullRequest(1, f"{gitea.url}/{repo.name}/pulls/1", "open", head)
+    first = propose(github, repo)
+    assert first == PullRequest(1, f"{gitea.url}/{repo.name}/pulls/1", "open", repo.heads()["a/review"])
+    repo.pulls()[0].close()
+
+    repo.commit({"CLAUDE.md": "Be exact.\n"}, "a/review")
+    second, merged = propose(github, repo), repo.heads()["a/review"]
+    repo.pulls()[0].merge()
+    repo.commit({"later.md": "Later\n"}, "a/review")
+    assert github.pull_request(repo.name, 1) == PullRequest(1, first.url, "closed", first.head)
+    assert github.pull_request(repo.name, 2) == PullRequest(2, second.url, "merged", merged)
+    assert github.pull_request(repo.name, 3) is None
+
+
+def test_an_open_pull_request_is_found_behind_a_page_of_others(gitea, repo, api_with):
+    github = api_with(gitea.tokens[BOT])
+    repo.commit({"CLAUDE.md": "Be kind.\n"}, "a/review")
+    first = propose(github, repo)
     repo.git("push", "origin", *(f"HEAD:refs/heads/other-{number}" for number in range(10)))
     for number in range(10):
         repo.open(f"other-{number}")
-    assert propose() == first
-    assert github.pull_request(repo.name, 99) is None
+    assert propose(github, repo) == first
     with pytest.raises(HostDenied):
-        propose("missing")
-
-    repo.pulls()[0].close()
-    repo.commit({"CLAUDE.md": "Be exact.\n"}, "a/review")
-    second = propose()
-    repo.pulls()[-1].merge()
-    merged = repo.heads()["a/review"]
-    repo.commit({"later.md": "Later\n"}, "a/review")
-    assert github.pull_request(repo.name, 1) == PullRequest(1, first.url, "closed", head)
-    assert github.pull_request(repo.name, second.number) == PullRequest(12, second.url, "merged", merged)
-    repo.delete_branch("other-0")
-    eventually(lambda: github.pull_request(repo.name, 2).state == "closed", 30)
+        propose(github, repo, "missing")
+    repo.delete_branch("a/review")
+    eventually(lambda: github.pull_request(repo.name, 1).state == "closed", 30)
