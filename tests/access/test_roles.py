@@ -64,7 +64,7 @@ ROUTES = {
     "user": """
         GET /api/tokens                 POST /api/tokens                DELETE /api/tokens/{token_id}
         PUT /api/github-pat             DELETE /api/github-pat          POST /api/agents
-        GET /api/credentials
+        GET /api/credentials            PUT /api/github-app             DELETE /api/github-app
         PUT ~/github-pat                DELETE ~/github-pat             PUT ~/workflow
         GET /api/signing-key            PUT /api/signing-key            DELETE /api/signing-key
         PATCH ~                         DELETE ~                        POST ~/suspend          POST ~/reset

@@ -43,6 +43,7 @@ class GitHost(LoopbackServer):
         self.latency = 0.0
         self.protocol_v2 = True
         self.tokens: dict[str, bool] = {}  # token: may it write? While this is empty, anybody may do anything.
+        self.objection = lambda request: None  # an answer that refuses a token which is in `tokens`
         self._faults: list[_Fault] = []
         self._lock = threading.Lock()
         self._between_pushes = threading.RLock()
@@ -124,6 +125,8 @@ class GitHost(LoopbackServer):
             may_write = self.tokens.get(token_in(request))
             if may_write is None:
                 return _plain(401, "Invalid username or token.", {"WWW-Authenticate": 'Basic realm="git"'})
+            if refusal := self.objection(request):
+                return refusal
             if _wants_to_write(request) and not may_write:
                 return _plain(403, "Write access to repository not granted.")
         return self._http_backend(request)

@@ -3,12 +3,15 @@
 import hashlib
 import hmac
 import json
+import secrets
 import threading
 import time
 from dataclasses import dataclass, field
+from datetime import UTC, datetime
 from urllib.parse import parse_qsl, urlsplit
 
 from tests.support.githost import GitHost, token_in
+from tests.support.github_apps import App, InstallationToken, JwtRefused, app_of
 from tests.support.hostedrepo import HostedRepo
 from tests.support.loopback import Answer, LoopbackServer
 from tests.support.pulls import HostedPull
@@ -42,6 +45,9 @@ class FakeGitHub(LoopbackServer):
         self.organisations: set[str] = set()
         self.remaining = _HOURLY_LIMIT
         self.resets_at = int(time.time()) + 3600
+        self.now = time.time  # a test that advances the service's clock puts that here
+        self.issued: dict[str, InstallationToken] = {}
+        self._apps: list[App] = []
         self._accounts: dict[str, Account] = {}
         self._repos: dict[str, RepoSettings] = {}
         self._pulls: dict[str, list[HostedPull]] = {}
@@ -61,6 +67,14 @@ class FakeGitHub(LoopbackServer):
         self._accounts[token] = Account(login, set(organisations), read_only, pull_requests)
         self.organisations |= set(organisations)
         self.host.tokens[token] = not read_only
+
+    def add_app(self, repositories=("acme/notes",), **permissions) -> App:
+        """An App that is installed on these repositories. From then on the git host demands a token."""
+        permissions = {"metadata": "read"} | (permissions or {"contents": "write", "pull_requests": "write"})
+        self._apps.append(app := App(1000 + len(self._apps), set(repositories), permissions))
+        self.host.tokens[secrets.token_hex(8)] = False
+        self.host.objection = self._objection
+        return app
 
     def create(self, name="acme/notes", files=None, default_branch="main", **settings) -> HostedRepo:
         self._repos[name.lower()] = RepoSettings(**settings)
@@ -103,12 +117,62 @@ class FakeGitHub(LoopbackServer):
         token, path = token_in(request), urlsplit(request.path).path
         if not path.startswith(f"{_ROOT}/"):
             return Answer(404, b"<!doctype html><title>Page not found</title>", {"Content-Type": "text/html"})
-        if token and token not in self._accounts:
+        segments = path.removeprefix(f"{_ROOT}/").lower().split("/")
+        if segments[0] == "app" or segments[3:] == ["installation"]:
+            return self._serve_app(request, segments)
+        if token and (token not in self._accounts or self._has_lapsed(token)):
             return _error(401, "Bad credentials")
         if not self.remaining:
             return _error(403, "API rate limit exceeded.")
         self.remaining -= 1
-        return self._route(request, token, path.removeprefix(f"{_ROOT}/").lower().split("/"))
+        return self._route(request, token, segments)
+
+    def _serve_app(self, request, segments):
+        try:
+            app = app_of(request.authorization, self._apps, self.now())
+        except JwtRefused as refusal:
+            return _error(*refusal.args)
+        match request.method, *segments:
+            case "GET", "repos", owner, name, "installation" if f"{owner}/{name}" in app.repositories:
+                return _json(200, {"id": app.installation_id, "app_id": app.id, "permissions": app.permissions})
+            case "POST", "app", "installations", number, "access_tokens" if number == str(app.installation_id):
+                return self._issue(app, json.loads(request.body or b"{}"))
+        return _error(404, "Not Found")
+
+    def _issue(self, app, body):
+        """Repositories are named without their owner. What is not asked for is all that the installation has."""
+        if app.suspended:
+            return _error(403, "This installation has been suspended")
+        by_name = {each.partition("/")[2]: each for each in app.repositories}
+        names, permissions = body.get("repositories", by_name), body.get("permissions", dict(app.permissions))
+        if not by_name.keys() >= set(names):
+            return _error(422, "There is at least one repository that does not exist or is not accessible.")
+        if any(app.permissions.get(name) not in (level, "write") for name, level in permissions.items()):
+            return _error(422, "The permissions requested are not granted to this installation.")
+        token, expires_at = secrets.token_hex(20), int(self.now()) + 3600
+        self.issued[token] = InstallationToken(app, {by_name[name] for name in names}, permissions, expires_at)
+        owners = {each.partition("/")[0] for each in app.repositories}
+        pulls = permissions.get("pull_requests")
+        self._accounts[token] = Account(None, owners, read_only=pulls != "write", pull_requests=bool(pulls))
+        self.host.tokens[token] = permissions.get("contents") == "write"
+        expiry = datetime.fromtimestamp(expires_at, UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
+        return _json(201, {"token": token, "expires_at": expiry, "permissions": permissions})
+
+    def _has_lapsed(self, token):
+        return token in self.issued and self.issued[token].expires_at <= self.now()
+
+    def _is_beyond(self, token, name):
+        issued = self.issued.get(token)
+        return issued and name not in issued.repositories & issued.app.repositories
+
+    def _objection(self, request):
+        """What the git host holds against an installation token."""
+        token, name = token_in(request), request.path.partition(".git/")[0].strip("/").removesuffix(".wiki")
+        if self._has_lapsed(token):
+            return Answer(401, b"Invalid username or token.", {"Content-Type": "text/plain"})
+        if self._is_beyond(token, name):
+            return Answer(404, b"Repository not found.", {"Content-Type": "text/plain"})
+        return None
 
     def _route(self, request, token, segments):
         account = self._accounts.get(token)
@@ -173,7 +237,7 @@ class FakeGitHub(LoopbackServer):
             return _error(404, "Not Found")
         settings = self.repo_settings(name)
         member = account and name.split("/")[0] in {(account.login or "").lower(), *account.organisations}
-        if settings.private and (not member or token in settings.hidden_from):
+        if settings.private and (not member or token in settings.hidden_from or self._is_beyond(token, name)):
             return _error(404, "Not Found")
         if settings.renamed:
             return _error(301, "Moved Permanently", headers={"Location": f"{self.url}{_ROOT}/repositories/1"})

@@ -1,6 +1,7 @@
 """Git credentials: the agent's own, else its owner's, else the platform's where an admin granted it.
 
-Each of those three is a holder, with one token for each host.
+Each of those three is a holder, with one token for each host. An owner may also have a GitHub App for each host,
+which comes before its token.
 """
 
 import hashlib
@@ -8,9 +9,10 @@ import json
 from collections.abc import Sequence
 from functools import lru_cache
 from secrets import token_hex
-from typing import Any, Literal
+from typing import Any, Literal, get_args
 
 from agentkeep.errors import TooLarge
+from agentkeep.hosts.github_app import GitHubApp
 from agentkeep.rules.hosts import Credential, host_of
 from agentkeep.stores.backend import Backend
 from agentkeep.stores.checks import encode_secret
@@ -22,7 +24,8 @@ PLATFORM = "credentials/platform"
 WEBHOOK_SECRET = "webhook-secret"
 MAX_CREDENTIALS = 50
 
-Kind = Literal["token"]
+Kind = Literal["github-app", "token"]
+"""In the order in which they are used."""
 
 
 class Grant(Value):
@@ -40,6 +43,9 @@ class Platform(Record):
     KEY = Key("platform", "platform")
     grants: tuple[Grant, ...] = ()
 
+    def covers(self, owner: str, url: str, branch: str) -> bool:
+        return any(grant.covers(owner, url, branch) for grant in self.grants)
+
 
 class Entry(Value):
     """One credential, less its secret. `name` is the secret's, and `revision` is None until that is written."""
@@ -48,6 +54,7 @@ class Entry(Value):
     host: str
     kind: Kind = "token"
     username: str | None = None
+    app_id: str | None = None
     stored_at: float | None = None
     revision: str | None = None
 
@@ -110,6 +117,12 @@ def store(backend: Backend, holder: str, token: str, host: str, username: str | 
     return _keep(backend, holder, host, "token", {"token": token}, username=username)
 
 
+def store_app(backend: Backend, owner: str, app_id: str, private_key: str, host: str) -> Entry:
+    """Keep a GitHub App's key. It replaces the owner's App for that host, and leaves its token."""
+    secret = {"app_id": app_id, "private_key": private_key}
+    return _keep(backend, of_owner(owner), host, "github-app", secret, app_id=app_id)
+
+
 def forget(backend: Backend, holder: str, host: str | None = None, kind: Kind | None = None) -> list[Entry]:
     """Remove the holder's credentials, or only those of a host or a kind, and return them.
 
@@ -132,15 +145,30 @@ def forget(backend: Backend, holder: str, host: str | None = None, kind: Kind | 
 def find(backend: Backend, *, agent_id: str | None, owner: str, url: str, host: str, branch: str) -> Credential | None:
     """The first credential that was stored for `host`, or None to go without."""
     for marker in markers(backend, [*([of_agent(agent_id)] if agent_id else []), of_owner(owner), PLATFORM]):
-        if (entry := marker.entry(host, "token")) is None or not entry.revision:
+        entries = [entry for kind in get_args(Kind) if (entry := marker.entry(host, kind))]
+        if entries and marker.name == PLATFORM and not platform(backend).covers(owner, url, branch):
             continue
-        if marker.name == PLATFORM and not any(grant.covers(owner, url, branch) for grant in platform(backend).grants):
-            continue
-        if (secret := _read(backend.secrets, entry.name, entry.revision)) and secret["host"] == host:
-            return Credential(entry.name, secret["token"], host, entry.username, entry.revision)
+        for entry in entries:
+            if found := _opened(backend, entry, url):
+                return found
     if (token := backend.settings.github_token) and host == host_of(backend.settings.github_url):
         return Credential("GITHUB_TOKEN", token.get_secret_value(), host)
     return None
+
+
+def holder_of(credential: Credential) -> str:
+    return credential.name.partition(".")[0]
+
+
+def _opened(backend: Backend, entry: Entry, url: str) -> Credential | None:
+    if not entry.revision:
+        return None
+    if (secret := _read(backend.secrets, entry.name, entry.revision)) is None or secret["host"] != entry.host:
+        return None
+    if entry.kind == "token":
+        return Credential(entry.name, secret["token"], entry.host, entry.username, entry.revision)
+    app = _app(backend, entry.revision, secret["app_id"], secret["private_key"])
+    return Credential(entry.name, "", entry.host, revision=entry.revision, issuer=app.on(url))
 
 
 def _marker(backend: Backend, holder: str) -> CredentialMarker:
@@ -172,6 +200,12 @@ def _keep(backend: Backend, holder: str, host: str, kind: Kind, secret: dict[str
     entry = Entry(name=name, host=host, kind=kind, stored_at=backend.clock.now(), revision=token_hex(8), **shown)
     retrying(backend.clock, lambda: _marker(backend, holder).having(entry).save(backend.table))
     return entry
+
+
+@lru_cache(maxsize=256)
+def _app(backend: Backend, revision: str, app_id: str, private_key: str) -> GitHubApp:
+    """One object for each stored App, since that is what keeps its tokens."""
+    return GitHubApp(app_id, private_key, backend.settings, backend.clock)
 
 
 @lru_cache(maxsize=1024)

@@ -12,7 +12,7 @@ _MODULES = sorted(path.stem for path in Path(__file__).with_name("routes").glob(
 _SERVED_BY = {
     "": ["console"],
     **{section: ["service"] for section in ("health", "whoami", "uploads")},
-    **{section: ["credentials"] for section in ("github-pat", "platform")},
+    **{section: ["credentials"] for section in ("github-pat", "github-app", "platform")},
     **{section: ["agents"] for section in ("suspend", "resume")},
     "memories": ["memory", "memory_history"],
     "workspace": ["files", "workspace", "saves"],

@@ -1,18 +1,21 @@
 import sys
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from typing import Annotated
 
 import typer
 
 from agentkeep.cli import options
 from agentkeep.cli.connection import open_client
-from agentkeep.cli.output import fields, show, table, when
+from agentkeep.cli.output import fields, show, table, warn, when
 from agentkeep.client.admin import CredentialInfo, Grant, PlatformInfo, SigningKeyInfo
-from agentkeep.errors import Forbidden, Invalid
+from agentkeep.errors import Forbidden, HostDenied, Invalid
 
-app, verbs = options.group("credential", "Store the tokens with which the service reaches git hosts.")
+app, verbs = options.group("credential", "Store the tokens and keys with which the service reaches git hosts.")
 
 Agent = Annotated[str | None, typer.Option("--agent", metavar="NAME", help="For this agent alone, not all of yours.")]
 Platform = Annotated[bool, typer.Option("--platform", help="The platform's, which owners use by grant. For admins.")]
+Force = Annotated[bool, typer.Option("--force", help="Store it without trying it first.")]
 Owner = Annotated[str, typer.Argument(metavar="OWNER", help="The name of a user token.")]
 
 _NONE_REMOVED = "There was none to remove. See what is stored: agentkeep credential list"
@@ -25,19 +28,27 @@ def set_credential(
     platform: Platform = False,
     host: Annotated[str | None, typer.Option(help="The only host that may see it. By default, GitHub.")] = None,
     username: Annotated[str | None, typer.Option(metavar="NAME", help="For a host that wants a user name.")] = None,
+    force: Force = False,
     as_json: options.Json = False,
 ) -> None:
     """Store a git token, read from standard input. It replaces the one for that host.
+
+    It is first tried on the repositories that would use it, so a mistyped token changes nothing.
 
     Example: gh auth token | agentkeep credential set --agent triage
     """
     _check_one(agent, platform)
     pat = options.read_secret("The git token")
-    if platform:
-        _show_platform(as_json, open_client().credentials.set_platform(pat=pat, host=host, username=username))
-    else:
-        stored = open_client().credentials.set(pat, agent=agent, host=host, username=username)
-        show(as_json, {"host": stored}, f"The credential is stored, and goes only to {stored}.")
+    credentials = open_client().credentials
+    with _offering_force():
+        if platform:
+            info = credentials.set_platform(pat=pat, host=host, username=username, check=None if force else {})
+            warn(info.get("warnings", []))
+            _show_platform(as_json, info)
+        else:
+            stored = credentials.replace(pat, agent=agent, host=host, username=username, check=not force)
+            warn(stored.get("warnings", []))
+            show(as_json, stored, f"The credential is stored, and goes only to {stored['host']}.")
 
 
 @verbs.command()
@@ -52,9 +63,7 @@ def delete(
     if platform:
         _show_platform(as_json, open_client().credentials.set_platform(pat=None, host=host))
     else:
-        removed = open_client().credentials.delete(agent=agent, host=host)
-        said = f"Removed the token for {', '.join(removed)}." if removed else _NONE_REMOVED
-        show(as_json, {"host": None, "removed": removed}, said)
+        _show_removal(as_json, "token", open_client().credentials.delete(agent=agent, host=host))
 
 
 @verbs.command("list")
@@ -88,6 +97,28 @@ def ungrant(owner: Owner, as_json: options.Json = False) -> None:
 
 
 @verbs.command()
+def github_app(
+    app_id: Annotated[str | None, typer.Option(metavar="ID", help="The App's ID, or its client ID.")] = None,
+    host: Annotated[str | None, typer.Option(help="The host that has the App. By default, GitHub.")] = None,
+    force: Force = False,
+    remove: Annotated[bool, typer.Option("--delete", help="Remove the App for --host, or every App.")] = False,
+    as_json: options.Json = False,
+) -> None:
+    """Store the GitHub App that your agents act as. Its private key is read from standard input.
+
+    Example: cat agents.private-key.pem | agentkeep credential github-app --app-id 123456
+    """
+    if remove == (app_id is not None):
+        raise Invalid("To store an App, give --app-id. To remove it, give --delete instead.")
+    if app_id is None:
+        return _show_removal(as_json, "GitHub App", open_client().credentials.delete_github_app(host=host))
+    with _offering_force():
+        stored = open_client().credentials.set_github_app(app_id, _read_key(), host=host, check=not force)
+    warn(stored.get("warnings", []))
+    return show(as_json, stored, f"App {app_id} is stored. Your agents use it for {stored['host']}.")
+
+
+@verbs.command()
 def signing_key(
     name: Annotated[str | None, typer.Option(help="The committer's name.")] = None,
     email: Annotated[str | None, typer.Option(help="A verified address of the account that has the key.")] = None,
@@ -105,9 +136,7 @@ def signing_key(
     if remove:
         credentials.delete_signing_key()
     elif name and email:
-        if sys.stdin.isatty():  # a prompt takes one line, and the shell would get the rest of the key
-            raise Invalid("The private key is read from standard input. Add its file to the command: < KEY")
-        credentials.set_signing_key(options.read_secret("The private key"), name=name, email=email)
+        credentials.set_signing_key(_read_key(), name=name, email=email)
     if key := credentials.signing_key():
         rows = [("Committer", f"{key['name']} <{key['email']}>"), ("Fingerprint", key["fingerprint"])]
         text = f"{fields(rows)}\n\nThe git host needs this public key, on the committer's account:\n{key['public_key']}"
@@ -136,6 +165,25 @@ def show_all(as_json: options.Json = False) -> None:
         show(as_json, {**info, "credentials": listed}, f"{_credentials(listed)}\n\n{_platform(info)}")
 
 
+def _read_key() -> str:
+    if sys.stdin.isatty():  # a prompt takes one line, and the shell would get the rest of the key
+        raise Invalid("The private key is read from standard input. Add its file to the command: < KEY")
+    return options.read_secret("The private key")
+
+
+@contextmanager
+def _offering_force() -> Iterator[None]:
+    try:
+        yield
+    except HostDenied as error:
+        raise HostDenied(f"{error.detail}\nTo store it regardless, add --force.", code=error.code) from None
+
+
+def _show_removal(as_json: bool, what: str, hosts: Sequence[str]) -> None:
+    said = f"Removed the {what} for {', '.join(hosts)}." if hosts else _NONE_REMOVED
+    show(as_json, {"host": None, "removed": hosts}, said)
+
+
 def _check_one(agent: str | None, platform: bool) -> None:
     if agent and platform:
         raise Invalid("A credential is an agent's or the platform's. Give --agent or --platform, not both.")
@@ -144,12 +192,17 @@ def _check_one(agent: str | None, platform: bool) -> None:
 def _credentials(listed: list[CredentialInfo]) -> str:
     users = {"owner": "all your agents", "platform": "the platform"}
     rows = [
-        (each["host"], each["agent"] or users[each["scope"]], each["kind"], each["username"], when(each["stored_at"]))
+        (
+            each["host"] or "every host",
+            each["agent"] or users[each["scope"]],
+            each["kind"],
+            each["username"] or each["app_id"] or each["committer"],
+            when(each["stored_at"]),
+        )
         for each in listed
     ]
-    return table(
-        ["host", "for", "kind", "as", "stored"], rows, "You have no credentials. Store one: agentkeep credential set"
-    )
+    empty = "You have no credentials. Store one: agentkeep credential set"
+    return table(["host", "for", "kind", "as", "stored"], rows, empty)
 
 
 def _show_platform(as_json: bool, info: PlatformInfo) -> None:

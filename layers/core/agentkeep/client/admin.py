@@ -29,13 +29,23 @@ class CredentialInfo(TypedDict):
     agent: str | None
     host: str | None
     username: str | None
+    app_id: str | None
+    committer: str | None
+    fingerprint: str | None
     stored_at: str | None
+
+
+class StoredCredential(TypedDict):
+    host: str
+    app_id: NotRequired[str]
+    warnings: NotRequired[list[str]]
 
 
 class PlatformInfo(TypedDict):
     has_pat: bool
     has_webhook_secret: bool
     grants: list[Grant]
+    warnings: NotRequired[list[str]]
 
 
 class SigningKeyInfo(TypedDict):
@@ -63,13 +73,40 @@ class Credentials(Resource):
 
     def set(self, pat: str, *, agent: str | None = None, host: str | None = None, username: str | None = None) -> str:
         """Store a token for `host`, by default GitHub, and return the host. Other hosts' tokens stay."""
-        return self._call(dict[str, str], "PUT", _route(agent), {"pat": pat, "host": host, "username": username})[
-            "host"
-        ]
+        return self.replace(pat, agent=agent, host=host, username=username, check=False)["host"]
+
+    def replace(
+        self,
+        pat: str,
+        *,
+        agent: str | None = None,
+        host: str | None = None,
+        username: str | None = None,
+        check: bool = True,
+    ) -> StoredCredential:
+        """As `set`, but first try the token where it would be used. `check_failed` means that nothing changed."""
+        data: dict[str, Any] = {"pat": pat, "host": host, "username": username, "check": {} if check else None}
+        return self._call(StoredCredential, "PUT", _route(agent), data)
 
     def delete(self, *, agent: str | None = None, host: str | None = None) -> Sequence[str]:
         """Remove the token for `host`, or all of them, and return the hosts that had one."""
         return self._call(dict[str, Sequence[str]], "DELETE", _route(agent), host=host)["removed"]
+
+    def set_github_app(
+        self, app_id: int | str, private_key: str, *, host: str | None = None, check: bool = True
+    ) -> StoredCredential:
+        """Store the caller's GitHub App for `host`, by default GitHub. `check` is as for `replace`."""
+        data: dict[str, Any] = {
+            "app_id": app_id,
+            "private_key": private_key,
+            "host": host,
+            "check": {} if check else None,
+        }
+        return self._call(StoredCredential, "PUT", "/github-app", data)
+
+    def delete_github_app(self, *, host: str | None = None) -> Sequence[str]:
+        """Remove the App for `host`, or all of them, and return the hosts that had one."""
+        return self._call(dict[str, Sequence[str]], "DELETE", "/github-app", host=host)["removed"]
 
     def set_signing_key(self, private_key: str, *, name: str, email: str) -> SigningKeyInfo:
         """Store the OpenSSH key that signs the commits of the caller's agents, with that committer."""
@@ -87,7 +124,7 @@ class Credentials(Resource):
         return self._call(PlatformInfo, "GET", "/platform")
 
     def set_platform(self, **fields: Any) -> PlatformInfo:
-        """Set `pat` (with `host` and `username`), `grants` or `webhook_secret`. Only an admin may."""
+        """Set `pat` (with `host`, `username` and `check`), `grants` or `webhook_secret`. Only an admin may."""
         return self._call(PlatformInfo, "PUT", "/platform", fields)
 
     def list(self) -> list[CredentialInfo]:

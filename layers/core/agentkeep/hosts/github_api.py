@@ -29,15 +29,26 @@ class ApiResponse:
 
 
 class GitHubApi:
-    """Requests with one token. It never retries, nor follows a redirect, which could leak the token."""
+    """Requests with one token. It never retries, nor follows a redirect, which could leak the token.
 
-    def __init__(self, api_url: str, token: str | None, timeout: float) -> None:
+    `unaccepted` and `advice` word the error for a token that GitHub does not know.
+    """
+
+    def __init__(
+        self,
+        api_url: str,
+        token: str | None,
+        timeout: float,
+        unaccepted: str = "the token",
+        advice: str = f"Store a valid one {STORE_TOKEN}",
+    ) -> None:
         if token and not re.fullmatch(r"[!-~]+", token):
             raise BadConfig(f"The GitHub token holds a space or an odd character. Store it again {STORE_TOKEN}")
         self._api_url = api_url.rstrip("/")
         self._token = token
         self._headers = _HEADERS | ({"Authorization": f"Bearer {token}"} if token else {})
         self._timeout = timeout
+        self._unaccepted, self._advice = unaccepted, advice
 
     def request(self, method: str, path: str, body: Mapping[str, Any] | None = None) -> ApiResponse:
         """Make one request. Failures that mean the same on every route raise; the caller judges the rest."""
@@ -61,7 +72,7 @@ class GitHubApi:
         if document is None:
             raise self.not_github(status)
         if status == HTTPStatus.UNAUTHORIZED:
-            raise HostDenied(f"GitHub did not accept the token ({reason}). Store a valid one {STORE_TOKEN}")
+            raise HostDenied(f"GitHub did not accept {self._unaccepted} ({reason}). {self._advice}")
         return ApiResponse(status, document, reason)
 
     def _no_answer(self, error: Exception) -> HostUnreachable:

@@ -12,7 +12,7 @@ from agentkeep.errors import AgentkeepError, HostDenied, HostUnreachable, TooLar
 from agentkeep.hosts.rate_limits import DEFAULT_WAIT_SECONDS, requested_wait
 from agentkeep.hosts.repository import Repository
 from agentkeep.network import RequestBody, shared_pool
-from agentkeep.rules.hosts import Credential
+from agentkeep.rules.hosts import Credential, Need
 
 _QUOTED_BYTES = 300
 
@@ -26,27 +26,24 @@ class GitTransport:
         self.repository = repository
         self._silence, self._seconds = min(silence, seconds), seconds
         self._secrets: tuple[str, ...] = ()
-        self._headers = {"User-Agent": "git/agentkeep"}
-        if credential and credential.host == repository.host:
-            basic = base64.b64encode(f"{credential.login}:{credential.token}".encode()).decode()
-            self._secrets = basic, credential.token
-            self._headers["Authorization"] = f"Basic {basic}"
+        self._credential = credential if credential and credential.host == repository.host else None
 
     @contextmanager
     def request(self, path: str, headers: Mapping[str, str], body: RequestBody = None) -> Iterator[IO[bytes]]:
         """GET, or with a body POST, and yield the body of a 200. Read it to its end, and the connection is kept."""
         url = f"{self.repository.url}/{path}"
+        need: Need = "push" if path.endswith("git-receive-pack") else "read"
         with shared_pool(url).request(
             "GET" if body is None else "POST",
             url,
-            {**self._headers, **headers},
+            {"User-Agent": "git/agentkeep", **self._authorization(need), **headers},
             body,
             timeout=self._silence,
             seconds=self._seconds,
             failure=lambda error: self.unreachable(_cause(error)),
         ) as response:
             if response.status != 200:
-                raise self._refusal(response)
+                raise self._refusal(response, need)
             response.auto_close = False  # type: ignore[attr-defined]
             yield io.BufferedReader(response)
 
@@ -62,7 +59,14 @@ class GitTransport:
         lines = ("".join(filter(str.isprintable, line)).strip() for line in text.splitlines())
         return "\n".join(filter(None, lines))
 
-    def _refusal(self, response: urllib3.BaseHTTPResponse) -> AgentkeepError:
+    def _authorization(self, need: Need) -> dict[str, str]:
+        if not (self._credential and (token := self._credential.token_for(need))):
+            return {}
+        basic = base64.b64encode(f"{self._credential.login}:{token}".encode()).decode()
+        self._secrets = basic, token
+        return {"Authorization": f"Basic {basic}"}
+
+    def _refusal(self, response: urllib3.BaseHTTPResponse, need: Need) -> AgentkeepError:
         """The error for a response that is not a 200."""
         status, plain = response.status, response.headers.get("Content-Type", "").startswith("text/plain")
         said = self.quote(response.read(16 * _QUOTED_BYTES))[:_QUOTED_BYTES].rstrip(".")
@@ -71,6 +75,11 @@ class GitTransport:
         if wait or status == 429:
             wait = wait or DEFAULT_WAIT_SECONDS
             return self.unreachable(f"{answered} and asks for a pause of {wait} seconds", wait)
+        if status in (401, 403, 404) and self._credential and self._credential.issuer:
+            self._credential.issuer.renew(need)  # raises, if the installation or a permission is missing
+            if status == 401:
+                return self.unreachable(f"{answered} to the GitHub App's token, which has now been replaced")
+            return HostDenied(f"The git host of {self.repository} {answered}. Check that the GitHub App has access.")
         if status in (401, 403, 404, 410):
             fix = "Check the name, and that the stored credential has access"
             if not self._secrets:

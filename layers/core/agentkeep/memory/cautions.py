@@ -88,9 +88,9 @@ def _is_public(backend: Backend, memory: Memory) -> bool:
     if known := Visibility.get(backend.table, Visibility.KEY.format(repository=name)):
         return known.public
     credential = memory.credential(backend)
-    github = GitHub(backend.settings.github_api_url, credential.token if credential else None, _API_TIMEOUT_SECONDS)
     try:
-        found = github.repository(name)
+        token = credential.token_for("read") if credential else None
+        found = GitHub(backend.settings.github_api_url, token, _API_TIMEOUT_SECONDS).repository(name)
     except (HostDenied, HostUnreachable):
         found = None
     until = backend.clock.now() + (_VISIBILITY_SECONDS if found else _UNKNOWN_SECONDS)

@@ -1,20 +1,40 @@
 """A git host's credential, and the host name by which it is matched to a repository."""
 
 from dataclasses import dataclass, field
+from typing import Literal, Protocol
 from urllib.parse import urlsplit
+
+Need = Literal["read", "push", "read pull requests", "open pull requests"]
 
 _ATLASSIAN_API_TOKEN = "ATAT"
 
 
+class TokenIssuer(Protocol):
+    """Makes short-lived tokens for one repository. Both methods may contact the host, and raise what is missing."""
+
+    def token_for(self, need: Need) -> str | None:
+        """A token that is good for `need`, or None to try without one."""
+
+    def renew(self, need: Need) -> None:
+        """Replace the token, which the host has refused."""
+
+
 @dataclass(frozen=True)
 class Credential:
-    """A token for one host. `name` identifies it without revealing it, and `revision` changes when it is replaced."""
+    """A token for one host. `name` identifies it without revealing it, and `revision` changes when it is replaced.
+
+    With an `issuer`, `token` is empty and `token_for` makes one. Nothing else here contacts the host.
+    """
 
     name: str
     token: str = field(repr=False)
     host: str
     username: str | None = None
     revision: str = ""
+    issuer: TokenIssuer | None = field(default=None, compare=False, repr=False)
+
+    def token_for(self, need: Need) -> str | None:
+        return self.issuer.token_for(need) if self.issuer else self.token
 
     @property
     def login(self) -> str:

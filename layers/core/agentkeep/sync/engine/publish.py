@@ -15,6 +15,7 @@ from agentkeep.hosts.opening import open_remote
 from agentkeep.hosts.remote import RefUpdate
 from agentkeep.mirror.record import load_mirror, open_clone
 from agentkeep.mirror.transitions import update
+from agentkeep.rules.hosts import Need
 from agentkeep.rules.threats import redact
 from agentkeep.stores.backend import Backend
 from agentkeep.stores.records import retrying
@@ -34,7 +35,7 @@ def pull_request(backend: Backend, binding: Binding) -> PullRequest | None:
     proposal, name = binding.agreed.proposal, github_name(binding.repository, backend.settings)
     with suppress(AgentkeepError):
         if proposal and proposal.number and name:
-            return _github(backend, binding).pull_request(name, proposal.number)
+            return _github(backend, binding, "read pull requests").pull_request(name, proposal.number)
     return None
 
 
@@ -69,7 +70,7 @@ def _with_pull_request(backend: Backend, agent: Agent, binding: Binding, proposa
         return proposal
     title, body = f"{agent.name}: changes to its instructions", _BODY.format(agent=agent.name)
     try:
-        request = _github(backend, binding).open_pull_request(
+        request = _github(backend, binding, "open pull requests").open_pull_request(
             name, head=binding.review_branch, base=binding.source_branch, title=title, body=body
         )
     except AgentkeepError as error:
@@ -98,6 +99,8 @@ def _push(backend: Backend, binding: Binding, head: str) -> None:
         move(tip, head, packfile.pack(len(oids), clone.encoded(oids)), "The proposal is kept, and will be sent again.")
 
 
-def _github(backend: Backend, binding: Binding) -> GitHub:
+def _github(backend: Backend, binding: Binding, need: Need) -> GitHub:
     settings, credential = backend.settings, binding.credential(backend, binding.review_branch)
-    return GitHub(settings.github_api_url, credential.token if credential else None, settings.git_timeout_seconds)
+    return GitHub(
+        settings.github_api_url, credential.token_for(need) if credential else None, settings.git_timeout_seconds
+    )

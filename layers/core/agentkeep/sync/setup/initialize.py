@@ -68,7 +68,8 @@ def _found_or_created(
     backend: Backend, credential: Credential | None, asked: NewRepository
 ) -> tuple[RepositoryInfo, bool]:
     settings, name = backend.settings, f"{asked.repo_owner}/{asked.repo_name}"
-    github = GitHub(settings.github_api_url, credential.token if credential else None, settings.git_timeout_seconds)
+    token = credential.token_for("push") if credential else None
+    github = GitHub(settings.github_api_url, token, settings.git_timeout_seconds)
     if asked.create_repo:
         return github.ensure_repository(asked.repo_owner, asked.repo_name, asked.private, asked.description)
     if info := github.repository(name):

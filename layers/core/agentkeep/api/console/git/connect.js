@@ -7,7 +7,7 @@ import { change, remember } from "../core/state.js";
 import { Button, Choice, Field, Form, Option } from "../ui/controls.js";
 import { Empty, Failure, toast } from "../ui/feedback.js";
 import { Badge, Body, Card } from "../ui/layout.js";
-import { CredentialField, storeCredential } from "./credential.js";
+import { CredentialField, storeCredential, tokenOf, UsernameField } from "./credential.js";
 import { globsIn, ReviewField } from "./review.js";
 
 const WAYS = [
@@ -25,7 +25,10 @@ export function Connect(agent, git) {
   const creating = form.way === "new";
 
   async function connect(fields) {
-    if (fields.pat) await storeCredential(agent.name, fields.repo?.trim(), fields.pat);
+    const check = creating
+      ? { repo: `${fields.repo_owner.trim()}/${fields.repo_name.trim()}`, access: "create" }
+      : { repo: fields.repo.trim(), access: fields.mode === "source" ? "read" : "write" };
+    if (fields.pat) await storeCredential(agent.name, check.repo, tokenOf(fields, check));
     return creating ? create(git, fields) : bind(git, fields);
   }
 
@@ -42,8 +45,9 @@ export function Connect(agent, git) {
         creating ? NewFields(agent) : ExistingFields(form),
         (creating || form.mode !== "source") && ReviewField(),
         CredentialField({
-          hint: "Optional if one is stored. It is saved for this agent.",
+          hint: "Optional if one is stored. It is tried first, and then saved for this agent.",
         }),
+        !creating && UsernameField(),
         Failure("The repository was not connected", git.work.error),
         h(
           "div.actions",

@@ -3,12 +3,13 @@
 import { token } from "../core/api.js";
 import { h, patch } from "../core/dom.js";
 import { here, link, takeToken } from "../core/location.js";
-import { session, signIn, signOut } from "../core/session.js";
+import { isOwner, session, signIn, signOut } from "../core/session.js";
 import { leavePage, redraw, start } from "../core/state.js";
 import { Button } from "../ui/controls.js";
 import { Failure } from "../ui/feedback.js";
 import { Tag } from "../ui/layout.js";
 import { AgentPage } from "./agent.js";
+import { CredentialsPage } from "./credentials.js";
 import { FleetPage } from "./fleet.js";
 import { SignInPage } from "./sign-in.js";
 
@@ -19,9 +20,14 @@ let shownPath = here().path;
 function App() {
   if (arriving) return h("main", { tabindex: -1 }, h("p.loading", "Signing in…"));
   if (!session.identity) return SignInPage();
+  const [section, name] = here().path;
+  return [TopBar(session.identity), h("main.page", { key: name ?? section, tabindex: -1 }, guarded(ChosenPage))];
+}
+
+function ChosenPage() {
   const [section, name, tab] = here().path;
-  const page = guarded(() => (section === "agents" && name ? AgentPage(name, tab) : FleetPage()));
-  return [TopBar(session.identity), h("main.page", { key: name, tabindex: -1 }, page)];
+  if (section === "agents" && name) return AgentPage(name, tab);
+  return section === "credentials" ? CredentialsPage() : FleetPage();
 }
 
 /** A fault of the console's own must not leave an old picture standing as if it were current. */
@@ -38,6 +44,7 @@ function TopBar({ name, role }) {
   return h(
     "header.top",
     h("a.brand", { href: link([]) }, "agentkeep"),
+    isOwner() && h("a", { href: link(["credentials"]) }, "Credentials"),
     h("span.who", h("span", name), role !== name && Tag(role)),
     Button("Sign out", () => signOut(), { kind: "quiet" }),
   );
@@ -45,8 +52,8 @@ function TopBar({ name, role }) {
 
 function draw() {
   patch(document.getElementById("app"), App());
-  const [, name] = here().path;
-  document.title = `${session.identity ? (name ?? "Fleet") : "Sign in"} · agentkeep`;
+  const [section, name = section === "credentials" ? "Credentials" : "Fleet"] = here().path;
+  document.title = `${session.identity ? name : "Sign in"} · agentkeep`;
 }
 
 function navigated() {
@@ -56,7 +63,7 @@ function navigated() {
   shownPath = now;
   if (before.join() !== now.join()) leavePage(before);
   redraw();
-  if (before[1] !== now[1]) {
+  if (before[0] !== now[0] || before[1] !== now[1]) {
     document.querySelector("dialog")?.close();
     document.querySelector("main").focus({ preventScroll: true });
     scrollTo(0, 0);
