@@ -305,7 +305,7 @@ Resources:
       Role: !GetAtt ApiRole.Arn
       Timeout: 29
       MemorySize: 1769 # one whole vCPU
-      EphemeralStorage: { Size: 1024 }
+      EphemeralStorage: { Size: 3072 } # with room for search indexes
       Environment:
         Variables:
           AGENTKEEP_ADMIN_SECRET: !GetAtt AdminToken.Id

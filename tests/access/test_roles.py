@@ -34,7 +34,7 @@ ROUTES = {
         GET ~/memories/{memory_id}/push
         GET ~/workspace/policy          GET ~/workspace/usage           GET ~/memories/{memory_id}/push
         GET ~/git                       GET ~/git/status                GET ~/git/log
-        GET ~/schedules                 GET ~/runs
+        GET ~/schedules                 GET ~/runs                      GET ~/recall
     """,
     "agent": """
         POST /api/uploads               GET /api/operations/{operation_id}

@@ -58,6 +58,7 @@ def main(target):
             use_sync(scout, repo)
             use_review(admin)
             use_conversations(scout)
+            use_recall(admin, backend)
             (target / "export.tar").write_bytes(scout.post("/data/export", key="export").body)
             use_mount(scout, service, work)
             leave_a_push_waiting(scout, backend, host)
@@ -174,6 +175,11 @@ def use_review(admin):
     drafter.post("/git/sync").ok()
     drafter.put("/files", b"Pending.\n", path="AGENTS.md").ok()
     drafter.delete("/git").ok()
+
+
+def use_recall(admin, backend):
+    admin.under("drafter").get("/recall", q="notes", sources="workspace").ok()
+    settle(backend)
 
 
 def use_conversations(scout):

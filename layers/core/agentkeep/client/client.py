@@ -1,6 +1,6 @@
 """The Python client. `agentkeep.connect()` makes one."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, Self, TypedDict, cast
@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any, Literal, Self, TypedDict, cast
 from agentkeep.client.admin import Credentials, Tokens
 from agentkeep.client.git import Git, GitStatus
 from agentkeep.client.memory import HeldChanges, Memory
+from agentkeep.client.recall import Recalled
 from agentkeep.client.resource import Resource
 from agentkeep.client.schedules import Schedules
 from agentkeep.client.sessions import Chat, Sessions
@@ -103,6 +104,29 @@ class Agent(Resource):
         headers = {"Content-Type": "text/markdown"}
         answer = self._transport.send("PUT", f"{self.path}/workflow", workflow, query=query, headers=headers)
         return cast(dict[str, Any], answer.json())
+
+    def recall(
+        self,
+        query: str,
+        *,
+        limit: int = 10,
+        sources: Sequence[str] | None = None,
+        group: bool = False,
+        memory: str | None = None,
+        path: str | None = None,
+    ) -> Recalled:
+        """The passages that best match some words, from any of `memory`, `session`, `chat` and `workspace`.
+
+        With `group`, each file, session or thread comes once. `memory` and `path` narrow it to one memory or folder.
+        """
+        named = sources if isinstance(sources, str) else ",".join(sources or ()) or None
+        where = {"sources": named, "memory": memory, "path": path}
+        return cast(
+            Recalled,
+            self._transport.json(
+                "GET", f"{self.path}/recall", query={"q": query, "limit": limit, "group": group, **where}
+            ),
+        )
 
     def memory(self, id: str = "default") -> Memory:
         return Memory(self._transport, self.path, id)

@@ -7,6 +7,8 @@ from agentkeep.agents import lifecycle, operations
 from agentkeep.agents.operations import Performer
 from agentkeep.memory import branch
 from agentkeep.mirror import compaction, due_index, erase_job
+from agentkeep.recall import indexing
+from agentkeep.recall.copies import WorkingCopy
 from agentkeep.schedules import dispatch
 from agentkeep.sessions import log, summariser
 from agentkeep.stores.backend import Backend
@@ -31,13 +33,25 @@ OPERATIONS: dict[str, Performer] = {
     incoming.OPERATION: incoming.perform,
 }
 
+
+def _erase_log(backend: Backend, subject: str) -> None:
+    log.erase(backend, subject)
+    indexing.after_deletion(backend, subject.partition("/")[0])
+
+
+def _purge(backend: Backend, agent_id: str) -> float | None:
+    WorkingCopy(backend, agent_id).discard()
+    return connect.purge(backend, agent_id)
+
+
 JOBS: dict[str, Handler] = {
     compaction.COMPACT: compaction.compact_mirror,
     compaction.SWEEP: compaction.sweep_mirror,
-    "erase-log": log.erase,
+    "erase-log": _erase_log,
     "idle": lifecycle.suspend_if_idle,
     "operation": partial(operations.perform, performers=OPERATIONS),
-    "purge": connect.purge,
+    "purge": _purge,
+    indexing.INDEX_JOB: indexing.run_job,
     binding.POLL: polling.poll,
     binding.HEALTH_CHECK: polling.check_health,
     erase_job.ERASE: erase_job.erase_mirror,

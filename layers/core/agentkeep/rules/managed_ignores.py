@@ -44,7 +44,9 @@ _CREDENTIALS = (
     "**/.cargo/credentials* .netrc .pypirc .pgpass .git-credentials .vault-token"
 )
 _CONTENT = "/content/"
+_CLAUDE_CODE_NOTES = "!/.claude/projects/ /.claude/projects/*/* !/.claude/projects/*/memory/"
 _SECTIONS = {**_DEFAULTS, "# Credentials: never committed, whatever the rules below say": _CREDENTIALS}
+_INCIDENTAL = " ".join([*_SECTIONS.values(), ".git", _CLAUDE_CODE_NOTES])
 _FIRST_LINES = tuple(line for heading, rules in _SECTIONS.items() for line in (heading, *rules.split()))
 _OPENING_HEADING = "# Folders that git must enter to reach what your ! rules name"
 _LAST_LINES = ("# Generated files: never committed", _CONTENT)
@@ -69,6 +71,15 @@ def with_managed_block(gitignore: bytes | None, data_paths: Sequence[str], *, op
 def opens_folders(gitignore: bytes | None) -> bool:
     """Whether one of the user's `!` rules reaches into a folder that the block ignores."""
     return bool(_opening_section(_own(_lines(gitignore))))
+
+
+def is_incidental(path: str, *, folder: bool = False) -> bool:
+    """Whether a path is a cache, a dependency, a credential or the like. Its folders are not checked.
+
+    That is what the block ignores, but for the notes that Claude Code keeps among its transcripts.
+    """
+    rules = _rule_list(_INCIDENTAL)
+    return bool(rules.verdict(path.lower(), folder) or rules.verdict(path, folder))
 
 
 def never_committed(path: str, data_paths: Sequence[str]) -> str | None:

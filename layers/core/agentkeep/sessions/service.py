@@ -5,7 +5,7 @@ Folding happens in the write that fills the context, so resuming reads only the 
 
 import re
 import secrets
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from typing import Any, TypeVar
 
 from agentkeep.agents.receipts import Receipt
@@ -46,9 +46,15 @@ class Popped(Value):
 
 
 def find(backend: Backend, agent_id: str, session_id: str) -> Session | None:
-    key, counter = Session.key_of(agent_id, session_id), _resets_key(agent_id)
-    rows = backend.table.get_many([key, counter])
-    return Session.from_row(rows[key]).after_resets(count_in(rows.get(counter))) if key in rows else None
+    return find_many(backend, agent_id, [session_id]).get(session_id)
+
+
+def find_many(backend: Backend, agent_id: str, session_ids: Collection[str]) -> dict[str, Session]:
+    """Those of the sessions that exist, by id, in one read."""
+    keys, counter = [Session.key_of(agent_id, each) for each in session_ids], _resets_key(agent_id)
+    rows = backend.table.get_many([*keys, counter]) if keys else {}
+    found = (Session.from_row(rows[key]).after_resets(count_in(rows.get(counter))) for key in keys if key in rows)
+    return {session.name: session for session in found}
 
 
 class SessionService:

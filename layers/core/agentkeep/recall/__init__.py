@@ -1,0 +1,1 @@
+"""Recall: one ranked search over an agent's memories, conversations and workspace."""

@@ -1,0 +1,160 @@
+"""Where an index is kept: a working copy on each machine that searches, and one immutable copy in the object store.
+
+Every copy says how far it has read, so any of them, however old, is a valid start. One that is lost or damaged is
+built again from the sources.
+"""
+
+import fcntl
+import os
+import secrets
+import shutil
+import tempfile
+import time
+from collections.abc import Iterator
+from contextlib import closing, contextmanager, suppress
+from pathlib import Path
+
+import apsw
+import zstandard
+
+from agentkeep.agents import storage
+from agentkeep.agents.registry import Agent, partition_of, prefix_of
+from agentkeep.recall.index import FORMAT, Index, Source
+from agentkeep.stores.backend import Backend
+from agentkeep.stores.objects import MissingObject
+from agentkeep.stores.records import Record, retrying
+from agentkeep.stores.table import Key
+
+MAX_CACHE_BYTES = 2**30
+"""Past this, a machine drops the working copies that it has not used for longest."""
+STORE_AFTER_CHANGES = 5000
+"""How far a working copy gets ahead before it is stored. It bounds what a cold function has to read."""
+
+_LOCK_POLL_SECONDS = 0.005
+
+
+class StoredIndex(Record):
+    """The stored copy, and the `sources` that have been searched. Without `object_key`, it is yet to be made."""
+
+    KEY = Key(partition_of("{agent_id}", "recall"), "index")
+    agent_id: str
+    sources: tuple[Source, ...] = ()
+    object_key: str | None = None
+    index_format: int = FORMAT
+    size: int = 0
+    changes: int = 0
+
+    @property
+    def is_usable(self) -> bool:
+        return self.object_key is not None and self.index_format == FORMAT
+
+
+class Busy(Exception):
+    """Somebody else held the working copy for all of the time that there was."""
+
+
+def stored_index(backend: Backend, agent_id: str) -> StoredIndex:
+    return StoredIndex.get(backend.table, StoredIndex.KEY.format(agent_id=agent_id)) or StoredIndex(agent_id=agent_id)
+
+
+class WorkingCopy:
+    """This machine's copy of one agent's index. `lost` says that the stored one turned out to be missing or damaged."""
+
+    def __init__(self, backend: Backend, agent_id: str) -> None:
+        self._backend, self._agent_id = backend, agent_id
+        home = backend.settings.home
+        self._folder = (
+            Path(home, "cache", "recall") if home else Path(tempfile.gettempdir(), f"agentkeep-{os.getuid()}")
+        )
+        self._path = self._folder / f"{agent_id}.sqlite"
+        self.lost = False
+
+    @contextmanager
+    def opened(self, stored: StoredIndex, seconds: float) -> Iterator[Index]:
+        """The index, for this thread alone. It starts from `stored` if there is none here, or that is far ahead."""
+        self._folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+        with self._locked(seconds):
+            if not self._path.exists() or (stored.is_usable and self._is_far_behind(stored)):
+                self._make_room()
+                self._download(stored)
+            with closing(Index(self._path)) as index:
+                yield index
+
+    def discard(self) -> None:
+        """Delete the copy. A journal that stayed would be played back into the next one."""
+        for path in self._folder.glob(f"{self._agent_id}.sqlite*"):
+            path.unlink(missing_ok=True)
+
+    def store(self, agent: Agent, stored: StoredIndex, seconds: float) -> None:
+        """Make this copy the stored one. Only the job does so, and two of those never overlap."""
+        backend, prefix = self._backend, f"{prefix_of(agent.id)}recall/"
+        with tempfile.NamedTemporaryFile(dir=self._folder, prefix=f"{agent.id}.sqlite.") as spare:
+            with self.opened(stored, seconds) as index:
+                changes = index.changes
+                shutil.copyfile(self._path, spare.name)
+            with closing(Index(Path(spare.name))) as copy:
+                copy.compact()
+            compressed = zstandard.ZstdCompressor(write_checksum=True).read_to_iter(spare)
+            size = backend.objects.put_stream(key := prefix + secrets.token_hex(8), compressed)
+
+        def attempt() -> None:
+            old = stored_index(backend, agent.id)
+            new = old.changed(object_key=key, index_format=FORMAT, size=size, changes=changes)
+            backend.table.transact(new.put(), agent.exists(), *storage.counted(agent.id, size - old.size))
+
+        retrying(backend.clock, attempt)
+        self.lost = False
+
+    def sweep(self) -> None:
+        """Delete the stored copies that were replaced, or that a crash left behind."""
+        keys = [each.key for each in self._backend.objects.scan(f"{prefix_of(self._agent_id)}recall/")]
+        kept = stored_index(self._backend, self._agent_id).object_key
+        self._backend.objects.delete([key for key in keys if key != kept])
+
+    def _is_far_behind(self, stored: StoredIndex) -> bool:
+        with closing(Index(self._path)) as index:
+            return stored.changes - index.changes > STORE_AFTER_CHANGES
+
+    def _download(self, stored: StoredIndex) -> None:
+        if self.lost or not (stored.is_usable and stored.object_key):
+            return
+        with tempfile.NamedTemporaryFile(dir=self._folder, prefix=f"{self._agent_id}.download.") as file:
+            try:
+                with self._backend.objects.open(stored.object_key) as stream:
+                    read, _ = zstandard.ZstdDecompressor().copy_stream(stream, file)
+                self.lost = read != stored.size
+            except (MissingObject, zstandard.ZstdError):
+                self.lost = True
+            if not self.lost:
+                file.flush()
+                self.discard()
+                os.link(file.name, self._path)
+
+    def _make_room(self) -> None:
+        """Drop other agents' copies, unless they are in use. A lock's time is that of its copy's last use."""
+        used = 0
+        for lock in sorted(self._folder.glob("*.lock"), key=os.path.getmtime, reverse=True):
+            other = WorkingCopy(self._backend, lock.stem)
+            with suppress(Busy, FileNotFoundError):
+                if other._path != self._path and (used := used + other._path.stat().st_size) > MAX_CACHE_BYTES:
+                    with other._locked(0):
+                        other.discard()
+
+    @contextmanager
+    def _locked(self, seconds: float) -> Iterator[None]:
+        deadline = time.monotonic() + seconds
+        with open(self._path.with_suffix(".lock"), "wb") as lock:
+            while True:
+                with suppress(BlockingIOError):
+                    fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+                    break
+                if time.monotonic() >= deadline:
+                    raise Busy
+                time.sleep(_LOCK_POLL_SECONDS)
+            for left_by_a_crash in self._folder.glob(f"{self._agent_id}.download.*"):
+                left_by_a_crash.unlink()
+            try:
+                yield
+            except apsw.Error:
+                self.discard()
+                raise

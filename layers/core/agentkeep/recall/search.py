@@ -1,0 +1,116 @@
+"""One search: bring the index up to date, rank, and give each hit its place."""
+
+import time
+from collections.abc import Collection, Sequence
+from functools import cache, partial
+from typing import Literal
+
+from agentkeep.agents.registry import Agent
+from agentkeep.errors import BadConfig, HostDenied, Unavailable
+from agentkeep.memory import branch
+from agentkeep.memory.memory import Memory, reachable
+from agentkeep.recall import ranking, words
+from agentkeep.recall.copies import stored_index
+from agentkeep.recall.index import Filter, Index, Source
+from agentkeep.recall.indexing import Indexer, request_job
+from agentkeep.rules.threats import redact
+from agentkeep.sessions import service as sessions
+from agentkeep.sessions.session import Session
+from agentkeep.stores.backend import Backend
+from agentkeep.stores.records import Value
+
+MAX_HITS = 100
+WAIT_SECONDS = 24
+_ASKING_HOSTS_SECONDS = 3
+
+
+class Hit(Value):
+    """A passage and its place: a file's `path` and first `line`, or a message's `index` in its log, from 0.
+
+    `status` marks a message that is no longer verbatim in its session's working memory.
+    """
+
+    source: Source
+    score: float
+    text: str
+    memory: str | None = None
+    path: str | None = None
+    line: int | None = None
+    session: str | None = None
+    thread: str | None = None
+    index: int | None = None
+    status: Literal["summarised", "cleared"] | None = None
+
+
+class Recalled(Value):
+    """The hits, best first, from `sources`. Unless it is `complete`, the `missing` ones are still being indexed."""
+
+    complete: bool
+    hits: list[Hit]
+    sources: list[Source]
+    missing: list[Source]
+    warnings: list[str]
+
+
+def search(backend: Backend, agent: Agent, query: str, where: Filter, limit: int, *, group: bool) -> Recalled:
+    started, terms, stored = time.monotonic(), words.terms(query), stored_index(backend, agent.id)
+    if not (terms and where.sources):
+        return Recalled(complete=True, hits=[], sources=[*where.sources], missing=[], warnings=[])
+    memories = reachable(backend.settings, agent) if "memory" in where.sources else []
+    warnings = _fetch(backend, [each for each in memories if each.config.id in (where.memories or [each.config.id])])
+    indexer = Indexer(backend, agent, stored, where.sources)
+    ask_worker = cache(lambda: request_job(backend, agent, where.sources, lost=indexer.copy.lost))
+
+    def rank(index: Index) -> list[Hit]:
+        ready = where._replace(sources=[source for source in where.sources if source not in indexer.missing])
+        return [_hit(index, each) for each in ranking.best(index, terms, ready, limit, group=group)]
+
+    hits = indexer.run(WAIT_SECONDS - (time.monotonic() - started), rank, ask_worker) or []
+    if indexer.missing or indexer.should_store:
+        ask_worker()
+    return Recalled(
+        complete=not indexer.missing,
+        hits=_with_status(backend, agent, hits),
+        sources=[source for source in where.sources if source not in indexer.missing],
+        missing=indexer.missing,
+        warnings=warnings,
+    )
+
+
+def _fetch(backend: Backend, memories: Collection[Memory]) -> list[str]:
+    """Take in what people have pushed, as any read of a memory does. A host in trouble does not stop the search."""
+    deadline, warnings = time.monotonic() + _ASKING_HOSTS_SECONDS, []
+    for memory in memories:
+        try:
+            late = time.monotonic() > deadline
+            problem = (
+                "Its host was not asked, as another was slow." if late else branch.for_reading(backend, memory).stale
+            )
+        except (BadConfig, HostDenied, Unavailable) as error:
+            problem = error.detail
+        if problem:
+            warnings.append(f'Memory "{memory.config.id}" was searched as it was last seen. {problem}')
+    return warnings
+
+
+def _hit(index: Index, found: ranking.Ranked) -> Hit:
+    document, (text, popped) = index.document(found.document), index.text(found.passage)
+    hit = partial(Hit, source=document.source, score=float(f"{found.score:.4g}"), text=redact(text))
+    if document.source == "session":
+        return hit(session=document.name, index=found.position, status="cleared" if popped else None)
+    if document.source == "chat":
+        return hit(thread=document.name, index=found.position)
+    return hit(memory=document.scope or None, path=document.name, line=found.position)
+
+
+def _with_status(backend: Backend, agent: Agent, hits: Sequence[Hit]) -> list[Hit]:
+    """Folds and resets change no message, so the index knows nothing of them."""
+    found = sessions.find_many(backend, agent.id, {hit.session for hit in hits if hit.session})
+    return [_marked(hit, found[hit.session]) if hit.session in found and hit.session else hit for hit in hits]
+
+
+def _marked(hit: Hit, session: Session) -> Hit:
+    index = hit.index or 0
+    if hit.status or not session.origin <= index < session.end:
+        return hit.changed(status="cleared")
+    return hit.changed(status="summarised") if index < session.start else hit
