@@ -17,6 +17,12 @@ Parameters:
     Default: https://api.github.com
     AllowedPattern: https?://\S+
     Description: The REST API of that GitHub.
+  GitCaBundle:
+    Type: String
+    Default: ""
+    MaxLength: 2500 # Lambda holds 4 KB of variables in all
+    AllowedPattern: (/opt/\S+\.pem|[\s\S]*-----END CERTIFICATE-----[\s\S]*)?
+    Description: Private certificate authorities of git hosts. PEM text, or /opt/NAME.pem for the file layers/core/NAME.pem.
   GitTimeoutSeconds:
     Type: Number
     Default: 10
@@ -135,6 +141,7 @@ Globals:
         AGENTKEEP_GIT_HOSTS: !Ref GitHosts
         AGENTKEEP_GITHUB_URL: !Ref GitHubUrl
         AGENTKEEP_GITHUB_API_URL: !Ref GitHubApiUrl
+        AGENTKEEP_GIT_CA_BUNDLE: !Ref GitCaBundle
         AGENTKEEP_GIT_TIMEOUT_SECONDS: !Ref GitTimeoutSeconds
         AGENTKEEP_STALE_AFTER_SECONDS: !Ref StaleAfterSeconds
         AGENTKEEP_SYNC_BRANCH_PREFIX: !Ref SyncBranchPrefix

@@ -15,6 +15,8 @@ build-CoreLayer:
 	$(PYTHON) -m pip install --quiet --no-deps --no-compile --only-binary :all: $(PLATFORMS) \
 		--requirement requirements.txt --target "$(SITE)"
 	cp -R agentkeep "$(SITE)"
+# Certificate authorities, for the stack's parameter GitCaBundle.
+	$(if $(wildcard *.pem),cp $(wildcard *.pem) "$(ARTIFACTS_DIR)")
 	cd "$(SITE)" && rm -rf bin $(addprefix agentkeep/,$(NOT_FOR_FUNCTIONS))
 	find "$(SITE)/botocore/data" -mindepth 1 -maxdepth 1 -type d $(addprefix ! -name ,$(AWS_SERVICES)) -exec rm -r {} +
 	find "$(SITE)" -name __pycache__ -prune -exec rm -r {} +

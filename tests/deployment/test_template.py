@@ -56,6 +56,14 @@ def test_the_deployment_guide_lists_every_parameter_and_the_runbook_every_alarm(
         assert [name for name in names if name not in text] == []
 
 
+def test_the_stack_takes_certificate_authorities_as_text_or_as_a_file_of_the_layer():
+    variables = TEMPLATE["Globals"]["Function"]["Environment"]["Variables"]
+    pattern = TEMPLATE["Parameters"][variables["AGENTKEEP_GIT_CA_BUNDLE"]["Ref"]]["AllowedPattern"]
+    text = "-----BEGIN CERTIFICATE-----\nAAAA\n-----END CERTIFICATE-----\n"
+    given = ["", text, "/opt/acme.pem", "acme.pem", text[:30]]
+    assert [each for each in given if re.fullmatch(pattern, each)] == given[:3]
+
+
 def test_the_gateway_passes_on_every_route():
     events = [event["Properties"] for event in RESOURCES["ApiFunction"]["Properties"]["Events"].values()]
     needed = {(route.method, "/" if route.path == "/" else "/{proxy+}") for route in all_routes()}

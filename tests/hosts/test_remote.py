@@ -105,7 +105,7 @@ def test_a_broken_answer_never_looks_like_an_empty_repository(host, repo, fault)
         fetch(source, tip)
     with pytest.raises(HostUnreachable):
         source.push([RefUpdate("new", None, tip)], packfile.pack(0, []))
-    assert len(host.requests) == (4 if fault == "empty" else 3)
+    assert len(host.requests) == (5 if fault in (500, "empty") else 3)  # each read looks for another dialect, once
 
 
 @pytest.mark.parametrize(

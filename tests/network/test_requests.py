@@ -1,6 +1,7 @@
 """Proxies, certificates, time limits and `Retry-After`, for the client, a git host and GitHub's API alike."""
 
 import base64
+import re
 import select
 import socket
 import socketserver
@@ -64,9 +65,16 @@ def as_github(url):
     GitHub(url, None, timeout=10).repository("acme/notes")
 
 
+def lasting_failure(call, url):
+    with pytest.raises(Unavailable) as raised:
+        call(url)
+    assert "again" not in raised.value.detail
+    return raised.value.detail
+
+
 @pytest.fixture(params=[as_client, as_git, as_github])
 def call(request, monkeypatch):
-    for name in ("HTTPS_PROXY", "https_proxy", "NO_PROXY", "no_proxy"):
+    for name in ("HTTPS_PROXY", "https_proxy", "NO_PROXY", "no_proxy", "GIT_SSL_CAINFO"):
         monkeypatch.delenv(name, raising=False)
     return request.param
 
@@ -130,15 +138,53 @@ def test_a_proxy_that_cannot_be_used_is_an_error_that_hides_its_password(call, o
     monkeypatch.setenv("HTTPS_PROXY", spelling.format(PASSWORD))
     with pytest.raises(Unavailable) as raised:
         call(origin.url)
+    assert "HTTPS_PROXY must look like" in raised.value.detail
     assert "sesame" not in "".join(traceback.format_exception(raised.value))
     assert origin.requests == []
 
 
 def test_a_certificate_that_nobody_vouches_for_is_refused(call, origin, monkeypatch):
     monkeypatch.delenv("SSL_CERT_FILE")
-    with pytest.raises(Unavailable):
-        call(origin.url)
+    assert "SSL_CERT_FILE" in lasting_failure(call, origin.url)
     assert origin.requests == []
+
+
+@pytest.mark.parametrize("call", [as_git, as_github], indirect=True)
+@pytest.mark.parametrize("form", ["GIT_SSL_CAINFO", "path", "text", "one line"])
+def test_a_git_hosts_authority_can_be_added(call, origin, certificate, monkeypatch, form):
+    monkeypatch.delenv("SSL_CERT_FILE")
+    assert re.search("GIT_SSL_CAINFO.*GitCaBundle", lasting_failure(call, origin.url))
+    text = certificate[0].read_text()
+    bundle = {"text": f"Our root\n{text}{text}", "one line": text.replace("\n", " ")}.get(form, str(certificate[0]))
+    monkeypatch.setenv(form if form.isupper() else "AGENTKEEP_GIT_CA_BUNDLE", bundle)
+    call(origin.url)
+    assert len(origin.requests) == 1
+    assert "mismatch" in lasting_failure(call, origin.url.replace("127.0.0.1", "localhost"))
+    lasting_failure(as_client, origin.url)
+
+
+@pytest.mark.parametrize("variable", ["SSL_CERT_FILE", "GIT_SSL_CAINFO"])
+def test_a_bundle_that_cannot_be_read_is_named(origin, monkeypatch, tmp_path, variable):
+    monkeypatch.delenv("SSL_CERT_FILE")
+    monkeypatch.setenv(variable, str(tmp_path / "missing.pem"))
+    assert f"{variable} is set, but" in lasting_failure(as_git, origin.url)
+
+
+def test_a_bundle_that_cannot_be_read_stops_no_trusted_host(origin, monkeypatch, tmp_path):
+    monkeypatch.setenv("GIT_SSL_CAINFO", str(tmp_path))
+    as_git(origin.url)
+    assert len(origin.requests) == 1
+
+
+def test_a_proxy_that_wants_a_login_is_named(call, monkeypatch):
+    with dripping(b"HTTP/1.1 407 Proxy Authentication Required\r\n\r\n") as url:
+        monkeypatch.setenv("HTTPS_PROXY", url)
+        assert re.search("407.*HTTPS_PROXY", lasting_failure(call, url.replace("http", "https")))
+
+
+def test_a_port_without_tls_is_named(call):
+    with dripping(b"HTTP/1.1 400 Bad Request\r\n\r\n") as url:
+        assert "does not speak TLS" in lasting_failure(call, url.replace("http", "https"))
 
 
 @pytest.mark.parametrize("drops", [500, 5], ids=["drips", "falls silent"])

@@ -1,17 +1,20 @@
 """Outgoing HTTP, for the client, git hosts and GitHub's API: connections, the proxy, time limits and `Retry-After`.
 
-Certificates are checked against OpenSSL's default store, which `SSL_CERT_FILE` replaces.
+Certificates are checked against OpenSSL's default store, which `SSL_CERT_FILE` replaces. For git hosts and GitHub's
+API, `GIT_SSL_CAINFO` and `AGENTKEEP_GIT_CA_BUNDLE` add to it.
 """
 
+import base64
 import http.client
 import io
 import math
 import os
 import re
 import socket
+import ssl
 import time
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from contextvars import ContextVar
 from email.utils import mktime_tz, parsedate_tz
 from functools import cache
@@ -26,15 +29,23 @@ RequestBody = bytes | IO[bytes] | Iterable[bytes] | None
 _CONNECTIONS_PER_HOST = 32
 _IDLE_SECONDS = 60
 _SECONDS = re.compile(r"[0-9]{1,12}(\.[0-9]+)?")
+_GIT_BUNDLES = ("GIT_SSL_CAINFO", "AGENTKEEP_GIT_CA_BUNDLE")
+_CERTIFICATE = re.compile(r"-----BEGIN CERTIFICATE-----(.*?)-----END CERTIFICATE-----", re.DOTALL)
+_NOT_TLS = ("WRONG_VERSION_NUMBER", "RECORD_LAYER_FAILURE")
+_EXPIRED_OR_MISNAMED = (9, 10, 62, 64)  # OpenSSL's X509_V_ERR_ codes for a wrong date, host name or address
+_PROXY_FORM = "HTTPS_PROXY must look like http://user:password@host:port"
 
 _deadline: ContextVar[float] = ContextVar("deadline")  # urllib3 has no way to hand it to a connection
 
 
 class ConnectionPool:
-    """Kept-alive connections, direct or through one proxy. Safe to share between threads."""
+    """Kept-alive connections, direct or through one proxy. Safe to share between threads.
 
-    def __init__(self, proxy: str | None) -> None:
-        self._proxy = proxy
+    `bundles` hold further certificate authorities to trust. Each is the path of a PEM file, or its text.
+    """
+
+    def __init__(self, proxy: str | None, bundles: tuple[str, ...] = ()) -> None:
+        self._proxy, self._bundles = proxy, bundles
         self._manager: urllib3.PoolManager | None = None
         self._used_at = time.time()
 
@@ -76,7 +87,7 @@ class ConnectionPool:
     def _connections(self) -> urllib3.PoolManager:
         if time.time() - self._used_at > _IDLE_SECONDS:  # a connection can die unseen while a function is frozen
             self.close()
-        self._used_at, self._manager = time.time(), self._manager or _manager_for(self._proxy)
+        self._used_at, self._manager = time.time(), self._manager or _manager_for(self._proxy, self._bundles)
         return self._manager
 
 
@@ -91,8 +102,26 @@ def proxy_for(url: str) -> str | None:
 
 
 def shared_pool(url: str) -> ConnectionPool:
-    """The process's own pool for requests to `url`."""
-    return _pool_through(proxy_for(url))
+    """The process's own pool for requests to `url`, on a git host or GitHub's API."""
+    return _pool_through(proxy_for(url), tuple(filter(None, map(os.environ.get, _GIT_BUNDLES))))
+
+
+def lasting_fault(error: Exception, *, git: bool) -> str | None:
+    """What to correct, if waiting will not cure this failure of a request. `git` is for one through `shared_pool`."""
+    causes = list(_causes(error))
+    if refused := next((each for each in causes if isinstance(each, ssl.SSLCertVerificationError)), None):
+        return _certificate_fault(refused, git)
+    if any(isinstance(each, ssl.SSLError) and getattr(each, "reason", "") in _NOT_TLS for each in causes):
+        return "It does not speak TLS on that port. Check the URL, and HTTPS_PROXY if that is set."
+    if not isinstance(error, urllib3.exceptions.ProxyError):
+        return None
+    if str(error.original_error) == _PROXY_FORM:
+        return f"{_PROXY_FORM}."
+    if tunnel := re.match(r"Tunnel connection failed: (40[1357])", str(error.original_error)):
+        return (
+            f"The proxy answered {tunnel[1]}. Check the user and password in HTTPS_PROXY, or list the host in NO_PROXY."
+        )
+    return None
 
 
 def retry_after(headers: Mapping[str, str]) -> float | None:
@@ -117,8 +146,51 @@ def _timestamp(date: str) -> float | None:
 _pool_through = cache(ConnectionPool)
 
 
-def _manager_for(proxy: str | None) -> urllib3.PoolManager:
+def _causes(error: BaseException) -> Iterator[BaseException]:
+    """An error, and those that urllib3 has wrapped in it."""
+    yield error
+    for wrapped in error.args:
+        if isinstance(wrapped, BaseException):
+            yield from _causes(wrapped)
+
+
+def _certificate_fault(error: ssl.SSLCertVerificationError, git: bool) -> str:
+    fault = f"Its certificate was refused: {error.verify_message.rstrip('.')}."
+    if error.verify_code in _EXPIRED_OR_MISNAMED:
+        return f"{fault} Check the URL and this machine's clock, or have the certificate renewed."
+    for name in ("SSL_CERT_FILE", *(_GIT_BUNDLES if git else ())):
+        if (bundle := os.environ.get(name)) and not _trust(ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT), bundle):
+            fault += f" {name} is set, but gives no readable certificate in PEM format."
+    where = "GIT_SSL_CAINFO or SSL_CERT_FILE for the service, or on AWS in the stack's GitCaBundle"
+    return f"{fault} To trust a private authority, name its PEM file in {where if git else 'SSL_CERT_FILE'}."
+
+
+def _trust(context: ssl.SSLContext, bundle: str) -> bool:
+    """Add a bundle's authorities, and say whether that worked. In a stack's parameter, text loses its line ends."""
+    with suppress(OSError, ValueError):
+        if bodies := _CERTIFICATE.findall(bundle.replace("\\n", "\n")):
+            context.load_verify_locations(cadata=b"".join(map(base64.b64decode, bodies)))
+        else:
+            context.load_verify_locations(os.path.expanduser(bundle))
+        return True
+    return False
+
+
+def _trusting(bundles: Iterable[str]) -> ssl.SSLContext:
+    """A bundle that cannot be read stops no host that is trusted anyway. It is named when a certificate is refused."""
+    context = urllib3.util.create_urllib3_context()
+    # As git does. Python 3.13 would refuse the many private authorities that lack an optional extension.
+    context.verify_flags = context.verify_flags & ~ssl.VERIFY_X509_STRICT | ssl.VERIFY_X509_PARTIAL_CHAIN
+    context.load_default_certs()
+    for bundle in bundles:
+        _trust(context, bundle)
+    return context
+
+
+def _manager_for(proxy: str | None, bundles: tuple[str, ...]) -> urllib3.PoolManager:
     options: dict[str, Any] = {"retries": False, "maxsize": _CONNECTIONS_PER_HOST, "blocksize": 2**20}
+    if bundles:
+        options["ssl_context"] = _trusting(bundles)
     if proxy is None:
         manager = urllib3.PoolManager(**options)
     else:
@@ -127,7 +199,7 @@ def _manager_for(proxy: str | None) -> urllib3.PoolManager:
             login = urllib3.make_headers(proxy_basic_auth=unquote(address.auth, "latin-1")) if address.auth else None
             manager = urllib3.ProxyManager(address.url, proxy_headers=login, **options)
         except urllib3.exceptions.LocationValueError:  # its text would show the password
-            cause = ValueError("HTTPS_PROXY must look like http://user:password@host:port")
+            cause = ValueError(_PROXY_FORM)
             raise urllib3.exceptions.ProxyError(str(cause), cause) from cause
     manager.pool_classes_by_scheme = {"http": _HttpPool, "https": _HttpsPool}
     return manager

@@ -17,7 +17,7 @@ import urllib3
 
 from agentkeep.backoff import backoff
 from agentkeep.errors import AgentkeepError, BadConfig, Corrupt, HostUnreachable, Unavailable, from_problem
-from agentkeep.network import ConnectionPool, RequestBody, proxy_for, retry_after
+from agentkeep.network import ConnectionPool, RequestBody, lasting_fault, proxy_for, retry_after
 from agentkeep.version import VERSION
 
 T = TypeVar("T")
@@ -191,6 +191,8 @@ def _pause_after(error: AgentkeepError, failures: int) -> float | None:
 
 
 def _unreachable(host: str, error: Exception) -> Unavailable:
+    if fault := lasting_fault(error, git=False):
+        return Unavailable(f"Cannot reach {host}. {fault}", code="service_unreachable")
     cause = error.__cause__ or error.__context__ or type(error).__name__  # the error itself quotes the signed URL
     return Unavailable(
         f"Cannot reach {host}: {cause}. Check that the service is running, and that AGENTKEEP_URL names it.",

@@ -9,7 +9,7 @@ from typing import Any
 
 from agentkeep.errors import BadConfig, HostDenied, HostUnreachable
 from agentkeep.hosts.rate_limits import DEFAULT_WAIT_SECONDS, requested_wait
-from agentkeep.network import shared_pool
+from agentkeep.network import lasting_fault, shared_pool
 
 MAX_ANSWER_BYTES = 1 << 20
 STORE_TOKEN = "with: agentkeep credential set"
@@ -76,6 +76,8 @@ class GitHubApi:
         return ApiResponse(status, document, reason)
 
     def _no_answer(self, error: Exception) -> HostUnreachable:
+        if fault := lasting_fault(error, git=True):
+            return HostUnreachable(f"GitHub at {self._api_url} could not be reached. {fault}")
         return HostUnreachable(f"GitHub at {self._api_url} did not answer ({type(error).__name__}). Try again later.")
 
     def _reason(self, document: Mapping[str, Any]) -> str:

@@ -104,7 +104,9 @@ class DiskRemote:
             _break_if_abandoned(Path(os.fsdecode(error.lockfilename)))
             raise HostUnreachable(f"Another process is writing to {self._path}. Try again.") from None
         except OSError as error:
-            raise HostUnreachable(f"{self._path} could not be used: {error.strerror}. Try again later.") from None
+            raise HostUnreachable(
+                f"{self._path} could not be used: {error.strerror}. Check its disk and folder."
+            ) from None
 
 
 class _RepoObjects(ObjectStore):

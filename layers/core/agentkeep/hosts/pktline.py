@@ -17,6 +17,10 @@ class NotGit(Exception):
     """The bytes are not whole git packets."""
 
 
+class NeverGit(NotGit):
+    """The bytes do not even start as a packet does, so this is no answer that was cut."""
+
+
 def packets(*lines: str) -> bytes:
     """These lines as pkt-lines, each with its newline."""
     return b"".join(pkt_line(f"{line}\n".encode()) for line in lines)
@@ -27,7 +31,7 @@ def read_packets(stream: IO[bytes]) -> Iterator[bytes]:
     last = b""
     while header := stream.read(4):
         if not _LENGTH.fullmatch(header):
-            raise NotGit
+            raise NotGit if last or len(header) < 4 else NeverGit
         last, length = header, int(header, 16) - 4
         if length > 0:
             payload = stream.read(length)

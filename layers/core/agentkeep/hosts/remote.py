@@ -1,11 +1,11 @@
 """The `Remote` interface: a git repository outside the service, to fetch from and push to.
 
-Each call is one request, is never retried, and ends within its time limit. `HostDenied` needs a person;
+On a current git each call is one request. None is retried, and each ends in time. `HostDenied` needs a person;
 `HostUnreachable` may pass, and carries `retry_after` if the host is rate limiting.
 """
 
 from collections.abc import Collection, Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import IO, Protocol
 
 from agentkeep.errors import TooLarge
@@ -17,10 +17,14 @@ REQUEST_SECONDS = 20.0
 
 @dataclass(frozen=True)
 class RemoteRefs:
-    """What `git ls-remote` would say: the tip of each requested branch that exists, and the default branch."""
+    """What `git ls-remote` would say: the tip of each requested branch that exists, and the default branch.
+
+    An `old_protocol` host has only version 0.
+    """
 
     tips: dict[str, str]
     default_branch: str | None
+    old_protocol: bool = field(default=False, compare=False)
 
 
 @dataclass(frozen=True)
@@ -41,11 +45,13 @@ class RefUpdate:
     """One command of a push: move `branch` to `new` only if it is at `old`, or is absent when `old` is None.
 
     `new` must descend from `old`, which no host checks. None deletes the branch, and goes without a pack.
+    With `confirm` the branch is looked at afterwards: dulwich's server says "ok" even for one that it did not move.
     """
 
     branch: str
     old: str | None
     new: str | None
+    confirm: bool = False
 
 
 class Remote(Protocol):

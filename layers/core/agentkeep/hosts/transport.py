@@ -3,18 +3,30 @@
 import base64
 import io
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import IO
+from urllib.parse import urljoin
 
 import urllib3
 
 from agentkeep.errors import AgentkeepError, HostDenied, HostUnreachable, TooLarge
 from agentkeep.hosts.rate_limits import DEFAULT_WAIT_SECONDS, requested_wait
 from agentkeep.hosts.repository import Repository
-from agentkeep.network import RequestBody, shared_pool
+from agentkeep.network import RequestBody, lasting_fault, shared_pool
 from agentkeep.rules.hosts import Credential, Need
 
 _QUOTED_BYTES = 300
+_LATER = "Try again later."
+_CHECK_URL = "Check that the URL is the one that git clone takes, and that no proxy or sign-in page is in the way."
+_TO_ANOTHER_DIALECT = (400, 405, 415, 422, 500, 501)
+_TO_A_SHORT_URL = (301, 302, 303, 307, 308, 404)
+
+
+class NotUnderstood(Exception):
+    """A POST failed as it does on a host that wants it in another form. If that is not why, `error` is to be raised."""
+
+    def __init__(self, error: AgentkeepError) -> None:
+        self.error = error
 
 
 class GitTransport:
@@ -24,14 +36,18 @@ class GitTransport:
         self, repository: Repository, credential: Credential | None, *, silence: float, seconds: float
     ) -> None:
         self.repository = repository
+        self.url = repository.url
         self._silence, self._seconds = min(silence, seconds), seconds
         self._secrets: tuple[str, ...] = ()
         self._credential = credential if credential and credential.host == repository.host else None
 
     @contextmanager
     def request(self, path: str, headers: Mapping[str, str], body: RequestBody = None) -> Iterator[IO[bytes]]:
-        """GET, or with a body POST, and yield the body of a 200. Read it to its end, and the connection is kept."""
-        url = f"{self.repository.url}/{path}"
+        """GET, or with a body POST, and yield the body of a 200. Read it to its end, and the connection is kept.
+
+        One redirect is followed: GitLab's, of a GET to the same URL with `.git`. Later requests then go there.
+        """
+        url = f"{self.url}/{path}"
         need: Need = "push" if path.endswith("git-receive-pack") else "read"
         with shared_pool(url).request(
             "GET" if body is None else "POST",
@@ -40,16 +56,30 @@ class GitTransport:
             body,
             timeout=self._silence,
             seconds=self._seconds,
-            failure=lambda error: self.unreachable(_cause(error)),
+            failure=self._no_answer,
         ) as response:
-            if response.status != 200:
+            if response.status == 200:
+                response.auto_close = False  # type: ignore[attr-defined]
+                yield io.BufferedReader(response)
+                return
+            doubtful = _TO_ANOTHER_DIALECT + (_TO_A_SHORT_URL if self.lacks_suffix else ())
+            if body is not None and response.status in doubtful:
+                raise NotUnderstood(self._refusal(response, need))
+            if not self._adds_suffix(response, path):
                 raise self._refusal(response, need)
-            response.auto_close = False  # type: ignore[attr-defined]
-            yield io.BufferedReader(response)
+        self.url += ".git"
+        with self.request(path, headers) as stream:
+            yield stream
 
-    def unreachable(self, what: str, retry_after: float | None = None) -> HostUnreachable:
-        detail = f"The git host of {self.repository} {what}. Try again later."
-        return HostUnreachable(detail, retry_after=retry_after)
+    @property
+    def lacks_suffix(self) -> bool:
+        return not self.url.endswith(".git")
+
+    def unreachable(self, what: str, retry_after: float | None = None, advice: str = _LATER) -> HostUnreachable:
+        return HostUnreachable(f"The git host of {self.repository} {what}. {advice}", retry_after=retry_after)
+
+    def not_git(self) -> HostUnreachable:
+        return self.unreachable("answered with something that is not git", advice=_CHECK_URL)
 
     def quote(self, said: bytes) -> str:
         """The host's words, without control characters or the credential, which a host may echo."""
@@ -65,6 +95,21 @@ class GitTransport:
         basic = base64.b64encode(f"{self._credential.login}:{token}".encode()).decode()
         self._secrets = basic, token
         return {"Authorization": f"Basic {basic}"}
+
+    def _adds_suffix(self, response: urllib3.BaseHTTPResponse, path: str) -> bool:
+        """Whether this redirects to the repository's own URL with `.git`."""
+        if not (self.lacks_suffix and (location := response.get_redirect_location())):
+            return False
+        with suppress(ValueError):
+            return urljoin(self.url, location).partition("?")[0] == f"{self.url}.git/{path}".partition("?")[0]
+        return False
+
+    def _no_answer(self, error: Exception) -> HostUnreachable:
+        if fault := lasting_fault(error, git=True):
+            return self.unreachable("could not be reached", advice=fault)
+        if isinstance(error, urllib3.exceptions.NameResolutionError):
+            return self.unreachable("could not be reached: its name was not found", advice="Check the name, and DNS.")
+        return self.unreachable(_cause(error))
 
     def _refusal(self, response: urllib3.BaseHTTPResponse, need: Need) -> AgentkeepError:
         """The error for a response that is not a 200."""
@@ -97,11 +142,14 @@ class GitTransport:
             )
         if status == 413:
             return TooLarge(f"The git host of {self.repository} {answered}: the request is too large for it.")
-        return self.unreachable(answered)
+        may_pass = status in (408, 409, 423, 425) or (status >= 500 and status not in (501, 505))
+        return self.unreachable(answered, advice=_LATER if may_pass else _CHECK_URL)
 
 
 def _cause(error: Exception) -> str:
-    if isinstance(error, urllib3.exceptions.NewConnectionError | urllib3.exceptions.ProxyError):
+    if isinstance(error, urllib3.exceptions.ProxyError):
+        return "could not be reached through the proxy in HTTPS_PROXY"
+    if isinstance(error, urllib3.exceptions.NewConnectionError):
         return "could not be reached"
     if isinstance(error, urllib3.exceptions.SSLError):
         return f"failed the TLS handshake ({error})"

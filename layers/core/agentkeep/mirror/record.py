@@ -143,6 +143,7 @@ class Mirror(Record):
     merged_source: str | None = None
     given_up: str | None = None
     default_branch: str | None = None
+    old_protocol: bool = False  # Such a host's word that it took a push is checked.
     created_branch: bool = False
     contacted_at: float | None = None
 

@@ -198,6 +198,7 @@ def _record(backend: Backend, seen: _Advertisement, fetched: Clone) -> Mirror | 
         clone, now = open_clone(backend, current), backend.clock.now()
         clone.adopt(fetched)
         after = current.changed(syncing=seen.syncing, default_branch=seen.refs.default_branch)
+        after = after.changed(old_protocol=seen.refs.old_protocol)
         if current.source_head == seen.before.source_head:
             after = after.changed(source_head=seen.source)
         if current.review_head == seen.before.review_head:

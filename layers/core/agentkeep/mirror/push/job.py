@@ -138,7 +138,9 @@ class _Round:
     def _delete_branch(self, remote: Remote, mirror: Mirror) -> None:
         """Delete a branch that its owner has given up, if nobody has moved it. The next round makes it anew."""
         branch = mirror.identity.branch
-        if (reason := remote.push([RefUpdate(branch, mirror.given_up, None)], ()).get(branch)) is None:
+        if (
+            reason := remote.push([RefUpdate(branch, mirror.given_up, None, mirror.old_protocol)], ()).get(branch)
+        ) is None:
             update(self._backend, mirror.identity, partial(outcomes.after_deletion, mirror))
         elif self._unmoved(remote, [mirror]):
             advice = f"{branch} holds commits that were given up, so delete it by hand."
@@ -155,7 +157,9 @@ class _Round:
                     self._request_sync(mirror)
                     continue
                 oids = objects_of(clone, commits_between(clone, [head], [old, mirror.source_head]))
-                yield _BranchPush(mirror, RefUpdate(mirror.identity.branch, old, head), clone, oids)
+                yield _BranchPush(
+                    mirror, RefUpdate(mirror.identity.branch, old, head, mirror.old_protocol), clone, oids
+                )
 
     def _send(self, remote: Remote, pushes: Sequence[_BranchPush]) -> None:
         """Push in one request, and record each branch's outcome. Halve a refused batch to find the branch at fault."""

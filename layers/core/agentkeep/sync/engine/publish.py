@@ -85,7 +85,7 @@ def _push(backend: Backend, binding: Binding, head: str) -> None:
     remote = open_remote(binding.repository, binding.credential(backend, branch), backend.settings, _PUSH_SECONDS)
 
     def move(old: str | None, new: str | None, pack: Iterable[bytes], advice: str) -> None:
-        if reason := remote.push([RefUpdate(branch, old, new)], pack).get(branch):
+        if reason := remote.push([RefUpdate(branch, old, new, mirror.old_protocol)], pack).get(branch):
             raise Refused(f"The git host refused the push to {branch}: {redact(reason)}. {advice}", code="push_refused")
         update(backend, mirror.identity, lambda now: now.changed(review_head=new) if now.review_head == old else now)
 
