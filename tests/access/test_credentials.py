@@ -148,6 +148,37 @@ def test_a_signing_key_is_nowhere_but_in_the_secret_store(api, backend, repo, se
     assert leaks(places, *forms) == []
 
 
+@pytest.mark.slow
+@pytest.mark.parametrize("echo", ["401", "error line", "api"])
+def test_an_apps_key_and_tokens_are_nowhere_but_in_the_secret_store(api, backend, host, hub, seen, echo):
+    repo, app, owner = hub.create(files={"README.md": "Notes.\n"}), hub.add_app(), api.as_role("user", "ada")
+    key, pat, mistyped = app.body["private_key"], secrets.token_hex(20), secrets.token_hex(20)
+    for _ in range(2):
+        owner.put("/api/github-app", app.body, key="one").ok()
+    for mistake in ({"private_key": key[:-60]}, {"app_id": key}, {"host": key}, {"check": {"repo": key}}):
+        assert owner.put("/api/github-app", app.body | mistake, key="two").status in (400, 422)
+    agent = populate(owner, repo).api
+    agent.put("/github-pat", {"pat": pat, "host": "git.example.com"}, key="three").ok()
+    assert agent.post("/data/export").status == 200
+
+    host.echo = echo
+    if echo == "api":
+        hub.answer = lambda request: Answer(401, json.dumps({"message": request.authorization}).encode())
+    owner.put("/api/github-app", app.body | {"check": {}}, key="four").refused(424, "check_failed")
+    owner.put("/api/github-pat", {"pat": mistyped, "check": {}}, key="five").refused(424, "check_failed")
+    agent.post("/git/sync", key="six")
+    settle(backend)
+    for report in REPORTS:
+        assert agent.get(report).status in (200, 424)
+    assert len(owner.get("/api/credentials").ok()["credentials"]) == 2
+
+    sent = {token_in(request) for request in hub.requests} - {None}
+    assert hub.issued
+    assert any(each.count(".") == 2 for each in sent)
+    hidden = (*key.splitlines()[1:-2], *hub.issued, *sent, pat, mistyped)
+    assert leaks(seen() | {"git": repr(every_object(repo))}, *hidden) == []
+
+
 def test_a_credential_in_the_wrong_place_is_not_repeated(api, backend, host, hub, seen):
     pat, signing, wrong = (secrets.token_hex(20) for _ in range(3))
     hub.add_user("acme", pat)

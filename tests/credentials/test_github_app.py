@@ -108,6 +108,20 @@ def test_a_token_that_cannot_be_renewed_is_used_while_it_lasts(memory, hub, cloc
 
 @slow
 @local_only
+def test_the_stand_in_takes_a_token_only_for_its_repository_and_its_hour(api, memory, hub, clock):
+    other = Memory(api, "acme/other", "second")
+    memory.get().ok()
+    for each in (memory, other):
+        each.agent.put("/github-pat", {"pat": next(iter(hub.issued))}).ok()
+
+    memory.get().ok()
+    assert "answered 404" in denial(other)
+    clock.advance(3600)
+    assert "answered 401" in denial(memory)
+
+
+@slow
+@local_only
 def test_a_revoked_token_is_replaced(memory, hub, host):
     assert pushes(memory)
     del host.tokens[next(iter(hub.issued))]

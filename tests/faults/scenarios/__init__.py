@@ -30,5 +30,6 @@ SCENARIOS = [
     data.UploadedImport,
     records.Append,
     records.Dispatch,
+    records.Credentials,
     records.Purge,
 ]

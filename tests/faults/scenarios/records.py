@@ -1,4 +1,4 @@
-"""Conversations, schedules, and erasing an agent."""
+"""Conversations, schedules, credentials, and erasing an agent."""
 
 import sqlite3
 from contextlib import closing, suppress
@@ -59,6 +59,31 @@ class Dispatch(Scenario):
             (event.detail["run_id"], event.detail["due_at"]) for event in published(self.world.backend)
         )
         assert list(events) == [(run["id"], run["due_at"]) for run in runs]
+
+
+class Credentials(Scenario):
+    """One host's token is replaced, a second's added and a third's removed, all in the one row that lists them."""
+
+    def arrange(self, client):
+        super().arrange(client)
+        for host in ("replaced.example", "removed.example"):
+            client.credentials.set("old", host=host)
+        (self.before,) = credentials.markers(self.world.backend, [credentials.of_owner("admin")])
+
+    def act(self, agent):
+        for host in ("replaced.example", "added.example"):
+            agent.client.credentials.set("new", host=host)
+        agent.client.credentials.delete(host="removed.example")
+
+    def rival(self, client):
+        client.credentials.set("new", host="rival.example")
+
+    def check(self, agent):
+        backend, hosts = self.world.backend, ["added.example", "replaced.example", *["rival.example"] * self.rivalled]
+        assert [each["host"] for each in agent.client.credentials.list()] == hosts
+        for host in hosts:
+            assert credentials.find(backend, agent_id=None, owner="admin", url="", host=host, branch="").token == "new"
+        assert backend.secrets.get(self.before.entry("removed.example", "token").name) is None
 
 
 class Purge(Scenario):

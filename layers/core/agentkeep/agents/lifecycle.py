@@ -41,6 +41,7 @@ def purge(backend: Backend, agent_id: str) -> float | None:
     erased = sum(erase_rows(backend.table, registry.partition_of(agent_id, area)) for area in get_args(Area))
     erased += erase_objects(backend.objects, registry.prefix_of(agent_id))
     credentials.forget(backend, credentials.of_agent(agent_id))
+    backend.secrets.delete(credentials.of_agent(agent_id))  # 0.1.0 wrote this before it listed it
     if size := storage.of_agents(backend, [agent_id])[agent_id]:
         backend.table.transact(*storage.counted(agent_id, -size))
     backend.table.transact(Delete(storage.agent_counter(agent_id)))

@@ -4,7 +4,7 @@ import { agentPath, send } from "../core/api.js";
 import { h } from "../core/dom.js";
 import { agentLink } from "../core/location.js";
 import { isOwner, session } from "../core/session.js";
-import { read, readList } from "../core/state.js";
+import { ONCE, read, readList } from "../core/state.js";
 import { CredentialField, ForceOption, saySaved, tokenOf, UsernameField } from "../git/credential.js";
 import { Button, Field, More, Option } from "../ui/controls.js";
 import { ask } from "../ui/dialog.js";
@@ -27,6 +27,7 @@ const COLUMNS = [
 export function CredentialsPage() {
   if (!isOwner()) return h("div.card", Empty("Credentials are for owners", "Sign in with a user or admin token."));
   const list = readList("api/credentials", {}, "credentials");
+  const signing = list.data?.rows.find(({ kind }) => kind === "signing-key");
   const order = "On each host, an agent uses its own token, else your GitHub App, else your token.";
   const actions = [
     Button("Add token", askForToken, { kind: "primary" }),
@@ -44,7 +45,7 @@ export function CredentialsPage() {
           : Empty("No credentials", "An agent needs one to push, or to read a private repository."),
       ),
     ),
-    list.data?.rows.some(({ kind }) => kind === "signing-key") && PublicKey(read("api/signing-key")),
+    signing && PublicKey(read("api/signing-key", {}, { ...ONCE, version: signing.fingerprint })),
   ];
 }
 
