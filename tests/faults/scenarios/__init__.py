@@ -21,6 +21,7 @@ SCENARIOS = [
     workspace.FilesRoute,
     workspace.CleanUp,
     sync.Sync,
+    sync.SignedSync,
     sync.AutoSync,
     sync.GitResolve,
     sync.Reconnect,

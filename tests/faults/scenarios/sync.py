@@ -8,6 +8,7 @@ from tests.faults.trials import Scenario
 from tests.faults.world import MINUTE
 from tests.support.archives import files_of
 from tests.support.backends import published
+from tests.support.signing import EMAIL, NAME, KeyPair, verified
 
 
 def git(agent, verb, data=None, key=None):
@@ -60,6 +61,22 @@ class Sync(Scenario):
         assert (status_of(agent)["state"], red_agents(self.world.backend)) == ("green", 0)
         changes = events(self.world, STATE_CHANGED)
         assert [change["previous"] for change in changes] + ["green"] == ["gray"] + [each["state"] for each in changes]
+
+
+class SignedSync(Sync):
+    """A key is stored first. No fault may let a commit through without its signature."""
+
+    def arrange(self, client):
+        super().arrange(client)
+        self.key, self.before = KeyPair().trusted_by(self.world.repo), self.world.repo.head(self.branch)
+
+    def act(self, agent):
+        agent.client.credentials.set_signing_key(self.key.private, name=NAME, email=EMAIL)
+        super().act(agent)
+
+    def check(self, agent):
+        super().check(agent)
+        assert "Merge main" in verified(self.world.repo, f"{self.before}..{self.branch}")
 
 
 class AutoSync(Sync):

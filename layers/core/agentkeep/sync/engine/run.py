@@ -2,6 +2,7 @@
 
 from agentkeep.agents.receipts import Receipt
 from agentkeep.agents.registry import Agent
+from agentkeep.agents.signing import SigningMarker, knowing
 from agentkeep.errors import AgentkeepError, BadConfig, Conflict, HostDenied, HostUnreachable, Invalid, Unavailable
 from agentkeep.git.editing import signed_again
 from agentkeep.hosts.github import PullRequest
@@ -11,7 +12,7 @@ from agentkeep.mirror.refresh import fetch_branch
 from agentkeep.mirror.transitions import request_push
 from agentkeep.snapshots.entries import is_under, quote
 from agentkeep.stores.backend import Backend
-from agentkeep.stores.records import retrying
+from agentkeep.stores.records import Record, retrying
 from agentkeep.stores.work import start_jobs
 from agentkeep.sync.binding import HEALTH_CHECK, Binding, Failure, OpenConflict, find_binding, require_binding
 from agentkeep.sync.differences import masked
@@ -156,8 +157,9 @@ class SyncRun:
         binding = require_binding(self._backend, self._workspace.agent)
         if (binding.id, binding.source_branch) != (self._binding.id, self._binding.source_branch):
             raise Conflict("The agent was connected anew while this ran. Try again.", code="not_connected")
-        mirror = load_mirror(self._backend, binding.mirror_key)
-        with drafting(self._workspace) as draft:
+        blanks = Mirror(identity=binding.mirror_key), SigningMarker(owner=binding.mirror_key.owner)
+        mirror, signing = Record.get_or_blank(self._backend.table, *blanks)
+        with knowing(signing), drafting(self._workspace) as draft:
             planner, inputs = Planner(self._workspace, binding, mirror, draft.base), _inputs(mirror, draft.base)
             if self._options.choice:
                 _check_choice(self._options.choice, require_conflict(binding), planner, inputs)
