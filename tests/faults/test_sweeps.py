@@ -20,6 +20,6 @@ def test_a_crash_before_or_after_any_call_loses_and_doubles_nothing(lab, scenari
 def test_an_outage_a_retry_a_pause_a_rival_or_a_full_disk_at_any_call_loses_and_doubles_nothing(lab, scenario):
     """The repository is named by its path, because the git host's processes would inherit a full disk."""
     points = lab.points(scenario, over_http=False)
-    for fault in ("outage", "overtaken", "pause", "rival", "full disk"):
+    for fault in ("outage", "overtaken", "pause", "rival", *(() if scenario.needs_http else ("full disk",))):
         for point in lab.choose(list(filter(FAULTS[fault].applies, points)), SAMPLED):
             lab.trial(scenario, fault, point, over_http=False)

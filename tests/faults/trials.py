@@ -24,6 +24,7 @@ class Scenario:
 
     settings: dict = {}  # noqa: RUF012
     spared = ("tick",)  # Every tick is alike, so most scenarios leave its points out.
+    needs_http = False  # A repository that is named by its path takes no credential.
 
     def __init__(self, world):
         self.world = world
@@ -108,6 +109,7 @@ class Lab:
                 yield world
         finally:
             self.host.heal()
+            self.host.tokens = {}
             self.host.requests.clear()
             for made in (self.folder / "world", *self.host.root.iterdir()):
                 shutil.rmtree(made)

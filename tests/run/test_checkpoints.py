@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from agentkeep.agents import registry
-from agentkeep.memory.held import records
+from agentkeep.memory import held_records as records
 from tests.support.work import eventually
 
 local_only = pytest.mark.local_only

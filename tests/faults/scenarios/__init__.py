@@ -1,6 +1,6 @@
 """Each kind of write that agentkeep makes, as something to do, a rival, and what must be true afterwards."""
 
-from tests.faults.scenarios import data, memory, records, sync, workspace
+from tests.faults.scenarios import data, memory, records, sharing, sync, workspace
 
 SCENARIOS = [
     memory.FirstSave,
@@ -14,6 +14,9 @@ SCENARIOS = [
     memory.Resolve,
     memory.StrandedReplay,
     memory.CompactionAndSweep,
+    sharing.DeniedSave,
+    sharing.PushInTurns,
+    sharing.Withdrawal,
     workspace.Snapshot,
     workspace.SnapshotThenSecondThoughts,
     workspace.EqualRows,

@@ -7,8 +7,10 @@ from itertools import islice
 from agentkeep.errors import BadConfig, Conflict, HostDenied, HostUnreachable
 from agentkeep.git import history
 from agentkeep.git.objects import is_oid
+from agentkeep.memory import authority, sharing
 from agentkeep.memory.access import credential_for
 from agentkeep.memory.memory import Memory
+from agentkeep.memory.turns import AgentTurns
 from agentkeep.mirror.fetch_job import fetch_mirror
 from agentkeep.mirror.push.job import push_repository
 from agentkeep.mirror.record import Mirror, load_mirror, open_clone
@@ -29,12 +31,14 @@ def for_reading(backend: Backend, memory: Memory) -> Refreshed:
 
         init_bare(memory.key.repository.url)
     try:
-        refreshed = refresh(backend, memory.key, memory.credential(backend), asked_by=memory.agent.id)
+        credential = memory.credential(backend)
+        refreshed = refresh(backend, memory.key, credential, asked_by=memory.agent.id)
     except HostDenied as error:
         if advice := _advice_on_denial(backend, memory):
             raise HostDenied(f"{error.detail}\n{advice}") from None
         raise
-    return Refreshed(_usable(backend, memory, refreshed.mirror), refreshed.stale)
+    mirror = sharing.noticed_with(backend, memory, _usable(backend, memory, refreshed.mirror), credential)
+    return authority.visible(backend, memory, Refreshed(mirror, refreshed.stale))
 
 
 def for_saving(backend: Backend, memory: Memory) -> Mirror:
@@ -68,7 +72,8 @@ def holding(backend: Backend, memory: Memory, mirror: Mirror, commit: str | None
 
 def push(backend: Backend, subject: str) -> float | None:
     """The `push` job."""
-    return push_repository(backend, subject, partial(_credential_of, backend))
+    turns = AgentTurns(backend, partial(_check_branch, backend))
+    return push_repository(backend, subject, partial(_credential_of, backend), turns)
 
 
 def fetch(backend: Backend, subject: str) -> None:
@@ -86,11 +91,15 @@ def _advice_on_denial(backend: Backend, memory: Memory) -> str | None:
     return f"If it is the wrong repository, run: {command}" + (" (or --no-repo)" if backend.settings.home else "")
 
 
-def _credential_of(backend: Backend, mirror: Mirror) -> Credential | None:
-    """A first save can be made unseen while the host is down, so the branch is checked here too."""
-    key = mirror.identity
+def _check_branch(backend: Backend, mirror: Mirror) -> None:
+    """A first save can be made unseen while the host is down, so the branch is checked for a job too."""
     if mirror.syncing is None and _is_foreign_default(backend, mirror):
         raise _default_branch(mirror)
+
+
+def _credential_of(backend: Backend, mirror: Mirror) -> Credential | None:
+    _check_branch(backend, mirror)
+    key = mirror.identity
     return credential_for(
         backend, agent_id=mirror.saved_by, owner=key.owner, repository=key.repository, branch=key.branch
     )

@@ -1,7 +1,7 @@
 """What is allowed, but probably not meant: a public repository, and a branch that two agents share."""
 
 import hashlib
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from agentkeep.agents import registry
 from agentkeep.agents.registry import Agent
@@ -37,7 +37,8 @@ class BranchUser(Record):
     agent_id: str
 
 
-def about(backend: Backend, memory: Memory) -> list[str]:
+def about(backend: Backend, memory: Memory, others: Sequence[Agent]) -> list[str]:
+    """`others` are its `unexpected_sharers`."""
     if memory.in_home:
         return []
     warnings, key = [], memory.key
@@ -46,7 +47,7 @@ def about(backend: Backend, memory: Memory) -> list[str]:
             f'{key.repository.github} is public, so anyone can read memory "{memory.config.id}". '
             "To keep it private, point target-repo at a private repository."
         )
-    if not memory.config.shared and (others := _sharers(backend, memory)):
+    if others:
         names = sorted({f'"{each.name}"' if each.owner == key.owner else "one of another owner" for each in others})
         warnings.append(
             f"Another agent already uses the branch {key.branch} of {key.repository}: {', '.join(names)}. "
@@ -68,7 +69,15 @@ def once_on(backend: Backend, key: MirrorKey) -> Iterator[str]:
     return (user.agent_id for user in BranchUser.query(backend.table, _partition(key)))
 
 
-def _sharers(backend: Backend, memory: Memory) -> list[Agent]:
+def users_of(backend: Backend, key: MirrorKey) -> Iterator[str]:
+    """The ids of the agents, of any owner, that were once seen to use the branch."""
+    yield from (user.agent_id for user in BranchUser.query(backend.table, _partition(key)))
+
+
+def unexpected_sharers(backend: Backend, memory: Memory) -> list[Agent]:
+    """A few of the other agents on the memory's branch, unless it is meant to be shared."""
+    if memory.in_home or memory.config.shared:
+        return []
     own = _user(memory)
     users = list(BranchUser.query(backend.table, own.branch, limit=_SHARERS_NAMED + 1))
     others = []

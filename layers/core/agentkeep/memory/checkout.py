@@ -4,7 +4,7 @@ from pydantic import Field
 
 from agentkeep.git import trees
 from agentkeep.git.objects import EMPTY_TREE
-from agentkeep.memory import branch, cautions, contents, pushes
+from agentkeep.memory import branch, cautions, contents, pushes, sharing
 from agentkeep.memory.files import File, encoded
 from agentkeep.memory.memory import Memory
 from agentkeep.mirror.clone import Clone
@@ -32,7 +32,10 @@ def checkout(backend: Backend, memory: Memory, since: str | None) -> Checkout:
     mirror = branch.holding(backend, memory, refreshed.mirror, since)
     clone = open_clone(backend, mirror)
     changed = contents.difference(clone, memory.folder(clone, since), memory.folder(clone, mirror.head))
-    warnings = [*changed.warnings, *_misplaced(memory, mirror, clone), *cautions.about(backend, memory)]
+    others = cautions.unexpected_sharers(backend, memory)
+    if mirror.sharing is None and any(each.owner == memory.key.owner for each in others):
+        sharing.surveyed(backend, memory, mirror)
+    warnings = [*changed.warnings, *_misplaced(memory, mirror, clone), *cautions.about(backend, memory, others)]
     if refreshed.stale:
         warnings.append(f'Memory "{memory.config.id}" may be stale: it is the service\'s own copy. {refreshed.stale}')
     if (push := pushes.state_of(memory, mirror)).reason and push.state != "pending":

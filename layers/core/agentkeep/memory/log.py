@@ -99,7 +99,8 @@ class History:
         """Fetch older commits, and say whether there were any to ask for."""
         if not self.mirror.shallow:
             return False
-        self.mirror = deepen(self._backend, self._memory.key, self._memory.credential(self._backend), MAX_COMMITS)
+        deeper = deepen(self._backend, self._memory.key, self._memory.credential(self._backend), MAX_COMMITS)
+        self.mirror = deeper.changed(head=self.mirror.head) if deeper.unchecked else deeper
         self.clone = open_clone(self._backend, self.mirror)
         return True
 

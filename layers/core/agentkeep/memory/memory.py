@@ -98,6 +98,11 @@ def locate(settings: Settings, agent: Agent, config: MemoryConfig, *, paths: boo
     return Memory(agent, config, key, in_home=not (config.target_repo or agent.repo))
 
 
+def on_branch(settings: Settings, agent: Agent | None, key: MirrorKey) -> Memory | None:
+    """The memory by which the agent uses this mirror, if it does."""
+    return next((memory for memory in reachable(settings, agent) if memory.key == key), None) if agent else None
+
+
 def reachable(settings: Settings, agent: Agent) -> list[Memory]:
     """Those of the agent's memories that have a repository which may be contacted."""
     memories = []

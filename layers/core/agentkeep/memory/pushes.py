@@ -8,6 +8,7 @@ from agentkeep.agents import credentials
 from agentkeep.agents.receipts import Receipt
 from agentkeep.agents.registry import Agent
 from agentkeep.errors import Conflict, Invalid
+from agentkeep.memory import authority, sharing
 from agentkeep.memory.change import Change
 from agentkeep.memory.files import Contents
 from agentkeep.memory.memory import Memory, reachable
@@ -80,6 +81,13 @@ def state_at(backend: Backend, memory: Memory, commit: str | None, *, waiting: b
     if waiting and wait(backend, memory, commit) and commit:
         return True, PushState(state="pushed")
     mirror = load_mirror(backend, memory.key)
+    for fate in mirror.sharing.fates if mirror.sharing else ():
+        if fate.commit == commit and fate.held_as:
+            command = f"agentkeep memory held show {fate.held_as} --agent {memory.agent.name}"
+            reason = f"The git host refused it, so it was taken out of the shared memory and is held. See: {command}"
+            return False, PushState(state="denied", reason=reason)
+        if fate.commit == commit:
+            commit = fate.remade_as
     pushed = commit is not None and is_pushed(backend, mirror, commit)
     return pushed, PushState(state="pushed") if pushed else state_of(memory, mirror)
 
@@ -107,7 +115,8 @@ def standings(backend: Backend, agents: Sequence[Agent]) -> list[Standing]:
 
 def try_again(backend: Backend, memory: Memory) -> None:
     memory.require_writable()
-    request_push(backend, memory.key, saved_by=memory.agent.id)
+    mirror = sharing.noticed(backend, memory, load_mirror(backend, memory.key))
+    request_push(backend, memory.key, saved_by=memory.agent.id, seen=mirror)
 
 
 def wait(backend: Backend, memory: Memory, commit: str | None = None) -> bool:
@@ -133,6 +142,7 @@ def resolve(backend: Backend, receipt: Receipt, memory: Memory, choice: Choice, 
     if corrections and choice == "remote":
         raise Invalid('Corrected files go with the choice "replay". The choice "remote" takes the host\'s files.')
     seen = fetch_branch(backend, memory.key, memory.credential(backend))
+    seen = authority.to_change(backend, memory, seen, review=True)
     admitted = admit(backend, memory, open_clone(backend, seen), _Corrections(seen.head, corrections))
 
     def replayed(mirror: Mirror) -> Transition:

@@ -1,5 +1,6 @@
 """Saving a change. It is acknowledged once it is durable in the mirror; the git host hears of it later."""
 
+from contextlib import suppress
 from typing import Protocol, TypeVar
 
 from pydantic import Field
@@ -9,7 +10,7 @@ from agentkeep.git import history, trees
 from agentkeep.git.diff.patch import unified_diff
 from agentkeep.git.editing import AGENT_TRAILER, RUN_TRAILER, add_commit
 from agentkeep.git.objects import printable
-from agentkeep.memory import branch, contents, landed
+from agentkeep.memory import authority, branch, contents, landed
 from agentkeep.memory.change import Change
 from agentkeep.memory.files import File, encoded
 from agentkeep.memory.memory import Memory
@@ -57,11 +58,23 @@ class Transact(Protocol[T_co]):
     def __call__(self, saved: Saved, /, *writes: Write) -> T_co: ...
 
 
+class _OthersJoined(Exception):
+    """An agent whose credential may differ came to the branch while a save was on its way to the mirror."""
+
+
 def save(backend: Backend, memory: Memory, change: Change, commit: Transact[T]) -> T:
-    _, admitted = _admitted(backend, memory, change)
+    while True:
+        with suppress(_OthersJoined):
+            return _save(backend, memory, change, commit)
+
+
+def _save(backend: Backend, memory: Memory, change: Change, commit: Transact[T]) -> T:
+    cleared, admitted = _admitted(backend, memory, change)
     save_id = _save_id(memory, change)
 
     def attempt(mirror: Mirror) -> tuple[T, Transition | None]:
+        if change.files and authority.is_outdated(memory, cleared, mirror):
+            raise _OthersJoined
         clone, now = open_clone(backend, mirror), backend.clock.now()
         if _has_landed(clone, mirror, change.base, save_id):
             proposal = _nothing_more(memory, clone, mirror.head, admitted)
@@ -130,6 +143,7 @@ def _admitted(backend: Backend, memory: Memory, change: Change) -> tuple[Mirror,
     if change.files:
         memory.require_writable(change.files)
     mirror = branch.holding(backend, memory, branch.for_saving(backend, memory), change.base)
+    mirror = (authority.to_change if change.files else authority.to_look)(backend, memory, mirror)
     return mirror, admit(backend, memory, open_clone(backend, mirror), change)
 
 

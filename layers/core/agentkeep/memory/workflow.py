@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from agentkeep.agents import registry, workflows
 from agentkeep.agents.receipts import Receipt
 from agentkeep.agents.registry import Agent
-from agentkeep.memory import cautions
+from agentkeep.memory import cautions, sharing
 from agentkeep.memory.memory import locate, reachable
 from agentkeep.rules.config import MemoryConfig
 from agentkeep.stores.backend import Backend
@@ -37,7 +37,11 @@ def apply(
     for config in compiled.memories:
         if config.target_repo:
             locate(backend.settings, configured, config, paths=may_name_paths)
-    cautioned = [each for memory in reachable(backend.settings, configured) for each in cautions.about(backend, memory)]
+    cautioned = [
+        each
+        for memory in reachable(backend.settings, configured)
+        for each in cautions.about(backend, memory, cautions.unexpected_sharers(backend, memory))
+    ]
     applied = Applied(
         memories=compiled.memories, permissions=dict(compiled.permissions), warnings=[*compiled.warnings, *cautioned]
     )
@@ -45,5 +49,5 @@ def apply(
     registry.update_with(
         backend, receipt, agent, lambda old: old.changed(profile=profile, workflow=workflow), lambda _: applied
     )
-    cautions.note_branches(backend, configured)
+    sharing.note_agent(backend, configured)
     return applied

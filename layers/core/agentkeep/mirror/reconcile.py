@@ -46,11 +46,18 @@ def naming(message: str, overridden: list[str]) -> str:
     return f"{message}\n\nThe saved changes overrode those on the remote in:\n{names}"
 
 
-def _merged(mirror: Mirror, clone: Clone, base: str | None, head: str, tip: str, now: float) -> Mirror:
+def merge_commit(
+    mirror: Mirror, clone: Clone, base: str | None, head: str, tip: str, now: float
+) -> tuple[str, list[str]]:
+    """A merge of the saves under `head` with the host's `tip`, and the paths in which the saves overrode it."""
     merge = merge_trees(clone, clone.tree_of(base), clone.tree_of(head), clone.tree_of(tip), saver_wins(mirror.merge))
     overridden = merge.overridden(clone)
     message = naming(f"Merge remote changes to {mirror.identity.branch}", overridden)
-    commit = add_commit(clone, merge.tree, [head, tip], author=SERVICE, message=message, at=now)
+    return add_commit(clone, merge.tree, [head, tip], author=SERVICE, message=message, at=now), overridden
+
+
+def _merged(mirror: Mirror, clone: Clone, base: str | None, head: str, tip: str, now: float) -> Mirror:
+    commit, overridden = merge_commit(mirror, clone, base, head, tip, now)
     clone.store(commit)
     noted = overrides.between(clone, overridden, base=base, theirs=tip, merged=commit, now=now)
     return mirror.changed(head=commit, overridden=noted + mirror.overridden)

@@ -10,6 +10,7 @@ from agentkeep.hosts.repository import Repository
 from agentkeep.mirror.clone import Clone
 from agentkeep.mirror.pack_store import PackRef
 from agentkeep.rules.config import DEFAULT_MERGE, MergeRule
+from agentkeep.rules.hosts import Credential
 from agentkeep.stores.backend import Backend
 from agentkeep.stores.records import Record, Value
 from agentkeep.stores.table import Key
@@ -20,6 +21,8 @@ DENIED_RETRY_SECONDS = 3600
 
 _LONGEST_QUIET = 0.75
 _LONGEST_HOLD = 4.0
+_REPLACED_KEPT = 20
+_WRITERS_KEPT = 200
 
 TroubleKind = Literal["unreachable", "rate_limited", "denied", "rejected", "failed", "behind", "rewritten", "deleted"]
 
@@ -116,10 +119,31 @@ class Override(Value):
 
 
 class ReplacedHead(Value):
-    """A head that was given up when the owner resolved a stuck push. It stays readable."""
+    """A head that was given up when the owner resolved a stuck push, or commits were withdrawn. It stays readable."""
 
     head: str | None
     at: float
+
+
+class Fate(Value):
+    """What became of a commit when some were withdrawn: it is a held change, or was made again without them."""
+
+    commit: str
+    held_as: str | None = None
+    remade_as: str | None = None
+
+
+class Sharing(Value):
+    """What the credentials of a mirror's agents were found to be.
+
+    `common` names the one that they all use, and is None if they differ. `compared` are two agents that show so, or the
+    only one. `unchecked` says that commits were unpushed when the difference was found, and so lack the host's word.
+    """
+
+    common: str | None
+    compared: tuple[str, ...]
+    unchecked: bool = False
+    fates: tuple[Fate, ...] = ()
 
 
 class Mirror(Record):
@@ -158,6 +182,9 @@ class Mirror(Record):
     override_rows: int = 0
     replaced: tuple[ReplacedHead, ...] = ()
 
+    sharing: Sharing | None = None
+    writers: dict[str, str] = {}  # noqa: RUF012 (by agent, the mark of a credential that is known to write)
+
     @property
     def key(self) -> Key:
         return self.identity.row
@@ -171,6 +198,15 @@ class Mirror(Record):
     def rejected(self) -> bool:
         """Whether the host has refused the unpushed commits, by a rule of its own."""
         return self.trouble is not None and self.trouble.kind == "rejected"
+
+    @property
+    def mixed(self) -> bool:
+        """Whether agents with different credentials use this mirror."""
+        return self.sharing is not None and self.sharing.common is None
+
+    @property
+    def unchecked(self) -> bool:
+        return self.sharing is not None and self.sharing.unchecked
 
     @property
     def tip(self) -> str | None:
@@ -195,6 +231,22 @@ class Mirror(Record):
             since = since if self.unpushed_since is None else self.unpushed_since
             return self.changed(unpushed=commits, unpushed_since=since)
         return self.changed(unpushed=0, unpushed_since=None, trouble=self.trouble if self.halted else None)
+
+    def giving_up_head(self, now: float) -> "Mirror":
+        return self.changed(replaced=(ReplacedHead(head=self.head, at=now), *self.replaced)[:_REPLACED_KEPT])
+
+    def with_writer(self, agent_id: str, mark: str) -> "Mirror":
+        others = [each for each in self.writers.items() if each[0] != agent_id]
+        return self.changed(writers=dict([*others, (agent_id, mark)][-_WRITERS_KEPT:]))
+
+    def without_writer(self, mark: str | None) -> "Mirror":
+        return self.changed(writers={agent_id: each for agent_id, each in self.writers.items() if each != mark})
+
+
+def mark_of(credential: Credential | None) -> str:
+    """What tells a credential from others, and from the one that replaces it. It is too short to give a token away."""
+    named = f"{credential.name}\0{credential.revision or credential.token}" if credential else ""
+    return hashlib.sha256(named.encode()).hexdigest()[:10]
 
 
 def load_mirror(backend: Backend, key: MirrorKey) -> Mirror:

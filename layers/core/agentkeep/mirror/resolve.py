@@ -13,11 +13,9 @@ from agentkeep.git.trees import diff
 from agentkeep.mirror import overrides
 from agentkeep.mirror.clone import Clone
 from agentkeep.mirror.reconcile import naming
-from agentkeep.mirror.record import Mirror, ReplacedHead
+from agentkeep.mirror.record import Mirror
 from agentkeep.mirror.transitions import Transition, transition
 from agentkeep.stores.backend import Backend
-
-_REPLACED_KEPT = 20
 
 
 def replay(
@@ -57,8 +55,7 @@ def take_remote(backend: Backend, mirror: Mirror) -> Transition:
 
 
 def _starting_over(mirror: Mirror, now: float) -> Mirror:
-    replaced = (ReplacedHead(head=mirror.head, at=now), *mirror.replaced)[:_REPLACED_KEPT]
-    at_the_tip = mirror.changed(head=mirror.tip, remote_head=mirror.tip, trouble=None, crowd=0, replaced=replaced)
+    at_the_tip = mirror.giving_up_head(now).changed(head=mirror.tip, remote_head=mirror.tip, trouble=None, crowd=0)
     return at_the_tip.with_unpushed(0, now)
 
 

@@ -63,7 +63,9 @@ def advance(
     return transition(backend, mirror, _retrying_now(after, now), clone)
 
 
-def request_push(backend: Backend, key: MirrorKey, *, saved_by: str | None = None) -> Mirror:
+def request_push(
+    backend: Backend, key: MirrorKey, *, saved_by: str | None = None, seen: Mirror | None = None
+) -> Mirror:
     """Try a push that failed once more, now: for when a credential or a ruleset has been corrected."""
 
     def rearm(mirror: Mirror) -> Mirror:
@@ -71,14 +73,15 @@ def request_push(backend: Backend, key: MirrorKey, *, saved_by: str | None = Non
             return mirror
         return _retrying_now(mirror.changed(saved_by=saved_by or mirror.saved_by), backend.clock.now())
 
-    return update(backend, key, rearm)
+    return update(backend, key, rearm, seen)
 
 
-def update(backend: Backend, key: MirrorKey, change: Callable[[Mirror], Mirror]) -> Mirror:
-    """Apply a quick, pure change to the current record."""
+def update(backend: Backend, key: MirrorKey, change: Callable[[Mirror], Mirror], seen: Mirror | None = None) -> Mirror:
+    """Apply a quick, pure change to the current record. `seen` is that record, if the caller has just read it."""
+    at_hand = [seen] if seen else []
 
     def attempt() -> Mirror:
-        mirror = load_mirror(backend, key)
+        mirror = at_hand.pop() if at_hand else load_mirror(backend, key)
         after = change(mirror)
         return mirror if after == mirror else transition(backend, mirror, after, None).commit(backend)
 

@@ -12,7 +12,7 @@ from agentkeep.api.routing import AGENT, AGENT_PATH, OWNER, VIEWER, Call, Router
 from agentkeep.api.views import Moment, View
 from agentkeep.errors import Invalid
 from agentkeep.hosts.repository import parse_repository
-from agentkeep.memory import cautions, pushes
+from agentkeep.memory import pushes, sharing
 from agentkeep.rules.config import MemoryConfig
 from agentkeep.stores.backend import Backend
 from agentkeep.stores.records import Input, Value
@@ -89,7 +89,7 @@ def create_agent(call: Call, body: NewAgent) -> AgentResult:
     """Create an agent, owned by the caller. Until a workflow is applied it has `repo-memory: true`."""
     _check_repo(call, body.repo)
     created = registry.create(call.backend, call.receipt, owner=call.caller.name, **dict(body))
-    cautions.note_branches(call.backend, created.agent)
+    sharing.note_agent(call.backend, created.agent)
     return created
 
 
@@ -118,7 +118,7 @@ def change_agent(call: Call, body: AgentChange) -> AgentResult:
         return workflows.under_profile(call.backend, agent, body.profile or agent.profile).changed(**fields)
 
     changed = registry.update(call.backend, call.receipt, call.agent, change)
-    cautions.note_branches(call.backend, changed.agent)
+    sharing.note_agent(call.backend, changed.agent)
     return changed
 
 

@@ -16,6 +16,7 @@ from agentkeep.api.views import Moment
 from agentkeep.errors import Invalid
 from agentkeep.hosts.github_app import GitHubApp, load_key
 from agentkeep.hosts.repository import Repository, parse_repository
+from agentkeep.memory import sharing
 from agentkeep.rules.hosts import Credential
 from agentkeep.stores.records import Input, Value
 from agentkeep.stores.table import ANY
@@ -175,13 +176,17 @@ def delete_own_credential(call: Call, host: OnlyHost = None) -> Removal:
 def set_agent_credential(call: Call, body: NewCredential) -> Stored:
     """Store a token for one host, for this agent alone. It is used before its owner's."""
     uses = partial(credential_check.uses_of_agent, call.backend, call.agent)
-    return _store(call, credentials.of_agent(call.agent.id), body, uses)
+    stored = _store(call, credentials.of_agent(call.agent.id), body, uses)
+    sharing.note_agent(call.backend, call.agent)
+    return stored
 
 
 @router.route("DELETE", f"{AGENT_PATH}/github-pat", OWNER)
 def delete_agent_credential(call: Call, host: OnlyHost = None) -> Removal:
     """Remove this agent's token for `host`, or all of them."""
-    return _remove(call, credentials.of_agent(call.agent.id), host)
+    removal = _remove(call, credentials.of_agent(call.agent.id), host)
+    sharing.note_agent(call.backend, call.agent)
+    return removal
 
 
 @router.route("PUT", "/api/github-app", OWNER)

@@ -9,7 +9,7 @@ from agentkeep.api.routing import AGENT, AGENT_PATH, VIEWER, Call, Router
 from agentkeep.memory.change import Change
 from agentkeep.memory.files import SentFiles, decoded
 from agentkeep.memory.held import checkpoints, service
-from agentkeep.memory.held.records import Summary
+from agentkeep.memory.held_records import Summary
 from agentkeep.stores.records import Input, Value
 
 router = Router(f"{AGENT_PATH}/held")

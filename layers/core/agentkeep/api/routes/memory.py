@@ -14,6 +14,7 @@ from agentkeep.memory.change import Change
 from agentkeep.memory.checkout import Checkout, checkout
 from agentkeep.memory.files import SentFiles, decoded
 from agentkeep.memory.held import checkpoints
+from agentkeep.memory.held.service import ID_PATTERN, holding_if_denied
 from agentkeep.memory.importing import NotesImport
 from agentkeep.memory.memory import Memory
 from agentkeep.memory.saving import Saved
@@ -28,7 +29,7 @@ MEMORY_PATH = f"{AGENT_PATH}/memories/{{memory_id}}"
 
 Wait = Annotated[Literal["push"] | None, Field(description=f"Wait up to {pushes.WAIT_SECONDS} seconds for the push")]
 CommitId = Annotated[str, Field(min_length=1, max_length=64)]
-HeldId = Annotated[str, Field(pattern="^[A-Za-z0-9-]{8,64}$")]
+HeldId = Annotated[str, Field(pattern=ID_PATTERN)]
 Force = Annotated[bool, Field(description="Override others' lines where they conflict, rather than answer 409")]
 Replaces = Annotated[
     Sequence[HeldId],
@@ -125,15 +126,18 @@ def save_memory(call: Call, memory_id: str, body: NewChange, wait: Wait = None, 
     """Save a change, merged from its base onto whatever others saved meanwhile.
 
     Apply the answer's `files` before using its `commit` as the next base. A save that changes nothing makes no commit,
-    and with `wait=push` tries once more to push earlier ones.
+    and with `wait=push` tries once more to push earlier ones. A read-only memory answers 403 `read_only`. Where agents
+    with different credentials share the branch and this one's may not write, the answer is 422 `write_denied`, and the
+    change is held under the id in `held`.
     """
     memory, change = memory_of(call, memory_id), body.change(call.receipt.key)
     if dry_run:
         return saving.rehearse(call.backend, memory, change)
-    if body.replaces:
-        saved = checkpoints.save(call.backend, call.receipt, memory, change, body.replaces)
-    else:
-        saved = saving.save(call.backend, memory, change, call.receipt.commit)
+    with holding_if_denied(call.backend, memory, change, body.replaces):
+        if body.replaces:
+            saved = checkpoints.save(call.backend, call.receipt, memory, change, body.replaces)
+        else:
+            saved = saving.save(call.backend, memory, change, call.receipt.commit)
     if wait and not (saved.committed or memory.config.read_only):
         pushes.try_again(call.backend, memory)
     return saved

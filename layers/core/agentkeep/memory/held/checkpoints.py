@@ -11,10 +11,11 @@ from functools import partial
 from agentkeep.agents.receipts import Receipt
 from agentkeep.agents.registry import Agent
 from agentkeep.errors import Conflict
+from agentkeep.memory import held_records as records
 from agentkeep.memory import saving
 from agentkeep.memory.change import Change
-from agentkeep.memory.held import records, service
-from agentkeep.memory.held.records import Held, Summary
+from agentkeep.memory.held import service
+from agentkeep.memory.held_records import Held, Summary
 from agentkeep.memory.memory import Memory
 from agentkeep.memory.saving import Saved
 from agentkeep.stores.backend import Backend

@@ -1,19 +1,22 @@
 """Holding a change, and what can be done with it: look at it, retry it, discard it."""
 
-from collections.abc import Collection, Sequence
-from contextlib import suppress
+import re
+from collections.abc import Collection, Iterator, Sequence
+from contextlib import contextmanager, suppress
+from dataclasses import replace
 from typing import NamedTuple
 
 from agentkeep.agents.receipts import Receipt
 from agentkeep.agents.registry import Agent
 from agentkeep.errors import BadConfig, Conflict, NotFound, Refused, Unavailable
 from agentkeep.git.objects import EMPTY_TREE
-from agentkeep.memory import contents, saving, screening
+from agentkeep.memory import authority, contents, saving, screening
+from agentkeep.memory import held_records as records
 from agentkeep.memory import memory as memories
 from agentkeep.memory.change import Change
 from agentkeep.memory.files import Contents, File, encoded
-from agentkeep.memory.held import records
-from agentkeep.memory.held.records import Held, HeldContent, Summary, Swap
+from agentkeep.memory.held_records import Held, HeldContent, Summary, Swap
+from agentkeep.memory.memory import Memory
 from agentkeep.memory.saving import Saved
 from agentkeep.mirror.record import load_mirror, open_clone
 from agentkeep.rules.limits import FileChange
@@ -24,6 +27,7 @@ from agentkeep.stores.records import retrying
 from agentkeep.stores.table import Write
 
 MAX_HELD = 1000
+ID_PATTERN = "^[A-Za-z0-9-]{8,64}$"
 
 
 class Detail(Summary):
@@ -70,6 +74,22 @@ def hold(
         return records.commit(backend, receipt, agent, [(None, held), *earlier.swaps], held.summary)
 
     return retrying(backend.clock, attempt)
+
+
+@contextmanager
+def holding_if_denied(backend: Backend, memory: Memory, change: Change, replaces: Sequence[str]) -> Iterator[None]:
+    """Hold the change if the block may not save it for its credential. A mount holds it under the same id."""
+    try:
+        yield
+    except Refused as refusal:
+        if refusal.code != authority.WRITE_DENIED:
+            raise
+        held_id = change.key if re.fullmatch(ID_PATTERN, change.key or "") else change.digest(change.key or "")[:16]
+        change = replace(change, key=held_id)
+        held = hold(backend, Receipt(backend), memory.agent, memory.config.id, change, refusal.detail, replaces)
+        if held.state != "held":
+            raise
+        raise Refused(f"{refusal.detail}\nThe change is held as {held.id}.", code=refusal.code, held=held.id) from None
 
 
 def pending(backend: Backend, agent: Agent) -> list[Summary]:

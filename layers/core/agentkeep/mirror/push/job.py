@@ -19,7 +19,8 @@ from agentkeep.mirror.clone import Clone
 from agentkeep.mirror.due_index import PendingPush, push_partition
 from agentkeep.mirror.push import outcomes
 from agentkeep.mirror.push.pacing import Pace
-from agentkeep.mirror.record import Mirror, TroubleKind, mirror_row, open_clone
+from agentkeep.mirror.push.turns import Turn, Turns
+from agentkeep.mirror.record import Mirror, MirrorKey, TroubleKind, mark_of, mirror_row, open_clone
 from agentkeep.mirror.refresh import branches_of, catch_up
 from agentkeep.mirror.transitions import update
 from agentkeep.rules.hosts import Credential
@@ -42,12 +43,14 @@ _LONGEST_SLEEP_SECONDS = 0.25
 _MAX_ROUNDS = 100
 
 
-def push_repository(backend: Backend, subject: str, credential_for: CredentialFor) -> float | None:
+def push_repository(
+    backend: Backend, subject: str, credential_for: CredentialFor, turns: Turns | None = None
+) -> float | None:
     """Push what is due, sleeping through short waits. Return when to run again, or None if no timer is needed."""
     clock = backend.clock
     deadline = clock.now() + JOB_SECONDS
     for _ in range(_MAX_ROUNDS):
-        again = _Round(backend, subject, credential_for, deadline).run()
+        again = _Round(backend, subject, credential_for, turns, deadline).run()
         if again is None or again - clock.now() > _SHORT_WAIT_SECONDS:
             return again
         if clock.now() >= deadline:
@@ -62,6 +65,8 @@ class _BranchPush:
     update: RefUpdate
     clone: Clone
     oids: list[str]
+    sent: Mirror  # `mirror`, as far as this push takes it
+    mark: str
 
 
 @dataclass
@@ -82,8 +87,12 @@ class _Batch:
 class _Round:
     """One attempt at each branch that is due. The outcome is recorded in its mirror, for the next round to read."""
 
-    def __init__(self, backend: Backend, subject: str, credential_for: CredentialFor, deadline: float) -> None:
+    def __init__(
+        self, backend: Backend, subject: str, credential_for: CredentialFor, turns: Turns | None, deadline: float
+    ) -> None:
         self._backend, self._subject, self._credential_for, self._deadline = backend, subject, credential_for, deadline
+        self._turns = turns
+        self._taking: dict[MirrorKey, Turn] = {}
         self._now = backend.clock.now
         self._read_at = self._now()
         self._pace = Pace(repository=subject)
@@ -112,7 +121,13 @@ class _Round:
         batches: list[_Batch] = []
         for mirror in mirrors:
             with self._recording_failures([mirror]):
-                credential, branch = self._credential_for(mirror), mirror.identity.branch
+                if not (mirror.mixed and self._turns):
+                    credential = self._credential_for(mirror)
+                elif turn := self._turns.first(mirror):
+                    credential, self._taking[mirror.identity] = turn.credential, turn
+                else:
+                    continue
+                branch = mirror.identity.branch
                 batch = next((batch for batch in batches if batch.takes(credential, branch)), None)
                 if batch is None:
                     batches.append(batch := _Batch(credential))
@@ -132,7 +147,7 @@ class _Round:
             given_up = [mirror for mirror in mirrors if mirror.given_up and mirror.given_up == mirror.remote_head]
             for mirror in given_up:
                 self._delete_branch(remote, mirror)
-            self._send(remote, list(self._prepare([mirror for mirror in mirrors if mirror not in given_up])))
+            self._send(remote, list(self._prepare([mirror for mirror in mirrors if mirror not in given_up], batch)))
         return self._now()
 
     def _delete_branch(self, remote: Remote, mirror: Mirror) -> None:
@@ -146,20 +161,21 @@ class _Round:
             advice = f"{branch} holds commits that were given up, so delete it by hand."
             self._record_trouble(mirror, outcomes.kind_of_refusal(reason), f"The git host refused: {reason}. {advice}")
 
-    def _prepare(self, mirrors: Sequence[Mirror]) -> Iterator[_BranchPush]:
+    def _prepare(self, mirrors: Sequence[Mirror], batch: _Batch) -> Iterator[_BranchPush]:
         for mirror in mirrors:
             with self._recording_failures([mirror]):
-                clone, old, head = open_clone(self._backend, mirror), mirror.remote_head, mirror.head
+                clone, old = open_clone(self._backend, mirror), mirror.remote_head
+                head = self._taking.get(mirror.identity, mirror).head
                 if head is None or not _may_push(clone, mirror, head):
                     self._record_trouble(
                         mirror, "behind", "The branch has new commits on the host, which must be merged first."
                     )
                     self._request_sync(mirror)
                     continue
-                oids = objects_of(clone, commits_between(clone, [head], [old, mirror.source_head]))
-                yield _BranchPush(
-                    mirror, RefUpdate(mirror.identity.branch, old, head, mirror.old_protocol), clone, oids
-                )
+                commits = commits_between(clone, [head], [old, mirror.source_head])
+                sent = mirror if head == mirror.head else mirror.changed(head=head, unpushed=len(commits))
+                move = RefUpdate(mirror.identity.branch, old, head, mirror.old_protocol)
+                yield _BranchPush(mirror, move, clone, objects_of(clone, commits), sent, mark_of(batch.credential))
 
     def _send(self, remote: Remote, pushes: Sequence[_BranchPush]) -> None:
         """Push in one request, and record each branch's outcome. Halve a refused batch to find the branch at fault."""
@@ -167,9 +183,9 @@ class _Round:
             return
         self._save_pace(self._pace.after_push(pushes[0].mirror.identity.repository, self._now()))
         reasons = remote.push([push.update for push in pushes], _pack(pushes))
-        for mirror in (push.mirror for push in pushes if push.update.branch not in reasons):
-            change = partial(outcomes.after_success, mirror, read_at=self._read_at, now=self._now())
-            update(self._backend, mirror.identity, change)
+        for push in (push for push in pushes if push.update.branch not in reasons):
+            change = partial(outcomes.after_success, push.sent, read_at=self._read_at, now=self._now(), mark=push.mark)
+            update(self._backend, push.mirror.identity, change)
         unmoved = self._unmoved(remote, [push.mirror for push in pushes if push.update.branch in reasons])
         refused = [push for push in pushes if push.mirror in unmoved]
         if refused and len(reasons) == 1:
@@ -213,6 +229,9 @@ class _Round:
                 self._record_trouble(mirror, kind, error.detail, pause)
 
     def _record_trouble(self, mirror: Mirror, kind: TroubleKind, reason: str, pause: float = 0) -> None:
+        turn = self._taking.get(mirror.identity)
+        if turn and self._turns and kind in ("denied", "rejected") and self._turns.refused(turn, reason):
+            return
         change = partial(outcomes.after_failure, mirror, kind=kind, reason=reason, now=self._now(), pause=pause)
         if trouble := update(self._backend, mirror.identity, change).trouble:
             log.warning(

@@ -18,8 +18,13 @@ _PASSING = re.compile(
 )
 
 
-def after_success(sent: Mirror, current: Mirror, read_at: float, now: float) -> Mirror:
-    """The mirror once the host has taken `sent.head`. Saves made since `read_at` are still unpushed."""
+def after_success(sent: Mirror, current: Mirror, read_at: float, now: float, mark: str | None = None) -> Mirror:
+    """The mirror once the host has taken `sent.head`. Saves made since `read_at` are still unpushed.
+
+    `mark` is that of the credential, in case an agent with another one joins the branch while the host is down.
+    """
+    if mark and sent.saved_by and not (current.mixed or current.syncing):
+        current = current.changed(writers={sent.saved_by: mark})
     if (current.remote_head, current.replaced) != (sent.remote_head, sent.replaced):
         return current  # A fetch, or the owner's choice, is newer than this push.
     left = 0 if current.head == sent.head else max(current.unpushed - sent.unpushed, 1)
@@ -49,7 +54,7 @@ def after_failure(
     elif current.head != sent.head or earlier != sent.trouble:
         next_attempt = now  # A save or a request came meanwhile, and has not had its attempt.
     trouble = Trouble(kind=kind, reason=redact(reason), at=now, attempts=attempts, next_attempt=next_attempt)
-    return current.changed(trouble=trouble)
+    return current.changed(trouble=trouble, writers={} if kind == "denied" and not current.mixed else current.writers)
 
 
 def kind_of_error(error: AgentkeepError) -> TroubleKind:
