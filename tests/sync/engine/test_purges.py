@@ -85,3 +85,23 @@ def test_source_mode_follows_the_branch_by_itself(unbound, repo, purge, backend,
     settle(backend)
 
     assert (unbound.files(), unbound.status()["state"]) == (repo.files(), "green")
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("meanwhile", ["disconnected", "renamed"])
+def test_connecting_again_does_not_hide_a_purge(agent, repo, purge, meanwhile):
+    agent.save({"pushed.md": "pushed\n"})
+    agent.sync()
+    if meanwhile == "disconnected":
+        agent.api.delete("/git").ok()
+    purge()
+    repo.delete_branch(agent.branch)
+    forget_what_no_branch_has(repo)
+    source = "trunk" if meanwhile == "renamed" else "main"
+    repo.git("branch", "-m", "main", source)
+
+    assert agent.connect(repo).stopped()["paths"] == ["customers.csv"]
+    agent.resolve("theirs")
+
+    assert own(agent.files()) == repo.files(source) | {"pushed.md": b"pushed\n"}
+    assert PURGED.encode() not in every_object(repo)

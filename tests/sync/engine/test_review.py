@@ -258,12 +258,14 @@ def test_a_poll_with_a_proposal_and_no_news_is_one_git_request(proposed, host, b
 def test_review_outlasts_other_settings_and_a_reconnect_and_source_mode_refuses_it(proposed, repo):
     assert proposed.api.put("/git", {"repo": repo.url, "mode": "working-branch"}).ok()["review_paths"] == REVIEWED
     proposed.api.put("/git", {"repo": repo.url, "mode": "source"}).refused(422, "review_needs_working_branch")
-    proposed.api.patch("/git", {"review_paths": ["/etc/*"]}).refused(422, "bad_review_path")
+    for wrong in ("/etc/*", "CLAUDE.md,AGENTS.md", "CLAUDE.md AGENTS.md"):
+        proposed.api.patch("/git", {"review_paths": [wrong]}).refused(422, "bad_review_path")
     proposed.api.delete("/git").ok()
     proposed.save({SKILL: "Written while disconnected.\n"})
 
-    assert proposed.connect(repo).sync()["proposal"]["paths"] == [SKILL, "CLAUDE.md"]
-    assert own(proposed.files()) == repo.files()
+    proposed.connect(repo)
+    eventually(lambda: own(proposed.files()) == repo.files())
+    assert proposed.sync()["proposal"]["paths"] == [SKILL, "CLAUDE.md"]
 
     proposed.api.patch("/git", {"review_paths": []}).ok()
     proposed.save({"CLAUDE.md": "Unreviewed.\n"})
@@ -279,3 +281,18 @@ def test_a_repository_on_disk_gets_its_review_branch_anew_too(unbound, repo):
         repo.merge(review_branch(unbound))
 
     assert (unbound.pull()["proposal"], own(unbound.files())) == (None, repo.files())
+
+
+@local_only
+def test_a_glob_that_names_nothing_is_pointed_out_once(unbound, repo):
+    unbound.connect(repo, review_paths=["READ*.md", "CLAUD.md"])
+    assert unbound.sync()["warnings"] == ["No file of main is at the review path CLAUD.md yet. Check the spelling."]
+    assert unbound.sync()["warnings"] == []
+
+
+@local_only
+def test_a_cloned_skill_is_proposed_and_its_git_folder_is_named_once(reviewed):
+    reviewed.save({SKILL: "Send it.\n", **{f".claude/skills/mail/.git/{name}": "x" for name in ("HEAD", "refs/a")}})
+    synced = reviewed.sync()
+    assert [each["path"] for each in synced["left_out"]] == [".claude/skills/mail/.git"]
+    assert synced["proposal"]["paths"] == reviewed.pull()["proposal"]["paths"] == [SKILL]

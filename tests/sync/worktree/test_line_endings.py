@@ -204,3 +204,11 @@ def test_an_attributes_file_works_however_it_is_saved_or_a_warning_says_why_not(
 def test_an_attributes_file_past_the_limit_is_refused(agent):
     agent.save({"a/.gitattributes": "*.md text\n" * 30_000})
     assert "'a/.gitattributes' is over" in agent.api.post("/git/sync").refused(422, "bad_config")["detail"]
+
+
+def test_a_file_that_the_repository_encrypts_is_not_committed_as_plain_text(agent, repo):
+    repo.commit("main", {".gitattributes": "private/** filter=git-crypt diff=git-crypt\n"})
+    agent.save({"private/diary.md": "plain text\n"})
+
+    assert [each["path"] for each in agent.sync()["left_out"]] == ["private/diary.md"]
+    assert "private/diary.md" not in repo.files(agent.branch)

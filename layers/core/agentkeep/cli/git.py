@@ -79,6 +79,7 @@ def set_switches(
     """
     seconds = options.duration(interval) if interval else None
     git = open_agent(agent).git
+    reviewed = git.status()["review_paths"] if review else []
     connection = git.change(
         auto_sync=auto_sync,
         interval_seconds=seconds,
@@ -86,6 +87,8 @@ def set_switches(
         review_paths=_review_paths(review, no_review),
     )
     show(as_json, connection, fields(_settings(connection)))
+    if dropped := [glob for glob in reviewed if glob not in connection["review_paths"]]:
+        note(f"--review replaces the list, so these no longer need review: {', '.join(dropped)}")
 
 
 @verbs.command()

@@ -19,6 +19,7 @@ _Value = bool | bytes | None
 _States = tuple[tuple[bytes, _Value], ...]
 
 _USED = frozenset([b"text", b"crlf", b"eol", b"filter"])
+_ENCRYPTING = re.compile(rb"crypt|sops|secret|vault|\bage")
 _MACRO = b"[attr]"
 _BLANKS = b" \t\r\n"
 _WORD = re.compile(rb"[^ \t\r\n]+")
@@ -27,10 +28,14 @@ _QUOTED = re.compile(rb'"((?:[^"\\]|\\[abfnrtv"\\]|\\[0-3][0-7]{2})*+)"')
 
 
 class Treatment(NamedTuple):
-    """What git does with one file. Without `endings`, its bytes are stored as they are."""
+    """What git does with one file. Without `endings`, its bytes are stored as they are.
+
+    It is `encrypted` if its filter is that of git-crypt, transcrypt or the like.
+    """
 
     endings: LineEndings | None = None
     lfs: bool = False
+    encrypted: bool = False
 
     def stored(self, content: bytes, tracked: bytes | None = None) -> bytes:
         """What git stores for a file's bytes. A file that is as its `tracked` version checks out has not changed."""
@@ -92,7 +97,9 @@ class Attributes:
                 values[name] = value
                 if value is True:
                     pending += self._macros.get(name, ())
-        return Treatment(_endings(values), values.get(b"filter") == b"lfs") if values else AS_IT_IS
+        named = values.get(b"filter")
+        encrypted = isinstance(named, bytes) and _ENCRYPTING.search(named) is not None
+        return Treatment(_endings(values), named == b"lfs", encrypted) if values else AS_IT_IS
 
     def _chain_of(self, folder: str) -> tuple[tuple[int, _File], ...]:
         """The files that apply in a folder, outermost first, each with where its relative paths start."""

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 
+from agentkeep.git import trees
 from agentkeep.git.editing import edit_tree
 from agentkeep.git.merge.tree import Policy, Settled, Side
 from agentkeep.git.objects import SYMLINK, TreeEntry, printable
@@ -75,6 +76,14 @@ class Overrule:
             names = some_of([change.path for change in changes], _PATHS_IN_SUBJECT, printable)
             subject = f"Move the changes to {names} to review" if self._reset is None else f"Reset {names}"
             builder.commit(with_block(self._clone, tree, self._scope.data_paths), subject)
+
+    def unmatched(self, source: str) -> list[str]:
+        """A warning for the globs that are new and name no file of the source, in case that one is misspelt."""
+        new = [glob for glob in self._binding.review_paths if glob not in self._binding.agreed.review_paths]
+        paths = [path for path, _ in trees.files(self._clone, source)] if new else []
+        idle = [glob for glob in new if not any(map(ReviewPaths([glob]).covers, paths))]
+        where = self._binding.source_branch
+        return [f"No file of {where} is at the review path {', '.join(idle)} yet. Check the spelling."] if idle else []
 
     def forced(self, changes: Sequence[TreeChange], wanted: str, planner: IncomingPlanner) -> list[TreeChange]:
         """The changes that give the workspace what the tree `wanted` has, wherever at these paths it may differ."""

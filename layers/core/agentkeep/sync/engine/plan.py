@@ -128,6 +128,7 @@ class Planner:
         incoming = planner.plan(changes, overrule.forced(changes, builder.tree, planner))
         met = reversed([*builder.clashes, *incoming.clashes])
         clashes = {clash.path: clash for clash in met if not overrule.covers(*clash)}
+        incoming.warnings += overrule.unmatched(self.clone.tree_of(source))
         conflict = self._conflict(builder.unrelated, clashes)
         if options.choice and not self._binding.pushes and incoming.differing.intersection(clashes):
             incoming.warnings.append(OURS_STAYS_UNCOMMITTED)

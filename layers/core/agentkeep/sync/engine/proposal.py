@@ -117,7 +117,7 @@ class ProposalPlanner:
             masked(f"Two changes to {path} clash, and the proposal has the later. The other is in its history.")
             for path in sorted({clash.path for clash in builder.clashes})
         ]
-        waiting = {masked(edit.path) for edit in left}
+        waiting = {masked(place) for edit in left for place in (edit.path, *parents(edit.path))}
         held = left_out(self._held) if commit else [each for each in binding.agreed.held if each.path in waiting]
         return ProposalPlan(
             proposal, self._decided, changes, left, commit, listed_files(held), warnings, self._released
@@ -168,14 +168,15 @@ class ProposalPlanner:
         unwanted, reviewed = {}, ReviewPaths(self._binding.review_paths)
         for edit in pending:
             path, before, after = edit
-            if after and (reason := self._never_proposed(scope, source, path)):
+            named = self._outermost_ignored(scope, source, path)
+            if after and (reason := self._never_proposed(scope, source, named, folder=named != path)):
                 fits = same_content(self._tree.lookup(path), before) and not any(
                     local_file(self._tree, p) for p in parents(path)
                 )
                 if fits and not reviewed.covers(path, link=after.kind == "link"):
                     self._released[path] = after
                 else:
-                    unwanted[path], self._held[path] = edit, PathDifference(reason=masked(reason))
+                    unwanted[path], self._held[named] = edit, PathDifference(reason=masked(reason))
             else:
                 rounds[counts[edit.path]].append(edit)
                 counts[edit.path] += 1
@@ -211,16 +212,21 @@ class ProposalPlanner:
         else:
             builder.head = before
 
-    def _never_proposed(self, scope: Scope, source: str, path: str) -> str | None:
-        """Why a file does not belong in the repository, if it does not."""
+    def _outermost_ignored(self, scope: Scope, source: str, path: str) -> str:
+        """The path, or the ignored folder that it is in, so that thousands of files in one are named once."""
+        untracked = (each for each in parents(path) if not trees.lookup(self._clone, self._clone.tree_of(source), each))
+        return min((folder for folder in untracked if scope.ignores(folder, folder=True)), key=len, default=path)
+
+    def _never_proposed(self, scope: Scope, source: str, path: str, *, folder: bool) -> str | None:
+        """Why a file or a folder does not belong in the repository, if it does not."""
         why, approved = scope.forbids(path), self._clone.tree_of(source)
-        if not why and scope.attributes.of(path).lfs:
-            why = f"{path} belongs in Git LFS, to which git sync does not upload."
+        if not why and ((treatment := scope.attributes.of(path)).lfs or treatment.encrypted):
+            why = f"{path} needs a filter that git sync does not run."
         if not (why or tracked_file(self._clone, approved, path)):
-            untracked = (folder for folder in parents(path) if not trees.lookup(self._clone, approved, folder))
-            if scope.ignores(path):
+            untracked = (each for each in parents(path) if not trees.lookup(self._clone, approved, each))
+            if scope.ignores(path, folder=folder):
                 why = f"{path} is ignored on {self._binding.source_branch}."
-            elif any(why_a_clone(self._tree, folder) for folder in untracked):
+            elif any(why_a_clone(self._tree, each) for each in untracked):
                 why = f"{path} is in a clone of another repository."
         advice = "Narrow the review paths (./NAME is only the one at the top), and it is put back."
         return why and f"{why} It needs review, so it is kept out of the workspace too. {advice}"

@@ -3,6 +3,7 @@
 The new binding has a new mirror. Without the old commit to compare with, every local change would look like a conflict.
 """
 
+from collections.abc import Container, Iterable, Iterator
 from contextlib import suppress
 
 from agentkeep.errors import TooLarge
@@ -11,6 +12,7 @@ from agentkeep.mirror.clone import Clone
 from agentkeep.mirror.record import Mirror, load_mirror, open_clone
 from agentkeep.mirror.refresh import DEPTHS, deepen
 from agentkeep.mirror.transitions import transition
+from agentkeep.snapshots.tree import Tree
 from agentkeep.stores.backend import Backend
 from agentkeep.stores.records import retrying
 from agentkeep.sync.binding import Agreement, Binding, require_binding
@@ -37,7 +39,7 @@ def handed_over(backend: Backend, binding: Binding) -> Agreement:
 
 
 def resume(workspace: Workspace, binding: Binding, mirror: Mirror) -> Mirror:
-    """Give a new mirror the agreed commit as its head. If the host has lost all of that history, start afresh."""
+    """Give a new mirror the agreed commit as its head. In source mode, one that is lost means a fresh start."""
     backend = workspace.backend
     with suppress(TooLarge):
         for depth in DEPTHS:
@@ -62,18 +64,35 @@ def _agreement_in(clone: Clone, workspace: Workspace, agreed: Agreement) -> Agre
     """The agreement in terms of the commits that `clone` has. One that was lost is made again from the snapshot."""
     backend, agent = workspace.backend, workspace.agent
     head = next((commit for commit in (agreed.commit, agreed.tip, agreed.source) if commit and commit in clone), None)
-    if head is None:
-        return Agreement()
+    source = agreed.source if agreed.source and agreed.source in clone else None
     known = agreed.differences.read(backend)
     differences = {path: each for path, each in known.items() if not each.committed}
     if head != agreed.commit and agreed.snapshot:
         tree = workspace.tree(workspace.snapshot(agreed.snapshot))
-        lost = LocalChanges(edits={path: local_file(tree, path) for path in known.keys() - differences.keys()})
-        files, refused = stage(backend, agent, clone, clone.tree_of(head), tree, lost, Scope(rule_reader(tree)))
+        scope = Scope(rule_reader(tree))
         builder = BranchBuilder(clone, head, agent.name, backend.clock.now(), choosing(lambda _: "ours"))
-        builder.commit(files, f"{agent.name}: restore the work from before the disconnect")
-        head, differences = builder.head, differences | refused
+
+        def commit(paths: Iterable[str], what: str) -> None:
+            files = LocalChanges(edits={path: local_file(tree, path) for path in paths})
+            staged, refused = stage(backend, agent, clone, builder.tree, tree, files, scope)
+            builder.commit(staged, f"{agent.name}: restore {what} from before the disconnect")
+            differences.update(refused)
+
+        if head is None and agreed.source:  # It was rewritten. With a stand-in for the old one, the sync sees that.
+            commit(_synced_files(tree, scope, known), "the source's files")
+            source = builder.head
+        if builder.head:
+            commit(known.keys() - differences.keys(), "the work")
+        head = builder.head
+    if head is None:
+        return Agreement()
     proposal = agreed.proposal if agreed.proposal and agreed.proposal.head in clone else None
     listed = agreed.differences.replaced(backend, agent.id, differences)
-    source = agreed.source if agreed.source and agreed.source in clone else None
     return agreed.changed(commit=head, source=source, differences=listed, proposal=proposal)
+
+
+def _synced_files(tree: Tree, scope: Scope, differing: Container[str]) -> Iterator[str]:
+    """The files that an agreed snapshot had in common with its commit, as far as its own rules tell."""
+    for path, entry in tree.walk(prune=lambda folder: folder in differing or scope.ignores(folder, folder=True)):
+        if entry.kind != "folder" and not (path in differing or scope.ignores(path) or scope.forbids(path)):
+            yield path

@@ -5,6 +5,7 @@ from datetime import datetime
 
 from agentkeep.agents.registry import Agent
 from agentkeep.rules.threats import redact
+from agentkeep.snapshots.entries import parents
 from agentkeep.stores.backend import Backend
 from agentkeep.stores.clock import moment
 from agentkeep.stores.records import Value
@@ -62,7 +63,8 @@ def statuses(backend: Backend, agents: Sequence[Agent]) -> list[GitStatus]:
 def proposal_of(assessment: Assessment) -> ProposalView | None:
     """The edits that are on the review branch or on their way there."""
     binding, proposal = assessment.binding, assessment.binding.agreed.proposal
-    waiting = set(map(redact, assessment.review.waiting)) - {each.path for each in binding.agreed.held}
+    held = {each.path for each in binding.agreed.held}
+    waiting = {path for path in map(redact, assessment.review.waiting) if held.isdisjoint([path, *parents(path)])}
     paths = listed(sorted(waiting.union(proposal.paths if proposal else ())))
     if not (paths and binding.pushes):
         return None

@@ -1,5 +1,7 @@
 """Choosing an agent's branches, and checking with the host that it may use them."""
 
+from typing import NamedTuple
+
 from agentkeep.agents.registry import Agent
 from agentkeep.errors import BadConfig
 from agentkeep.hosts.opening import open_remote
@@ -13,13 +15,21 @@ _USUAL = ("main", "master")
 _ID_CHARACTERS = 8
 
 
+class Branches(NamedTuple):
+    """`renamed` says that the earlier source is gone, so that this one is taken for its successor."""
+
+    own: str
+    source: str
+    renamed: bool
+
+
 def working_branch(backend: Backend, agent: Agent) -> str:
     return f"{_prefix(backend)}{agent.name}/{agent.id[:_ID_CHARACTERS]}"
 
 
 def for_working(
     backend: Backend, agent: Agent, repository: Repository, own: str | None, source: str | None, last: str | None
-) -> tuple[str, str]:
+) -> Branches:
     """The agent's own branch and its source, in working-branch mode. Without a `source`, `last` stays if it exists."""
     own = _checked(own or working_branch(backend, agent))
     remote = remote_for(backend, agent, repository, own)
@@ -34,18 +44,18 @@ def for_working(
             code="default_branch",
         )
     remote.check_writable()
-    return own, source
+    return Branches(own, source, renamed=last not in refs.tips)
 
 
 def for_source(
     backend: Backend, agent: Agent, repository: Repository, own: str | None, source: str | None, last: str | None
-) -> tuple[str, str]:
+) -> Branches:
     """The branch and its source in source mode, where they are one. This never asks for write access."""
     if own and own != (source or last):
         raise BadConfig("In source mode an agent has no branch of its own. Name the one to pull as the source branch.")
     refs = _list_branches(remote_for(backend, agent, repository, source or last or ""), repository, source, last)
     source = source or _default(refs, last, refs.default_branch)
-    return source, source
+    return Branches(source, source, renamed=last not in refs.tips)
 
 
 def remote_for(backend: Backend, agent: Agent, repository: Repository, branch: str) -> Remote:

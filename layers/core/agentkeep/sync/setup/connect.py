@@ -1,5 +1,6 @@
 """Making, changing and removing a binding."""
 
+import re
 import secrets
 from datetime import datetime
 from typing import Annotated, Self
@@ -12,7 +13,9 @@ from agentkeep.agents.registry import Agent
 from agentkeep.errors import BadConfig, NotFound
 from agentkeep.hosts.repository import Repository
 from agentkeep.mirror.erase_job import ERASE
-from agentkeep.rules.globs import MAX_GLOBS, glob_problem
+from agentkeep.rules.globs import MAX_GLOBS, alternatives, glob_problem
+from agentkeep.rules.paths import shown
+from agentkeep.rules.review import ReviewPaths
 from agentkeep.stores.backend import Backend
 from agentkeep.stores.clock import moment
 from agentkeep.stores.records import Input, Value, retrying
@@ -92,7 +95,7 @@ def connect(
         own = own or (earlier.branch if earlier.pushes and mode == earlier.mode else None)
         named, last = named or (earlier.source_branch if earlier.source_named else None), earlier.source_branch
     choose = branches.for_working if mode == "working-branch" else branches.for_source
-    own, source = choose(backend, agent, repository, own, named, last)
+    own, source, renamed = choose(backend, agent, repository, own, named, last)
 
     def attempt() -> Connection:
         old = find_binding(backend, agent.id)
@@ -100,7 +103,9 @@ def connect(
             new = old
         else:
             new = _successor(backend, agent, old, repository, mode, own)
-        new = _with_source(new, source).changed(source_named=named is not None)
+        if source != new.source_branch and not renamed:  # another history, in which nothing has been dropped
+            new = new.changed(agreed=new.agreed.changed(source=None), local=None)
+        new = new.changed(source_branch=source, source_named=named is not None)
         return _replace(backend, receipt, agent, old, _with_switches(new, asked))
 
     return retrying(backend.clock, attempt)
@@ -172,12 +177,6 @@ def _successor(
     return old.changed(**{name: value for name, value in new if name != "announced"}) if old else new
 
 
-def _with_source(binding: Binding, source: str) -> Binding:
-    if source == binding.source_branch:
-        return binding
-    return binding.changed(source_branch=source, agreed=binding.agreed.changed(source=None), local=None)
-
-
 def _with_switches(binding: Binding, asked: Switches) -> Binding:
     """The binding with new settings. Turning auto-sync on makes the health check look at the workspace afresh."""
     switched = binding.changed(**asked.model_dump(include=SWITCHES, exclude_none=True))
@@ -189,6 +188,12 @@ def _check_review(binding: Binding) -> None:
     for glob in binding.review_paths:
         if problem := glob_problem(glob):
             raise BadConfig(f"The review path {problem}", code="bad_review_path")
+        if any(re.search(r"[,\s]", choice) for choice in alternatives(glob)):  # taken as one, it would cover nothing
+            raise BadConfig(
+                f"The review path {shown(glob)} holds a comma or a space. Give each glob by itself, as in --review A "
+                "--review B. For a name with such a character, write ? in its place.",
+                code="bad_review_path",
+            )
     if binding.review_paths and not binding.pushes:
         raise BadConfig(
             "Source mode pushes nothing, so it cannot propose changes for review. Use working-branch mode, or turn "
@@ -211,11 +216,17 @@ def _replace(backend: Backend, receipt: Receipt, agent: Agent, old: Binding | No
         writes += _release_storage(workspace, old)
     if new.agreed.snapshot is None:
         writes += workspace.pin(AGREED_PIN, None)
-    if new.agreed.at and old and old.review_paths != new.review_paths:  # what the files hold now may be unapproved
+    if new.review_paths != new.agreed.review_paths and (new.agreed.at or _holds_unreviewed(workspace, new)):
         return receipt.commit(Connection.of(new), *writes, start=[check, agent.job(POLL)])
     if old is None or (old.id, old.interval_seconds) != (new.id, new.interval_seconds):
         writes.append(agent.job(POLL).due(now + new.interval_seconds))
     return receipt.commit(Connection.of(new), *writes, start=[check])
+
+
+def _holds_unreviewed(workspace: Workspace, binding: Binding) -> bool:
+    """Whether the workspace has a file at a review path, which steers every run until a pull takes it out."""
+    reviewed, files = ReviewPaths(binding.review_paths), workspace.tree(workspace.latest()).walk()
+    return any(entry.kind != "folder" and reviewed.covers(path, link=entry.kind == "link") for path, entry in files)
 
 
 def _release_storage(workspace: Workspace, old: Binding) -> list[Write]:

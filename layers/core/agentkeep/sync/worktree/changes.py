@@ -81,6 +81,7 @@ class ChangeFinder:
         self._drop_undone_edits()
         if self._binding.pushes:
             self._leave_out_lfs_files()
+            self._leave_out_plain_text()
             self._found.left_out |= {folder: clone for folder, clone in self._clones.items() if clone}
         self._found.since = self._since(self._found.uncommitted)
         return self._found
@@ -203,6 +204,17 @@ class ChangeFinder:
             del found.edits[path]
             found.refused.pop(path, None)
             found.left_out[path] = _belongs_in_lfs(path)
+
+    def _leave_out_plain_text(self) -> None:
+        """Take out the files that the repository keeps encrypted, since git sync has no key."""
+        found, attributes = self._found, self._scope.attributes
+        for path in [path for path, local in found.edits.items() if local and attributes.of(path).encrypted]:
+            del found.edits[path]
+            found.refused.pop(path, None)
+            reason = (
+                f"{path} is to be encrypted, says {GITATTRIBUTES}, which git sync cannot do. Commit it from a clone."
+            )
+            found.left_out[path] = PathDifference(reason=masked(reason))
 
     def _since(self, paths: list[str]) -> float | None:
         """When the first snapshot that holds one of these changes was made, however late it is noticed."""

@@ -2,8 +2,8 @@
 
 from collections.abc import Iterator, Mapping
 
-from agentkeep.git import objects, trees
-from agentkeep.git.objects import EXECUTABLE, FILE, MAX_OBJECT_BYTES, SYMLINK, Kind, ObjectStore, TreeEntry, to_bytes
+from agentkeep.git import trees
+from agentkeep.git.objects import EXECUTABLE, FILE, MAX_OBJECT_BYTES, SYMLINK, ObjectStore, TreeEntry, to_bytes
 from agentkeep.snapshots.entries import Entry
 from agentkeep.snapshots.tree import Prune, Tree
 
@@ -46,12 +46,6 @@ def contents(tree: Tree, entries: Mapping[str, Entry]) -> Iterator[tuple[str, by
     files = {path: entry for path, entry in entries.items() if entry.kind == "file" and entry.size <= MAX_OBJECT_BYTES}
     for path, stream in zip(files, tree.streams(list(files.values())), strict=True):
         yield path, b"".join(stream)
-
-
-def as_git(tree: Tree, entries: Mapping[str, Entry]) -> dict[str, TreeEntry]:
-    """The tree entries that git would make. A file too large for git gets no id, and so equals none in a tree."""
-    oids = {path: objects.object_id(Kind.BLOB, content) for path, content in contents(tree, entries)}
-    return {path: TreeEntry(git_mode(entry), oids.get(path, "")) for path, entry in entries.items()}
 
 
 def _unless_folder(entry: Entry | None) -> Entry | None:
