@@ -109,3 +109,13 @@ def test_an_upload_that_no_import_waits_for_is_removed(backend):
     backend.objects.put(key, b"late")
     invoke("uploads")
     assert backend.objects.stat(key) is None
+
+
+@pytest.mark.slow
+def test_no_function_or_route_imports_the_search_engine_before_a_search():
+    program = (
+        "import runpy, sys, agentkeep.api.app; agentkeep.api.app.all_routes(); "
+        "[*map(runpy.run_path, sys.argv[1:])]; print(*sys.modules)"
+    )
+    loaded = subprocess.check_output([sys.executable, "-c", program, *ROOT.glob("functions/*/app.py")], text=True)
+    assert {"agentkeep.api.routes.recall", "agentkeep.jobs.runner", "apsw"} - set(loaded.split()) == {"apsw"}

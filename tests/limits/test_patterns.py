@@ -61,3 +61,31 @@ def test_the_scan_for_secrets_takes_a_file_that_starts_one_everywhere(agent, pat
         files = wire({path: opening * (500_000 // len(opening.encode()))})
         reply = agent.post("/memories/default/commits", {"base": None, "files": files}, dry_run="true")
         assert reply.status in (200, 422), (opening, reply.body[:300])
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("opening", ['\\"', '"', '" ', "a", "aA", "a/" * 99 + " ", "# ", "#\t", "\n", "\ufdfa", "缓"])
+def test_recall_takes_files_messages_and_queries_that_start_a_pattern_everywhere(agent, opening):
+    text = '{"' + opening * (500_000 // len(opening.encode())) + "}"
+    for path in ("a.md", "a.json"):
+        agent.put("/files", text.encode(), path=path).ok()
+    agent.post("/chat/messages", {"messages": [{"role": "user", "content": text, text[:100_000]: "a"}]}).ok()
+    for query in (text[:2000], "a_" * 1000):
+        assert agent.get("/recall", q=query, group="true").ok()["complete"]
+
+
+@pytest.mark.slow
+def test_recall_takes_a_file_of_nothing_but_headings_under_a_long_path(agent):
+    text = "".join(f"{'#' * level} {'word ' * 40}\n" for level in range(1, 6)) + "###### a\nb\n" * 180_000 + "walrus\n"
+    agent.put("/files", text.encode(), path=("folder " * 30 + "a/") * 15 + "a.md").ok()
+    assert agent.get("/recall", q="walrus").ok()["hits"][0]["text"].endswith("walrus")
+
+
+@pytest.mark.slow
+def test_recall_takes_the_deepest_message_that_a_log_does(agent):
+    def append(depth):
+        body = '{"messages": [{"content": ' + "[" * depth + '"walrus"' + "]" * depth + "}]}"
+        return agent.post("/chat/messages", body.encode(), headers={"Content-Type": "application/json"}).status
+
+    taken = [append(depth) for depth in (10, 60, 190, 500, 900, 960, 5000)].count(200)
+    assert len(agent.get("/recall", q="walrus").ok()["hits"]) == taken > 0

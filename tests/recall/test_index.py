@@ -1,13 +1,14 @@
 """The index is derived: it is made when first wanted, counts as storage, and can be lost."""
 
 import shutil
+import threading
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
 import zstandard
 
-from agentkeep.recall import indexing, search
+from agentkeep.recall import copies, indexing, search
 from tests.recall.test_search import places, said
 from tests.support.work import settle
 
@@ -121,3 +122,35 @@ def test_writers_who_search_at_once_each_find_their_last_write_alone(scout):
 
     with ThreadPoolExecutor(3) as pool:
         list(pool.map(work, ["walrus", "otter", "zebra"]))
+
+
+@pytest.mark.slow
+@local_only
+def test_a_source_that_is_first_searched_later_is_stored_too(scout, backend, stored):
+    scout.sessions.open("s").append(said("xyzzy"))
+    scout.recall("walrus", sources=["memory"])
+    stored()
+    scout.recall("walrus")
+    assert b"xyzzy" in zstandard.ZstdDecompressor().decompressobj().decompress(backend.objects.get(stored()[0]))
+
+
+@pytest.mark.slow
+@local_only
+def test_a_copy_that_counted_more_changes_than_the_workers_asks_for_one_new_index(scout, stored, tmp_path, monkeypatch):
+    def own_folder(_):
+        return tmp_path / ("worker" if getattr(working, "now", False) else "api")
+
+    def renew(*arguments, renew=indexing._renew):
+        working.now = True
+        return renew(*arguments)
+
+    working = threading.local()
+    monkeypatch.setattr(copies, "cache_folder", own_folder)
+    monkeypatch.setattr(indexing, "_renew", renew)
+    monkeypatch.setattr(indexing, "STORE_AFTER_CHANGES", 20)
+    keys = []
+    for number in range(10):
+        scout.workspace.write("a.md", f"walrus {number}".encode())
+        scout.recall("walrus")
+        keys += stored()
+    assert len(set(keys)) == 2

@@ -7,8 +7,7 @@ from agentkeep.agents import lifecycle, operations
 from agentkeep.agents.operations import Performer
 from agentkeep.memory import branch
 from agentkeep.mirror import compaction, due_index, erase_job
-from agentkeep.recall import indexing
-from agentkeep.recall.copies import WorkingCopy
+from agentkeep.recall.stored import INDEX_JOB, after_deletion
 from agentkeep.schedules import dispatch
 from agentkeep.sessions import log, summariser
 from agentkeep.stores.backend import Backend
@@ -36,11 +35,19 @@ OPERATIONS: dict[str, Performer] = {
 
 def _erase_log(backend: Backend, subject: str) -> None:
     log.erase(backend, subject)
-    indexing.after_deletion(backend, subject.partition("/")[0])
+    after_deletion(backend, subject.partition("/")[0])
+
+
+def _index(backend: Backend, agent_id: str) -> float | None:
+    from agentkeep.recall import indexing  # the pusher and the tick load this table too, and need no SQLite
+
+    return indexing.run_job(backend, agent_id)
 
 
 def _purge(backend: Backend, agent_id: str) -> float | None:
-    WorkingCopy(backend, agent_id).discard()
+    from agentkeep.recall.copies import WorkingCopy
+
+    WorkingCopy(backend, agent_id).erase()
     return connect.purge(backend, agent_id)
 
 
@@ -51,7 +58,7 @@ JOBS: dict[str, Handler] = {
     "idle": lifecycle.suspend_if_idle,
     "operation": partial(operations.perform, performers=OPERATIONS),
     "purge": _purge,
-    indexing.INDEX_JOB: indexing.run_job,
+    INDEX_JOB: _index,
     binding.POLL: polling.poll,
     binding.HEALTH_CHECK: polling.check_health,
     erase_job.ERASE: erase_job.erase_mirror,

@@ -17,13 +17,14 @@ from pathlib import Path
 import apsw
 import zstandard
 
-from agentkeep.agents import storage
-from agentkeep.agents.registry import Agent, partition_of, prefix_of
-from agentkeep.recall.index import FORMAT, Index, Source
+from agentkeep.agents import registry, storage
+from agentkeep.agents.registry import Agent, prefix_of
+from agentkeep.recall.index import Index
+from agentkeep.recall.stored import FORMAT, StoredIndex, stored_index
 from agentkeep.stores.backend import Backend
 from agentkeep.stores.objects import MissingObject
-from agentkeep.stores.records import Record, retrying
-from agentkeep.stores.table import Key
+from agentkeep.stores.records import retrying
+from agentkeep.stores.settings import Settings
 
 MAX_CACHE_BYTES = 2**30
 """Past this, a machine drops the working copies that it has not used for longest."""
@@ -33,28 +34,15 @@ STORE_AFTER_CHANGES = 5000
 _LOCK_POLL_SECONDS = 0.005
 
 
-class StoredIndex(Record):
-    """The stored copy, and the `sources` that have been searched. Without `object_key`, it is yet to be made."""
-
-    KEY = Key(partition_of("{agent_id}", "recall"), "index")
-    agent_id: str
-    sources: tuple[Source, ...] = ()
-    object_key: str | None = None
-    index_format: int = FORMAT
-    size: int = 0
-    changes: int = 0
-
-    @property
-    def is_usable(self) -> bool:
-        return self.object_key is not None and self.index_format == FORMAT
-
-
 class Busy(Exception):
     """Somebody else held the working copy for all of the time that there was."""
 
 
-def stored_index(backend: Backend, agent_id: str) -> StoredIndex:
-    return StoredIndex.get(backend.table, StoredIndex.KEY.format(agent_id=agent_id)) or StoredIndex(agent_id=agent_id)
+def cache_folder(settings: Settings) -> Path:
+    """Where this machine keeps its working copies."""
+    if settings.home:
+        return Path(settings.home, "cache", "recall")
+    return Path(tempfile.gettempdir(), f"agentkeep-{os.getuid()}")
 
 
 class WorkingCopy:
@@ -62,10 +50,7 @@ class WorkingCopy:
 
     def __init__(self, backend: Backend, agent_id: str) -> None:
         self._backend, self._agent_id = backend, agent_id
-        home = backend.settings.home
-        self._folder = (
-            Path(home, "cache", "recall") if home else Path(tempfile.gettempdir(), f"agentkeep-{os.getuid()}")
-        )
+        self._folder = cache_folder(backend.settings)
         self._path = self._folder / f"{agent_id}.sqlite"
         self.lost = False
 
@@ -77,30 +62,32 @@ class WorkingCopy:
             if not self._path.exists() or (stored.is_usable and self._is_far_behind(stored)):
                 self._make_room()
                 self._download(stored)
+                if self.lost and stored.object_key:  # or the worker has replaced it since the record was read
+                    self._download_if_replaced(stored)
             with closing(Index(self._path)) as index:
                 yield index
 
     def discard(self) -> None:
         """Delete the copy. A journal that stayed would be played back into the next one."""
-        for path in self._folder.glob(f"{self._agent_id}.sqlite*"):
-            path.unlink(missing_ok=True)
+        self._delete("sqlite*")
+
+    def erase(self) -> None:
+        """Delete the copy of an agent that is gone, with whatever a crash left beside it."""
+        for pattern in ("sqlite*", "spare*", "download.*"):
+            self._delete(pattern)
 
     def store(self, agent: Agent, stored: StoredIndex, seconds: float) -> None:
         """Make this copy the stored one. Only the job does so, and two of those never overlap."""
         backend, prefix = self._backend, f"{prefix_of(agent.id)}recall/"
-        with tempfile.NamedTemporaryFile(dir=self._folder, prefix=f"{agent.id}.sqlite.") as spare:
-            with self.opened(stored, seconds) as index:
-                changes = index.changes
-                shutil.copyfile(self._path, spare.name)
-            with closing(Index(Path(spare.name))) as copy:
-                copy.compact()
-            compressed = zstandard.ZstdCompressor(write_checksum=True).read_to_iter(spare)
+        with self._compacted(stored, seconds) as (spare, changes), spare.open("rb") as file:
+            compressed = zstandard.ZstdCompressor(write_checksum=True).read_to_iter(file)
             size = backend.objects.put_stream(key := prefix + secrets.token_hex(8), compressed)
 
         def attempt() -> None:
             old = stored_index(backend, agent.id)
             new = old.changed(object_key=key, index_format=FORMAT, size=size, changes=changes)
-            backend.table.transact(new.put(), agent.exists(), *storage.counted(agent.id, size - old.size))
+            if registry.by_id(backend, agent.id):
+                backend.table.transact(new.put(), agent.exists(), *storage.counted(agent.id, size - old.size))
 
         retrying(backend.clock, attempt)
         self.lost = False
@@ -110,6 +97,32 @@ class WorkingCopy:
         keys = [each.key for each in self._backend.objects.scan(f"{prefix_of(self._agent_id)}recall/")]
         kept = stored_index(self._backend, self._agent_id).object_key
         self._backend.objects.delete([key for key in keys if key != kept])
+
+    def _delete(self, pattern: str) -> None:
+        for path in self._folder.glob(f"{self._agent_id}.{pattern}"):
+            path.unlink(missing_ok=True)
+
+    @contextmanager
+    def _compacted(self, stored: StoredIndex, seconds: float) -> Iterator[tuple[Path, int]]:
+        """A compact copy of this copy, and its count of changes. Searches wait only while it is copied."""
+        spare = self._path.with_suffix(".spare")
+        self._delete("spare*")  # left by a crash
+        try:
+            with self.opened(stored, seconds) as index:
+                index.count_from(stored.asked_at_changes)
+                changes = index.changes
+                shutil.copyfile(self._path, spare)
+            try:
+                with closing(Index(spare)) as copy:
+                    copy.compact()
+            except apsw.CorruptError:  # compacting reads pages that no search has
+                self.lost = True
+                with self._locked(seconds):
+                    self.discard()
+                raise
+            yield spare, changes
+        finally:
+            self._delete("spare*")
 
     def _is_far_behind(self, stored: StoredIndex) -> bool:
         with closing(Index(self._path)) as index:
@@ -129,6 +142,11 @@ class WorkingCopy:
                 file.flush()
                 self.discard()
                 os.link(file.name, self._path)
+
+    def _download_if_replaced(self, stored: StoredIndex) -> None:
+        if (latest := stored_index(self._backend, self._agent_id)).object_key != stored.object_key:
+            self.lost = False
+            self._download(latest)
 
     def _make_room(self) -> None:
         """Drop other agents' copies, unless they are in use. A lock's time is that of its copy's last use."""
@@ -151,8 +169,7 @@ class WorkingCopy:
                 if time.monotonic() >= deadline:
                     raise Busy
                 time.sleep(_LOCK_POLL_SECONDS)
-            for left_by_a_crash in self._folder.glob(f"{self._agent_id}.download.*"):
-                left_by_a_crash.unlink()
+            self._delete("download.*")  # left by a crash
             try:
                 yield
             except apsw.Error:

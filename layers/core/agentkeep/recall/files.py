@@ -13,8 +13,9 @@ from agentkeep.memory.memory import Memory
 from agentkeep.mirror.clone import Clone
 from agentkeep.mirror.record import Mirror, open_clone
 from agentkeep.recall import passages
-from agentkeep.recall.index import Index, Source
+from agentkeep.recall.index import Index
 from agentkeep.recall.passages import MAX_INDEXED_BYTES
+from agentkeep.recall.values import Source
 from agentkeep.rules.managed_ignores import is_incidental
 from agentkeep.snapshots.entries import Entry, parse_entry, quote
 from agentkeep.snapshots.tree import Tree
@@ -50,7 +51,18 @@ def read_memories(backend: Backend, index: Index, memories: Sequence[Memory], ov
 
 def read_workspace(workspace: Workspace, index: Index, overdue: Overdue) -> bool:
     """Index what has changed in the workspace's text, and say whether that is finished."""
-    tree, was = workspace.tree(workspace.latest()), index.marks("workspace").get("")
+    snapshot = workspace.latest()
+    try:
+        return _read_tree(workspace.tree(snapshot), index, overdue)
+    except Corrupt:
+        if workspace.latest() == snapshot:
+            raise
+    index.set_mark("workspace", "", "")  # clean-up took the snapshot meanwhile, so the next turn reads the latest
+    return False
+
+
+def _read_tree(tree: Tree, index: Index, overdue: Overdue) -> bool:
+    was = index.marks("workspace").get("")
     if (mark := json.dumps(tree.root)) == was:
         return True
     skipped, changes = partial(is_incidental, folder=True), None

@@ -3,20 +3,16 @@
 It uses the SQLite that comes with apsw, since Python's own may lack FTS5.
 """
 
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
-from typing import Literal, NamedTuple, get_args
+from typing import NamedTuple
 
 import apsw
 
 from agentkeep.recall import words
 from agentkeep.recall.passages import Passage
-
-Source = Literal["memory", "session", "chat", "workspace"]
-SOURCES: tuple[Source, ...] = get_args(Source)
-
-FORMAT = 1
-"""Raise this when the tables, the passages or the words change. An index of another format is built again."""
+from agentkeep.recall.stored import FORMAT
+from agentkeep.recall.values import SOURCES, Filter, Source
 
 _SCHEMA = f"""
 CREATE TABLE documents (
@@ -54,14 +50,6 @@ class Match(NamedTuple):
     parts: int
 
 
-class Filter(NamedTuple):
-    """Where to search. `memories` are the ids that count, and `under` a file or a folder, as a quoted path."""
-
-    sources: Collection[Source]
-    memories: Collection[str] | None = None
-    under: str = ""
-
-
 class Index:
     """An open index, for the one thread that holds its lock. `with index.db:` is a transaction."""
 
@@ -83,6 +71,10 @@ class Index:
     def changes(self) -> int:
         """How much was ever added and removed. It tells how far one copy of an index is ahead of another."""
         return int(self.db.execute("SELECT changes FROM progress").get)
+
+    def count_from(self, changes: int) -> None:
+        """Raise the count to that of another copy, which has seen no more but in smaller steps."""
+        self.db.execute("UPDATE progress SET changes = max(changes, ?)", (changes,))
 
     def marks(self, source: Source) -> dict[str, str]:
         """For each scope of a source, the tree that it was last read to. It is empty while that is half done."""

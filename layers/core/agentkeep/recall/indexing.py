@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Callable, Collection
+from functools import cache
 from typing import TypeVar
 
 import apsw
@@ -10,19 +11,18 @@ from agentkeep.agents import registry
 from agentkeep.agents.registry import Agent
 from agentkeep.errors import Unavailable
 from agentkeep.memory.memory import reachable
-from agentkeep.recall.copies import STORE_AFTER_CHANGES, Busy, StoredIndex, WorkingCopy, stored_index
+from agentkeep.recall.copies import STORE_AFTER_CHANGES, Busy, WorkingCopy
 from agentkeep.recall.files import read_memories, read_workspace
-from agentkeep.recall.index import SOURCES, Index, Source
+from agentkeep.recall.index import Index
 from agentkeep.recall.logs import read_logs
+from agentkeep.recall.stored import StoredIndex, request_job, stored_index
+from agentkeep.recall.values import SOURCES, Source
 from agentkeep.stores.backend import Backend
-from agentkeep.stores.records import retrying
 from agentkeep.stores.scratch import scratch_errors
-from agentkeep.stores.work import Due, Job, start_jobs
 from agentkeep.workspace.service import Workspace
 
 T = TypeVar("T")
 
-INDEX_JOB = "recall-index"
 _JOB_SECONDS = 240
 _TURN_SECONDS = 4
 """How long one builder keeps the working copy before others get a turn."""
@@ -41,9 +41,13 @@ class Indexer:
 
     @property
     def should_store(self) -> bool:
-        return (
-            self.copy.lost or not self._stored.is_usable or self.changes - self._stored.changes >= STORE_AFTER_CHANGES
-        )
+        stored = self._stored
+        is_ahead = self.changes - max(stored.changes, stored.asked_at_changes) >= STORE_AFTER_CHANGES
+        return self.copy.lost or not stored.is_usable or is_ahead or not set(self._sources) <= set(stored.sources)
+
+    def ask_worker(self) -> None:
+        lost = self._stored.object_key if self.copy.lost else None
+        request_job(self._backend, self._agent, self._sources, self.changes, lost)
 
     def run(self, seconds: float, use: Callable[[Index], T], when_slow: Callable[[], None]) -> T | None:
         """Index for up to `seconds`, and then `use` the index, with nothing changing in between. None if it is busy."""
@@ -63,7 +67,7 @@ class Indexer:
         while True:
             try:
                 with self.copy.opened(self._stored, deadline - time.monotonic()) as index:
-                    self._catch_up(index, min(deadline, time.monotonic() + _TURN_SECONDS))
+                    self._catch_up(index, deadline)
                     if not self.missing or time.monotonic() >= deadline:
                         return use(index)
             except Busy:
@@ -72,12 +76,15 @@ class Indexer:
             when_slow()
             time.sleep(_BETWEEN_TURNS_SECONDS)
 
-    def _catch_up(self, index: Index, until: float) -> None:
+    def _catch_up(self, index: Index, deadline: float) -> None:
         """The sources are read under the lock, so a copy never goes back to what an earlier search saw."""
         backend, agent = self._backend, self._agent
 
+        # A turn counts from its first piece of work, or listing a large workspace could use up every turn.
+        until = cache(lambda: min(deadline, time.monotonic() + _TURN_SECONDS))
+
         def overdue() -> bool:
-            return time.monotonic() >= until
+            return until() <= time.monotonic()
 
         def read(source: Source) -> bool:
             if source == "memory":
@@ -91,41 +98,31 @@ class Indexer:
         self.changes = index.changes
 
 
-def request_job(backend: Backend, agent: Agent, sources: Collection[Source], *, lost: bool = False) -> None:
-    """Have the worker index these sources too, and store its copy. `lost` gives up the one that is stored."""
-    job = _job(agent.id)
-
-    def attempt() -> None:
-        old, due = StoredIndex.get_or_blank(backend.table, StoredIndex(agent_id=agent.id), Due(job=job, at=0))
-        new = old.changed(sources=tuple(each for each in SOURCES if each in {*old.sources, *sources}))
-        new = new.changed(object_key=None) if lost else new
-        if (new != old or not due.stored) and registry.by_id(backend, agent.id):
-            start_jobs(backend, [job], new.put(), agent.exists())
-
-    retrying(backend.clock, attempt)
-
-
 def run_job(backend: Backend, agent_id: str) -> float | None:
     """The job: catch up, and store the result. A long build stores what it has, and goes on."""
     agent, stored = registry.by_id(backend, agent_id), stored_index(backend, agent_id)
-    if agent is None or not stored.stored:
-        return None
+    finished = agent is None or not stored.stored or _renew(backend, agent, stored)
+    copy = WorkingCopy(backend, agent_id)
+    copy.sweep()
+    if registry.by_id(backend, agent_id) is None:  # its purge may have come and gone meanwhile
+        copy.erase()
+    return None if finished else backend.clock.now()
+
+
+def _renew(backend: Backend, agent: Agent, stored: StoredIndex) -> bool:
+    """Store a copy that is as far as there is time for, and say whether that is all the way."""
     indexer = Indexer(backend, agent, stored, stored.sources)
     indexer.run(_JOB_SECONDS, lambda _: None, lambda: None)
-    with scratch_errors():
+    try:
         indexer.copy.store(agent, stored, _JOB_SECONDS)
-    indexer.copy.sweep()
-    return backend.clock.now() if indexer.missing else None
-
-
-def after_deletion(backend: Backend, agent_id: str) -> None:
-    """Have a deleted conversation leave the stored index now, rather than at some later search."""
-    if stored_index(backend, agent_id).stored:
-        start_jobs(backend, [_job(agent_id)])
-
-
-def _job(agent_id: str) -> Job:
-    return Job(INDEX_JOB, agent_id, "worker", f"recall#{agent_id}")
+    except Busy:
+        return False
+    except apsw.CorruptError:
+        indexer.ask_worker()
+        return False
+    except apsw.Error as error:
+        raise _no_room() from error
+    return not indexer.missing
 
 
 def _no_room() -> Unavailable:

@@ -4,7 +4,8 @@ from agentkeep.agents.registry import Agent
 from agentkeep.errors import Conflict
 from agentkeep.recall import passages
 from agentkeep.recall.files import Overdue
-from agentkeep.recall.index import Document, Index, Source
+from agentkeep.recall.index import Document, Index
+from agentkeep.recall.values import Source
 from agentkeep.sessions import log
 from agentkeep.sessions.chat import Thread
 from agentkeep.sessions.log import HEADS, LogHead

@@ -13,11 +13,14 @@ MAX_PASSAGE_CHARACTERS = 1000
 MAX_INDEXED_BYTES = 2 * 2**20
 """The largest file that is indexed, and how much of a message is."""
 
+_SECTIONS_A_FILE = 2000
+"""Past this many, headings no longer start a passage. Each passage repeats its path and headings."""
 _MARKDOWN = (".md", ".markdown", ".mdx")
 _JSON = (".json", ".jsonl", ".ipynb")
 _HEADING = re.compile(r"(#{1,6})[ \t]++(.{0,200})")
 _ENCODED = re.compile(r"(?<![A-Za-z0-9+/_-])(?=[a-z/_-]*+[A-Z0-9])[A-Za-z0-9+/_-]{200,}+={0,2}")
-_JSON_STRING = re.compile(r'("(?:[^"\\\n]|\\.)*+")(\s*+:)?')
+# An unclosed string matches too, or each escaped quote in it would start another scan to its end.
+_JSON_STRING = re.compile(r'("(?:[^"\\\n]|\\.)*+"?)(\s*+:)?')
 _UNSTORABLE = re.compile("[\0\ud800-\udfff]")
 # What the message shapes of Anthropic, OpenAI and Bedrock carry besides text.
 _LABEL = re.compile(
@@ -59,7 +62,7 @@ def of_message(index: int, message: dict[str, Any], title: str) -> Iterator[Pass
 def _sections(text: str) -> Iterator[tuple[int, list[str], str]]:
     """Markdown, cut before each heading that follows some text: the first line, the headings in force, and the text."""
     headings: dict[int, str] = {}
-    lines, start, has_body, in_code = text.split("\n"), 0, False, False
+    lines, start, has_body, in_code, count = text.split("\n"), 0, False, False, 0
     for number, line in enumerate(lines):
         in_code ^= line.startswith(("```", "~~~"))
         if in_code or not (heading := _HEADING.match(line)):
@@ -67,7 +70,10 @@ def _sections(text: str) -> Iterator[tuple[int, list[str], str]]:
             continue
         if has_body:
             yield start + 1, [*headings.values()], "\n".join(lines[start:number])
-            start, has_body = number, False
+            start, has_body, count = number, False, count + 1
+        if count == _SECTIONS_A_FILE:
+            headings = {}
+            break
         level = len(heading[1])
         headings = {depth: title for depth, title in headings.items() if depth < level} | {level: heading[2]}
     yield start + 1, [*headings.values()], "\n".join(lines[start:])

@@ -9,7 +9,8 @@ from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
-from agentkeep.recall.index import SOURCES, Filter, Index, Match
+from agentkeep.recall.index import Index, Match
+from agentkeep.recall.values import SOURCES, Filter
 
 Place = tuple[int, int]
 """A document, and a position in it."""

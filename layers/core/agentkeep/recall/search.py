@@ -3,53 +3,23 @@
 import time
 from collections.abc import Collection, Sequence
 from functools import cache, partial
-from typing import Literal
 
 from agentkeep.agents.registry import Agent
 from agentkeep.errors import BadConfig, HostDenied, Unavailable
 from agentkeep.memory import branch
 from agentkeep.memory.memory import Memory, reachable
 from agentkeep.recall import ranking, words
-from agentkeep.recall.copies import stored_index
-from agentkeep.recall.index import Filter, Index, Source
-from agentkeep.recall.indexing import Indexer, request_job
+from agentkeep.recall.index import Index
+from agentkeep.recall.indexing import Indexer
+from agentkeep.recall.stored import stored_index
+from agentkeep.recall.values import Filter, Hit, Recalled
 from agentkeep.rules.threats import redact
 from agentkeep.sessions import service as sessions
 from agentkeep.sessions.session import Session
 from agentkeep.stores.backend import Backend
-from agentkeep.stores.records import Value
 
-MAX_HITS = 100
 WAIT_SECONDS = 24
 _ASKING_HOSTS_SECONDS = 3
-
-
-class Hit(Value):
-    """A passage and its place: a file's `path` and first `line`, or a message's `index` in its log, from 0.
-
-    `status` marks a message that is no longer verbatim in its session's working memory.
-    """
-
-    source: Source
-    score: float
-    text: str
-    memory: str | None = None
-    path: str | None = None
-    line: int | None = None
-    session: str | None = None
-    thread: str | None = None
-    index: int | None = None
-    status: Literal["summarised", "cleared"] | None = None
-
-
-class Recalled(Value):
-    """The hits, best first, from `sources`. Unless it is `complete`, the `missing` ones are still being indexed."""
-
-    complete: bool
-    hits: list[Hit]
-    sources: list[Source]
-    missing: list[Source]
-    warnings: list[str]
 
 
 def search(backend: Backend, agent: Agent, query: str, where: Filter, limit: int, *, group: bool) -> Recalled:
@@ -59,7 +29,7 @@ def search(backend: Backend, agent: Agent, query: str, where: Filter, limit: int
     memories = reachable(backend.settings, agent) if "memory" in where.sources else []
     warnings = _fetch(backend, [each for each in memories if each.config.id in (where.memories or [each.config.id])])
     indexer = Indexer(backend, agent, stored, where.sources)
-    ask_worker = cache(lambda: request_job(backend, agent, where.sources, lost=indexer.copy.lost))
+    ask_worker = cache(indexer.ask_worker)
 
     def rank(index: Index) -> list[Hit]:
         ready = where._replace(sources=[source for source in where.sources if source not in indexer.missing])

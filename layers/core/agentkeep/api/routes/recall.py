@@ -7,9 +7,7 @@ from pydantic import Field
 from agentkeep.api.routing import AGENT, AGENT_PATH, VIEWER, Call, Router
 from agentkeep.errors import Invalid
 from agentkeep.memory.memory import find
-from agentkeep.recall import search
-from agentkeep.recall.index import SOURCES, Filter
-from agentkeep.recall.search import MAX_HITS, Recalled
+from agentkeep.recall.values import MAX_HITS, SOURCES, Filter, Recalled
 from agentkeep.rules.paths import tidied
 
 router = Router(AGENT_PATH)
@@ -31,6 +29,8 @@ def recall(
 
     A first search waits up to 25 seconds for its index. If `complete` is false, ask again.
     """
+    from agentkeep.recall import search  # MCP loads every route, and few of its calls need SQLite
+
     asked = {name.strip() for name in sources.split(",")} - {""} or set(SOURCES)
     if unknown := sorted(asked - set(SOURCES)):
         raise Invalid(f"There is no source {unknown[0]!r}. Choose among: {', '.join(SOURCES)}.", code="bad_source")
