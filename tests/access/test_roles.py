@@ -97,6 +97,7 @@ TOOL_CALLS = {
     "list_memory": ("viewer", SCOUT),
     "read_memory": ("viewer", SCOUT | {"path": "scout.md"}),
     "search_memory": ("viewer", SCOUT | {"query": "knows"}),
+    "recall": ("viewer", SCOUT | {"query": "knows"}),
     "get_git_status": ("viewer", SCOUT),
     "get_git_log": ("viewer", SCOUT),
     "write_memory": ("agent", SCOUT | {"path": "new.md", "content": "one\n"}),

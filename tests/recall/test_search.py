@@ -1,6 +1,7 @@
 import base64
 import json
 import os
+import sys
 
 import pytest
 
@@ -238,3 +239,13 @@ def test_the_command_needs_only_the_words_inside_a_run(scout, remember, command)
     remember({"decisions.md": DECISIONS})
     shown = command("recall", "what", "about", "caching?", AGENTKEEP_AGENT="scout").stdout
     assert shown.startswith("memory default: decisions.md:7\n  ## Storage\n")
+
+
+@pytest.mark.slow
+@local_only
+def test_the_prompt_of_a_run_names_the_command_and_it_works_there(scout, remember, command, tmp_path):
+    remember({"decisions.md": DECISIONS})
+    script = 'echo "$AGENTKEEP_MEMORY_PROMPT"; "$0" -m agentkeep recall caching'
+    run = ["run", "--agent", "scout", "--mount-root", tmp_path / "mounts", "--", "sh", "-c", script, sys.executable]
+    shown = command(*run).stdout
+    assert ("`agentkeep recall WORDS`" in shown, "decisions.md:7" in shown) == (True, True)

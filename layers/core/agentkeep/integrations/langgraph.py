@@ -3,6 +3,7 @@
 import asyncio
 import hashlib
 import json
+import logging
 import operator
 import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
@@ -28,9 +29,12 @@ with requires_extra("langgraph"):
         SearchOp,
     )
 
+log = logging.getLogger(__name__)
+
 Namespace = tuple[str, ...]
 
 _MAX_NAME_LENGTH = 120
+_RANKED_ITEMS, _QUERY_BYTES = 100, 2000  # the most that recall gives and takes
 _NOT_PLAIN = re.compile(r"[^A-Za-z0-9_@=+-]")
 _ORDERINGS: dict[str, Callable[[float, float], bool]] = {
     "$gt": operator.gt,
@@ -43,11 +47,11 @@ _ORDERINGS: dict[str, Callable[[float, float], bool]] = {
 class AgentkeepStore(BaseStore):
     """A LangGraph store, for `store=` of `compile`. An item is the memory's `{folder}/{namespace...}/{key}.json`.
 
-    Values must be JSON. There is no vector index, so a search's `query` is ignored, as by `InMemoryStore` without one.
+    Values must be JSON. A search's `query` ranks by words, with recall. Items that it did not rank follow, unscored.
     """
 
     def __init__(self, memory: Memory, *, folder: str = "store") -> None:
-        self._files = MemoryFiles(memory)
+        self._memory, self._files = memory, MemoryFiles(memory)
         self._folder = folder.strip("/")
 
     def batch(self, ops: Iterable[Op]) -> list[Result]:
@@ -69,10 +73,30 @@ class AgentkeepStore(BaseStore):
         if isinstance(op, GetOp):
             return _item(files, self._path(op.namespace, op.key))
         if isinstance(op, SearchOp):
-            return _search(self._items(files, op.namespace_prefix), op)
+            return self._search(files, op)
         if isinstance(op, ListNamespacesOp):
             return _namespaces(self._items(files, ()), op)
         return None
+
+    def _search(self, files: Files, op: SearchOp) -> list[SearchItem]:
+        found = _filtered(self._items(files, op.namespace_prefix), op.filter or {})
+        scores = self._scores(op.query, op.namespace_prefix) if op.query and found else {}
+        scored = [(scores.get(self._path(item.namespace, item.key)), item) for item in found]
+        page = sorted(scored, key=lambda each: -(each[0] or 0))[op.offset : op.offset + op.limit]
+        if len(scores) == _RANKED_ITEMS and any(score is None for score, _ in page):
+            log.warning("Only the best %d matches of a namespace are ranked. Search a narrower one.", _RANKED_ITEMS)
+        return [
+            SearchItem(item.namespace, item.key, item.value, item.created_at, item.updated_at, score)
+            for score, item in page
+        ]
+
+    def _scores(self, query: str, prefix: Namespace) -> dict[str | None, float]:
+        """The scores of the best files under a namespace, by path."""
+        words = query.encode(errors="replace")[:_QUERY_BYTES].decode(errors="ignore")
+        found = self._memory.recall(words, path=self._folder_of(prefix) or None, limit=_RANKED_ITEMS, group=True)
+        if not found["complete"]:
+            log.warning("The memory is still being indexed, so this search is not ranked.")
+        return {hit["path"]: hit["score"] for hit in found["hits"]}
 
     def _items(self, files: Files, prefix: Namespace) -> list[Item]:
         folder = self._folder_of(prefix)
@@ -119,14 +143,12 @@ def _item(files: Files, path: str) -> Item | None:
         ) from None
 
 
-def _search(items: Sequence[Item], op: SearchOp) -> list[SearchItem]:
-    """One page of the items that pass the filter: the oldest namespace first, and within each the oldest item."""
+def _filtered(items: Sequence[Item], wanted: Mapping[str, Any]) -> list[Item]:
+    """The items that pass the filter: the oldest namespace first, and within each the oldest item."""
     grouped: dict[Namespace, list[Item]] = {}
     for item in sorted(items, key=lambda item: item.created_at):
         grouped.setdefault(item.namespace, []).append(item)
-    found = [item for group in grouped.values() for item in group if _has_members(item.value, op.filter or {})]
-    page = found[op.offset : op.offset + op.limit]
-    return [SearchItem(item.namespace, item.key, item.value, item.created_at, item.updated_at) for item in page]
+    return [item for group in grouped.values() for item in group if _has_members(item.value, wanted)]
 
 
 def _has_members(value: Any, wanted: Mapping[str, Any]) -> bool:

@@ -2,10 +2,11 @@
 
 from collections.abc import Sequence
 from itertools import islice
-from typing import Any, Literal
+from typing import Any, Literal, cast
 
 from agentkeep.client.memory.results import Checkout, Commit, Diff, Found, Listed, Override, Push, Saved, Status
 from agentkeep.client.memory.wire import Files, decode_file, encode_files, filled, save_query, with_bytes
+from agentkeep.client.recall import Recalled
 from agentkeep.client.resource import Resource
 from agentkeep.client.transport import Transport
 from agentkeep.client.urls import segment
@@ -22,7 +23,7 @@ class Memory(Resource):
     """
 
     def __init__(self, transport: Transport, agent_path: str, memory_id: str) -> None:
-        self.id = memory_id
+        self.id, self._agent_path = memory_id, agent_path
         super().__init__(transport, f"{agent_path}/memories/{segment(memory_id)}")
 
     def checkout(self, since: str | None = None) -> Checkout:
@@ -77,6 +78,11 @@ class Memory(Resource):
 
     def search(self, text: str, *, path: str | None = None, limit: int | None = None) -> Found:
         return self._call(Found, "GET", "/search", q=text, path=path, limit=limit)
+
+    def recall(self, query: str, *, path: str | None = None, limit: int = 10, group: bool = False) -> Recalled:
+        """`Agent.recall`, in this memory alone."""
+        asked = {"q": query, "memory": self.id, "path": path, "limit": limit, "group": group}
+        return cast(Recalled, self._transport.json("GET", f"{self._agent_path}/recall", query=asked))
 
     def revert(self, commit: str, *, wait: bool = False, force: bool = False, dry_run: bool = False) -> Saved:
         """Take back one commit's lines with a new commit. A `dry_run` gives the `diff`, and changes nothing.
