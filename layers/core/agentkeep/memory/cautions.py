@@ -69,11 +69,6 @@ def once_on(backend: Backend, key: MirrorKey) -> Iterator[str]:
     return (user.agent_id for user in BranchUser.query(backend.table, _partition(key)))
 
 
-def users_of(backend: Backend, key: MirrorKey) -> Iterator[str]:
-    """The ids of the agents, of any owner, that were once seen to use the branch."""
-    yield from (user.agent_id for user in BranchUser.query(backend.table, _partition(key)))
-
-
 def unexpected_sharers(backend: Backend, memory: Memory) -> list[Agent]:
     """A few of the other agents on the memory's branch, unless it is meant to be shared."""
     if memory.in_home or memory.config.shared:

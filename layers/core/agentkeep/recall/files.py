@@ -35,12 +35,13 @@ def read_memories(backend: Backend, index: Index, memories: Sequence[Memory], ov
     mirrors = Mirror.get_or_blank(backend.table, *(Mirror(identity=memory.key) for memory in memories))
     for memory, mirror in zip(memories, mirrors, strict=True):
         scope, place = memory.config.id, f"{memory.key.digest}/{memory.config.path_in_branch}"
-        if (mark := json.dumps([place, mirror.head])) == marks.get(scope):
+        head = mirror.remote_head if mirror.unchecked else mirror.head  # what is unpushed may lack authority
+        if (mark := json.dumps([place, head])) == marks.get(scope):
             continue
         clone = open_clone(backend, mirror)
         was, commit = json.loads(marks.get(scope) or "[null, null]")
         old = memory.folder(clone, commit) if was == place and commit and commit in clone else EMPTY_TREE
-        changes = trees.diff(clone, old, memory.folder(clone, mirror.head))
+        changes = trees.diff(clone, old, memory.folder(clone, head))
         oids = {path: new.oid if new and mountable(path, new) else None for path, _, new in changes}
         done = _replace(index, "memory", scope, oids, partial(_blobs, clone, oids), overdue, whole=old == EMPTY_TREE)
         index.set_mark("memory", scope, mark if done else "")
