@@ -95,7 +95,7 @@ def test_the_keyboard_reaches_an_agent_its_tabs_and_a_dialog(tab):
     page = tab.open()
     page.get_by_role("link", name="scout").press("Enter")
     expect(page.get_by_role("tab", name="Git")).to_be_visible()
-    for key in ["Tab", "Tab", "Tab", "ArrowRight"]:
+    for key in ["Tab", "Tab", "Tab", "Tab", "ArrowRight"]:
         page.keyboard.press(key)
     expect(page.get_by_role("tab", name="Memory", selected=True)).to_be_focused()
 

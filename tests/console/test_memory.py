@@ -56,7 +56,7 @@ def test_search_finds_a_line_and_opens_its_file(tab, memory):
     page.get_by_role("searchbox", name="Search memory").press_sequentially("SHIP")
     page.get_by_role("link", name="plan.md, line 1").click()
     expect(page.get_by_role("group", name="plan.md", exact=True)).to_have_text("Ship it.")
-    page.get_by_role("searchbox").fill("coffee")
+    page.get_by_role("searchbox", name="Search memory").fill("coffee")
     expect(page.get_by_text("Nothing matches")).to_be_visible()
 
 

@@ -2,7 +2,7 @@
 
 import { agentPath, send } from "../core/api.js";
 import { h } from "../core/dom.js";
-import { here, link } from "../core/location.js";
+import { here, link, spotIn } from "../core/location.js";
 import { openRow, read, readList } from "../core/state.js";
 import { Button, More } from "../ui/controls.js";
 import { ask } from "../ui/dialog.js";
@@ -16,8 +16,10 @@ const SUMMARISERS = { caller: "the agent", model: "a model", digest: "a digest, 
 
 export function Panel(agent) {
   const path = agentPath(agent.name);
-  const sessions = readList(`${path}/sessions`, { limit: LIST_PAGE }, "sessions");
-  const threads = readList(`${path}/chat/threads`, { limit: LIST_PAGE }, "threads");
+  const { session, thread } = here().query;
+  const reaching = (field, value) => ({ wanted: value && { field, value } });
+  const sessions = readList(`${path}/sessions`, { limit: LIST_PAGE }, "sessions", reaching("id", session));
+  const threads = readList(`${path}/chat/threads`, { limit: LIST_PAGE }, "threads", reaching("thread", thread));
   return [
     Card(
       "Sessions",
@@ -66,7 +68,7 @@ function Session(path, session) {
     h("header", h("div", h("h3", title ?? id), h("p.hint", usage)), clear),
     session.model_failure && Notice("yellow", "The summarising model failed", h("p", session.model_failure)),
     session.summary_source && Summary(path, session),
-    Transcript(`${path}/messages`, {}, session, zoneOf),
+    Transcript(`${path}/messages`, {}, session, zoneOf, spotIn("session", id)),
   ];
 }
 
@@ -99,6 +101,6 @@ function Thread(path, thread) {
       : { name: "In the 20-message window", inContext: true };
   return [
     h("header", h("h3", thread.thread)),
-    Transcript(`${path}/chat/messages`, { thread: thread.thread }, thread, zoneOf),
+    Transcript(`${path}/chat/messages`, { thread: thread.thread }, thread, zoneOf, spotIn("thread", thread.thread)),
   ];
 }

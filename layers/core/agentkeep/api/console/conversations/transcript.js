@@ -7,17 +7,26 @@ import { Empty, Loaded } from "../ui/feedback.js";
 import { number } from "../ui/format.js";
 
 const PAGE_SIZE = 50;
+const LEAD_IN = 3; // messages shown before the wanted one
 const MAX_CHARACTERS = 20_000;
 
-/** `zoneOf(index)` is `{ name, inContext }`: what the model still gets of that message. */
-export function Transcript(path, query, { message_count: total }, zoneOf) {
-  const place = remember(JSON.stringify([path, query]), { from: null }); // null follows the end
+/** `zoneOf(index)` is `{ name, inContext }`: what the model still gets of that message. It opens at `wanted`. */
+export function Transcript(path, query, { message_count: total }, zoneOf, wanted) {
+  const start = wanted === null || wanted >= total ? null : Math.max(wanted - LEAD_IN, 0); // null follows the end
+  const place = remember(JSON.stringify([path, query, wanted]), { from: start, seeking: start !== null });
   const range = place.from === null ? { last: PAGE_SIZE } : { cursor: place.from, limit: PAGE_SIZE };
   const page = read(path, { ...query, ...range }, { seconds: 60, version: total });
+  if (place.seeking && page.data) {
+    place.seeking = false;
+    if (page.data.first + page.data.messages.length <= wanted) {
+      place.from = wanted; // those before it were so long that they filled the page
+      return Transcript(path, query, { message_count: total }, zoneOf, wanted);
+    }
+  }
   return Loaded(page, "the messages", ({ messages, first, message_count }) => {
     if (!messages.length) return Empty("No messages yet");
     const end = first + messages.length;
-    const numbered = messages.map((message, offset) => ({ message, index: first + offset }));
+    const numbered = messages.map((message, offset) => ({ message, index: first + offset, wanted }));
     const zones = Map.groupBy(numbered, ({ index }) => zoneOf(index).name).values();
     const Turn = (label, from, unavailable) =>
       Button(label, () => change(place, { from }), { unavailable, kind: "quiet" });
@@ -39,13 +48,14 @@ function Zone({ name, inContext }, members) {
   return h("div.zone", { key: name, "data-in-context": Boolean(inContext) }, h("h4", name), list);
 }
 
-function Message({ message, index }) {
+function Message({ message, index, wanted }) {
   const said = typeof message.message?.role === "string" ? message.message : message; // a Claude Code transcript wraps it
   const role = [said.role, said.type].find((word) => typeof word === "string") ?? "item";
   const calls = Array.isArray(said.tool_calls) ? said.tool_calls : [];
   const blocks = [said.content ?? [], calls].flat();
   const content = blocks.length ? blocks.map(Block) : Folded("Data", message, true);
-  return h("li.message", { key: index }, h("p.hint", h("strong", role), ` #${index + 1}`), content);
+  const props = { key: index, "data-wanted": index === wanted };
+  return h("li.message", props, h("p.hint", h("strong", role), ` #${index + 1}`), content);
 }
 
 function Block(block) {

@@ -30,17 +30,21 @@ export const get = async (path, query) => (await request("GET", path, { query })
 
 export const getBlob = async (path, query) => (await request("GET", path, { query })).blob();
 
-/** The rows under `field` of the first `pages` pages, whether more follow, and the `first` answer. */
-export async function getPages(path, query, field, pages = Infinity) {
+/**
+ * The rows under `field` of the first `pages` pages, whether more follow, and the `first` answer.
+ * With `wanted`, a field and its value, it reads on until a row has that.
+ */
+export async function getPages(path, query, field, pages = Infinity, wanted = null) {
   const rows = [];
-  let cursor, first;
-  for (let page = 0; page < pages && cursor !== null; page++) {
+  const isLacking = () => wanted && !rows.some((row) => row[wanted.field] === wanted.value);
+  let cursor, first, page;
+  for (page = 0; (page < pages || isLacking()) && cursor !== null; page++) {
     const answer = await get(path, { ...query, cursor });
     first ??= answer;
     rows.push(...answer[field]);
     cursor = answer.next ?? null;
   }
-  return { rows, more: cursor !== null, first };
+  return { rows, more: cursor !== null, first, pages: page };
 }
 
 /** A write, to its end. One idempotency key covers its attempts, so a lost answer never makes it happen twice. */

@@ -16,6 +16,15 @@ export const agentLink = (name, tab = "git", query = {}) => link(["agents", name
 /** This page with some of its query changed. An empty value takes a name out. */
 export const linkHere = (changes) => link(here().path, { ...here().query, ...changes });
 
+/** A line of a file, or a message of a session or thread, as the query's `at` names it. */
+export const spot = (noun, name, position) => `${noun}:${name}:${position}`;
+
+/** The line or message that the address names, if it is in this file, session or thread. Otherwise null. */
+export function spotIn(noun, name) {
+  const [, place, position] = here().query.at?.match(/^(.*):(\d{1,9})$/s) ?? [];
+  return place === `${noun}:${name}` ? Number(position) : null;
+}
+
 /** Go there without a new entry in the history: for filters, and for what is typed. */
 export function adjust(changes) {
   history.replaceState(null, "", linkHere(changes));

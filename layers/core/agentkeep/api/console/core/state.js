@@ -39,13 +39,16 @@ export const ONCE = { seconds: Infinity };
 
 export const read = (path, query, options) => watch(JSON.stringify([path, query]), () => get(path, query), options);
 
-/** A list that comes in pages. Its data is `{ rows, more, first }`, and `extend` asks for one page more. */
+/**
+ * A list that comes in pages. Its data is `{ rows, more, first }`, and `extend` asks for one page more.
+ * `options.wanted` is a row that must be among them, as `getPages` takes it.
+ */
 export function readList(path, query, field, options = {}) {
   const key = JSON.stringify([path, query]);
   const shown = remember(key, { pages: 1 });
-  const version = `${options.version} ${shown.pages}`;
-  const entry = watch(key, () => getPages(path, query, field, shown.pages), { ...options, version });
-  return Object.assign(entry, { extend: () => change(shown, { pages: shown.pages + 1 }) });
+  const version = `${options.version} ${shown.pages} ${options.wanted?.value}`;
+  const entry = watch(key, () => getPages(path, query, field, shown.pages, options.wanted), { ...options, version });
+  return Object.assign(entry, { extend: () => change(shown, { pages: entry.data.pages + 1 }) });
 }
 
 /** Fetch again all that can change. */

@@ -9,6 +9,7 @@ import { Button } from "../ui/controls.js";
 import { Empty, Failure, Loaded, toast } from "../ui/feedback.js";
 import { size, When } from "../ui/format.js";
 import { Tag } from "../ui/layout.js";
+import { RecallBox, RecallHits } from "./recall.js";
 
 // A tab's code is fetched when it is first opened: on Lambda, every file is an invocation.
 const TABS = [
@@ -22,9 +23,10 @@ const TABS = [
 export function AgentPage(name, tabId) {
   const agent = read(agentPath(name));
   const missing = h("div.card", Empty("There is no such agent", "It was deleted or renamed, or is someone else's."));
+  const Page = (data) => [Heading(data), RecallBox(), RecallHits(data), Tabs(data, tabId)];
   return [
     h("nav.crumbs", { "aria-label": "Breadcrumb" }, h("a", { href: link([]) }, "Fleet"), h("span", name)),
-    agent.error?.status === 404 ? missing : Loaded(agent, "the agent", (data) => [Heading(data), Tabs(data, tabId)]),
+    agent.error?.status === 404 ? missing : Loaded(agent, "the agent", Page),
   ];
 }
 

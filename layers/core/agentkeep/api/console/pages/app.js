@@ -11,6 +11,7 @@ import { Tag } from "../ui/layout.js";
 import { AgentPage } from "./agent.js";
 import { CredentialsPage } from "./credentials.js";
 import { FleetPage } from "./fleet.js";
+import { revealSpot } from "./recall.js";
 import { SignInPage } from "./sign-in.js";
 
 const known = takeToken() || token.get();
@@ -52,6 +53,7 @@ function TopBar({ name, role }) {
 
 function draw() {
   patch(document.getElementById("app"), App());
+  revealSpot();
   const [section, name = section === "credentials" ? "Credentials" : "Fleet"] = here().path;
   document.title = `${session.identity ? name : "Sign in"} · agentkeep`;
 }

@@ -1,12 +1,14 @@
 // Files and diffs, as text.
 
 import { h } from "../core/dom.js";
+import { spotIn } from "../core/location.js";
 import { Empty } from "./feedback.js";
 import { count, number } from "./format.js";
 
 const MAX_FILES = 100;
 const MAX_LINES = 2000;
 const MAX_LINE_LENGTH = 5000;
+const LEAD_IN = 100; // lines shown before a wanted one that is far down
 const HUNK = /^@@ -(\d+)(?:,\d+)? \+(\d+)/;
 
 export const splitLines = (text) => (text ? text.replace(/\n$/, "").split("\n") : []);
@@ -16,7 +18,7 @@ export function FileText(label, text, kindOf = () => null) {
   if (text === null) return Empty("This is a binary file", "It cannot be shown as text.");
   if (text === "") return Empty("This file is empty");
   const lines = splitLines(text).map((line, index) => ({ text: line, at: index + 1, kind: kindOf(line, index + 1) }));
-  return Lines(label, lines);
+  return Lines(label, lines, spotIn("file", label));
 }
 
 /** A unified diff, file by file. */
@@ -59,20 +61,22 @@ function unquote(name) {
   return name.slice(1, -1).replace(/((?:\\[0-7]{3})+)|\\(["\\])/g, decode);
 }
 
-/** `lines` are `{ text, kind, at }`. */
-export function Lines(label, lines) {
-  const hidden = lines.length - MAX_LINES;
+/** `lines` are `{ text, kind, at }`. Line number `wanted` is marked, and among those that are shown. */
+export function Lines(label, lines, wanted = null) {
+  const start = wanted > MAX_LINES - LEAD_IN && wanted <= lines.length ? wanted - LEAD_IN : 0;
+  const hidden = lines.length - start - MAX_LINES;
   return h(
     "div.code",
     { role: "group", "aria-label": label, tabindex: 0 },
-    lines.slice(0, MAX_LINES).map(Line),
+    start > 0 && Line({ kind: "note", text: `… ${count(start, "earlier line")}, not shown here` }),
+    lines.slice(start, start + MAX_LINES).map((line) => Line({ ...line, isWanted: line.at === wanted })),
     hidden > 0 && Line({ kind: "note", text: `… and ${count(hidden, "more line")}, not shown here` }),
   );
 }
 
-function Line({ text, kind, at }) {
+function Line({ text, kind, at, isWanted }) {
   const hidden = text.length - MAX_LINE_LENGTH;
   const shown = hidden > 0 ? `${text.slice(0, MAX_LINE_LENGTH)} … and ${number(hidden)} more characters` : text;
   const tag = { added: "ins", removed: "del" }[kind] ?? "span";
-  return h("div.line", { "data-kind": kind, "data-at": at }, h(tag, shown));
+  return h("div.line", { "data-kind": kind, "data-at": at, "data-wanted": isWanted }, h(tag, shown));
 }

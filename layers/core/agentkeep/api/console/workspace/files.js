@@ -11,7 +11,7 @@ import { count, size, When } from "../ui/format.js";
 import { Card, Picker, Split, Tag } from "../ui/layout.js";
 import { saveAs } from "./download.js";
 
-const MAX_SHOWN_BYTES = 2 ** 20;
+const MAX_SHOWN_BYTES = 2 * 2 ** 20; // whatever a search can find
 const KEEP_BLOB_MS = 60_000;
 
 const baseName = (path) => path.split("/").at(-1);
@@ -22,7 +22,7 @@ export function Files(workspace) {
     `${workspace.path}/workspace/entries`,
     { path: folder, snapshot },
     "entries",
-    workspace.freshness,
+    { ...workspace.freshness, wanted: file && { field: "path", value: file } },
   );
   const back = snapshot && h("a", { href: linkHere({ snapshot: "", folder: "", file: "" }) }, "Back to the latest");
   const content = Loaded(listing, "the folder", ({ rows }) => {

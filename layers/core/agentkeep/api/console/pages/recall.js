@@ -1,0 +1,89 @@
+// Recall: one search over all that an agent remembers. Its hits stay above the tabs, in which they open.
+
+import { agentPath } from "../core/api.js";
+import { h } from "../core/dom.js";
+import { adjust, agentLink, here, linkHere, spot } from "../core/location.js";
+import { mayWork } from "../core/session.js";
+import { change, ONCE, read } from "../core/state.js";
+import { Button, SearchBox } from "../ui/controls.js";
+import { Empty, Loaded, Notice } from "../ui/feedback.js";
+import { Body, Card, Tag } from "../ui/layout.js";
+
+const HITS = 20;
+const box = { draft: null, searches: 0 };
+let revealed;
+
+addEventListener("hashchange", () => (box.draft = null));
+
+export function RecallBox() {
+  function onsubmit(event) {
+    event.preventDefault();
+    box.searches++;
+    adjust({ recall: event.target.elements.words.value.trim() });
+  }
+  const field = SearchBox(mayWork() ? "Search all that it remembers" : "Search its memories", {
+    name: "words",
+    value: box.draft ?? here().query.recall ?? "",
+    maxlength: 1000,
+    oninput: ({ target }) => (box.draft = target.value),
+  });
+  return h("form.recall", { role: "search", onsubmit }, field);
+}
+
+export function RecallHits(agent) {
+  const { recall: q } = here().query;
+  if (!q) return null;
+  const search = read(`${agentPath(agent.name)}/recall`, { q, limit: HITS }, { ...ONCE, version: box.searches });
+  const again = Button("Search again", () => change(box, { searches: box.searches + 1 }));
+  const Hits = ({ hits, complete, missing, warnings }) => [
+    (!complete || warnings.length > 0) &&
+      Body(
+        !complete &&
+          Notice(
+            "yellow",
+            "These results are incomplete",
+            h("p", `Still being indexed, and not searched: ${missing.join(", ")}.`),
+            h("div.actions", again),
+          ),
+        warnings.map((warning) => Notice("yellow", warning)),
+      ),
+    hits.length
+      ? h(
+          "ol.picker.hits",
+          { "aria-label": "Hits" },
+          hits.map((hit) => Hit(agent, q, hit)),
+        )
+      : complete && Empty("Nothing matches", "Search knows words and their stems, but no synonyms. Try other words."),
+  ];
+  const close = h("a", { href: linkHere({ recall: "" }) }, "Close");
+  return Card("Search results", { note: "Best first.", actions: close }, Loaded(search, "the results", Hits));
+}
+
+/** Scroll to the line or message that the address names, once: a refresh must leave the reader where they are. */
+export function revealSpot() {
+  const wanted = document.querySelector("[data-wanted]");
+  if (wanted && wanted !== revealed) wanted.scrollIntoView({ block: "center" });
+  revealed = wanted;
+}
+
+function Hit(agent, recall, hit) {
+  const { tab, query, label } = placeOf(hit);
+  const href = agentLink(agent.name, tab, { ...query, recall });
+  const current = location.hash === href;
+  function onclick() {
+    if (current) document.querySelector("[data-wanted]")?.scrollIntoView({ block: "center" });
+  }
+  const place = h("span.hint", label, " ", hit.status && Tag(hit.status, "yellow"));
+  return h("li", h("a", { href, onclick, "aria-current": current || null }, place, h("span.said", hit.text)));
+}
+
+function placeOf({ source, memory, path, line, session, thread, index }) {
+  if (path === null) {
+    const [noun, name] = source === "session" ? ["session", session] : ["thread", thread];
+    const query = { [noun]: name, at: spot(noun, name, index) };
+    return { tab: "conversations", query, label: `${source} ${name}, message #${index + 1}` };
+  }
+  const folder = source === "workspace" && path.split("/").slice(0, -1).join("/");
+  const query = { memory, folder, file: path, at: spot("file", path, line) };
+  return { tab: source, query, label: `${memory ? `memory ${memory}` : source}: ${path}, line ${line}` };
+}
