@@ -83,7 +83,8 @@ def random_fault(world, call):
 @pytest.mark.usefixtures("no_backoff")
 def test_throttling_clashes_and_lost_answers_lose_and_double_nothing(lab, clock):
     fates = set()
-    for scenario in lab.choose([each for each in SCENARIOS if each is not records.Purge], 3):  # that one reads SQLite
+    suited = [each for each in SCENARIOS if not issubclass(each, records.Purge)]  # those read SQLite
+    for scenario in lab.choose(suited, 3):
         with aws_backend(Settings(), clock) as aws, lab.world(**scenario.settings) as world:
             dynamo = FaultyDynamo(aws, world.clock)
             dynamo.fate = partial(random_fault, world)

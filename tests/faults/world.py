@@ -1,7 +1,8 @@
 """A whole deployment in one thread: the real functions, client and stores, on a clock that only the test moves.
 
 Every request, message and tick is a new process with cold caches and locks of its own. When one sleeps, or a fault
-holds it up, the others run inside that call, which is how they interleave without threads.
+holds it up, the others run inside that call, which is how they interleave without threads. A search index on disk is
+the exception: a process may find the one that an earlier function of its kind left, or none.
 """
 
 import errno
@@ -11,6 +12,7 @@ import os
 import random
 import resource
 import secrets
+import shutil
 import threading
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager, suppress
@@ -30,6 +32,7 @@ from agentkeep.jobs import batches, handlers
 from agentkeep.local.api_gateway import ApiGateway
 from agentkeep.memory import landed
 from agentkeep.mirror import clone, lock, pack_store, transitions
+from agentkeep.recall import copies, indexing, search
 from agentkeep.sessions import log
 from agentkeep.stores.clock import Clock
 from agentkeep.stores.local.objects import URL_PREFIX
@@ -46,6 +49,7 @@ START = 1_800_000_000
 STORES = ("table", "objects", "queue", "secrets", "events")
 GIT_CALLS = ("list_branches", "fetch", "push", "check_writable")
 _MOST_DELIVERIES = 500
+_NEW_DISKS = 0.3
 
 
 class StillClock(Clock):
@@ -84,6 +88,7 @@ class World(ExitStack):
         self.backend = replace(local_backend(folder, Settings(**given | settings), self.clock), queue=self.queues)
         self._tamper = tamper or (lambda backend: backend)
         self._running = []
+        self._disks = random.Random(f"disks {seed}")
         self._ticked_at = START
         self._full_until = math.inf
         self._full = self.enter_context(ExitStack())
@@ -170,6 +175,8 @@ class World(ExitStack):
     def _function(self, role):
         with self._process(role) as process:
             stores = {name: Watched(process, name, getattr(self.backend, name), _store_outage) for name in STORES}
+            if self._disks.random() < _NEW_DISKS:
+                shutil.rmtree(self._disk(), ignore_errors=True)
             yield self._tamper(replace(self.backend, **stores))
 
     @contextmanager
@@ -186,13 +193,19 @@ class World(ExitStack):
         finally:
             self._running.pop()
 
+    def _disk(self):
+        """The running function's /tmp, which no other that is running shares."""
+        roles = [process.role for process in self._running] or ["test"]
+        return self.folder / "disks" / f"{roles[-1]}-{roles.count(roles[-1])}"
+
     def _isolate(self, seed):
         """Nothing but the seed may decide what happens."""
         names, jitter = random.Random(f"names {seed}"), random.Random(f"jitter {seed}")
         self.patch(secrets, "token_hex", lambda size: names.randbytes(size).hex())
         self.patch(random, "uniform", jitter.uniform)
+        self.patch(copies, "cache_folder", lambda _: self._disk())
         self.patch(ThreadPoolExecutor, "submit", _at_once)
-        for module in (transport, remote, transitions, clone):
+        for module in (transport, remote, transitions, clone, copies, indexing, search):
             self.patch(module, "time", self.clock)
 
     def _watch_git_and_disk(self):

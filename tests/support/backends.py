@@ -9,6 +9,9 @@ import weakref
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cache
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from unittest.mock import patch
 
 from agentkeep.stores import local
 from agentkeep.stores.backend import Backend
@@ -71,7 +74,8 @@ def aws_backend(settings, clock):
     made = Aws(aws.open_backend(environ, settings, clock, clients), environ, clients, _tap_bus(clients, name), [])
     _RESOURCES[made.backend.events] = made
     try:
-        yield made
+        with _own_search_cache():
+            yield made
     finally:
         del _RESOURCES[made.backend.events]
         clients.dynamodb.delete_table(TableName=name)  # moto copies every table for each transaction
@@ -86,6 +90,19 @@ def listening_to_moto(listener):
         yield
     finally:
         _LISTENERS.remove(listener)
+
+
+@contextmanager
+def _own_search_cache():
+    """A function's /tmp goes with the function. This machine's would keep every test's working copies."""
+    from agentkeep.recall import copies
+
+    usual = copies.cache_folder
+    with (
+        TemporaryDirectory(ignore_cleanup_errors=True) as folder,
+        patch.object(copies, "cache_folder", lambda settings: usual(settings) if settings.home else Path(folder)),
+    ):
+        yield
 
 
 def _create_table(dynamodb, name):

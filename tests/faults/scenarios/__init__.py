@@ -1,6 +1,6 @@
 """Each kind of write that agentkeep makes, as something to do, a rival, and what must be true afterwards."""
 
-from tests.faults.scenarios import data, memory, records, sharing, sync, workspace
+from tests.faults.scenarios import data, memory, recall, records, sharing, sync, workspace
 
 SCENARIOS = [
     memory.FirstSave,
@@ -36,4 +36,9 @@ SCENARIOS = [
     records.Dispatch,
     records.Credentials,
     records.Purge,
+    recall.FirstSearch,
+    recall.SearchDuringCleanUp,
+    recall.SearchDuringCompaction,
+    recall.ForgottenSession,
+    recall.SearchThenPurge,
 ]

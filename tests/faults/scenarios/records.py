@@ -97,6 +97,7 @@ class Purge(Scenario):
         client.credentials.set("placeholder-" * 2, agent="scout", host="git.example.com")
         (marker,) = credentials.markers(self.world.backend, [credentials.of_agent(self.id)])
         self.secrets = [entry.name for entry in marker.entries]
+        assert len(self.secrets) == 2
         agent.workspace.write("a.md", b"a\n")
         agent.sessions.create("talk").append(Append.turns)
         agent.held.put("held-0001", {"a.md": "a"}, memory="default", base=None, reason="The service was down.")
@@ -117,7 +118,7 @@ class Purge(Scenario):
         backend = self.world.backend
         assert agent.client.agents() == []
         assert [each.key for each in backend.objects.scan("")] == []
-        assert [backend.secrets.get(name) for name in self.secrets] == [None, None]
+        assert [backend.secrets.get(name) for name in self.secrets] == [None] * len(self.secrets)
         assert storage.of_instance(backend) == 0
         with closing(sqlite3.connect(self.world.folder / "service/agentkeep.db")) as database:
             lasting = "SELECT partition FROM rows WHERE expires_at IS NULL AND instr(partition || data, ?)"

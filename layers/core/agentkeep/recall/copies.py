@@ -116,7 +116,6 @@ class WorkingCopy:
                 with closing(Index(spare)) as copy:
                     copy.compact()
             except apsw.CorruptError:  # compacting reads pages that no search has
-                self.lost = True
                 with self._locked(seconds):
                     self.discard()
                 raise

@@ -11,7 +11,7 @@ from agentkeep.git.objects import EMPTY_TREE
 from agentkeep.memory.contents import mountable
 from agentkeep.memory.memory import Memory
 from agentkeep.mirror.clone import Clone
-from agentkeep.mirror.record import Mirror, open_clone
+from agentkeep.mirror.record import Mirror, load_mirror, open_clone
 from agentkeep.recall import passages
 from agentkeep.recall.index import Index
 from agentkeep.recall.passages import MAX_INDEXED_BYTES
@@ -34,20 +34,33 @@ def read_memories(backend: Backend, index: Index, memories: Sequence[Memory], ov
         index.set_mark("memory", gone, None)
     mirrors = Mirror.get_or_blank(backend.table, *(Mirror(identity=memory.key) for memory in memories))
     for memory, mirror in zip(memories, mirrors, strict=True):
-        scope, place = memory.config.id, f"{memory.key.digest}/{memory.config.path_in_branch}"
-        head = mirror.remote_head if mirror.unchecked else mirror.head  # what is unpushed may lack authority
-        if (mark := json.dumps([place, head])) == marks.get(scope):
-            continue
-        clone = open_clone(backend, mirror)
-        was, commit = json.loads(marks.get(scope) or "[null, null]")
-        old = memory.folder(clone, commit) if was == place and commit and commit in clone else EMPTY_TREE
-        changes = trees.diff(clone, old, memory.folder(clone, head))
-        oids = {path: new.oid if new and mountable(path, new) else None for path, _, new in changes}
-        done = _replace(index, "memory", scope, oids, partial(_blobs, clone, oids), overdue, whole=old == EMPTY_TREE)
-        index.set_mark("memory", scope, mark if done else "")
+        try:
+            done = _read_memory(backend, index, memory, mirror, marks.get(memory.config.id), overdue)
+        except Corrupt:
+            if load_mirror(backend, memory.key).packs == mirror.packs:
+                raise
+            done = False  # its packs were compacted and swept meanwhile, so the next turn reads the new ones
         if not done:
+            index.set_mark("memory", memory.config.id, "")
             return False
     return True
+
+
+def _read_memory(
+    backend: Backend, index: Index, memory: Memory, mirror: Mirror, last: str | None, overdue: Overdue
+) -> bool:
+    scope, place = memory.config.id, f"{memory.key.digest}/{memory.config.path_in_branch}"
+    head = mirror.remote_head if mirror.unchecked else mirror.head  # what is unpushed may lack authority
+    if (mark := json.dumps([place, head])) == last:
+        return True
+    clone = open_clone(backend, mirror)
+    was, commit = json.loads(last or "[null, null]")
+    old = memory.folder(clone, commit) if was == place and commit and commit in clone else EMPTY_TREE
+    changes = trees.diff(clone, old, memory.folder(clone, head))
+    oids = {path: new.oid if new and mountable(path, new) else None for path, _, new in changes}
+    if done := _replace(index, "memory", scope, oids, partial(_blobs, clone, oids), overdue, whole=old == EMPTY_TREE):
+        index.set_mark("memory", scope, mark)
+    return done
 
 
 def read_workspace(workspace: Workspace, index: Index, overdue: Overdue) -> bool:

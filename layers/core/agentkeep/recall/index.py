@@ -3,7 +3,8 @@
 It uses the SQLite that comes with apsw, since Python's own may lack FTS5.
 """
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from typing import NamedTuple
 
@@ -51,7 +52,7 @@ class Match(NamedTuple):
 
 
 class Index:
-    """An open index, for the one thread that holds its lock. `with index.db:` is a transaction."""
+    """An open index, for the one thread that holds its lock."""
 
     def __init__(self, path: Path) -> None:
         self.db = apsw.Connection(str(path))
@@ -59,13 +60,24 @@ class Index:
             "PRAGMA synchronous = NORMAL; PRAGMA secure_delete = FAST; PRAGMA cache_size = -32000"
         ).fetchall()
         if not (found := self.db.pragma("user_version")):
-            with self.db:
+            with self.transaction():
                 self.db.execute(_SCHEMA)
         elif found != FORMAT:
             raise apsw.CorruptError(f"The index has format {found}.")
 
     def close(self) -> None:
         self.db.close()
+
+    @contextmanager
+    def transaction(self) -> Iterator[None]:
+        """On a full disk SQLite rolls back by itself. apsw's `with` then fails to, and hides the cause."""
+        self.db.execute("BEGIN")
+        try:
+            yield
+            self.db.execute("COMMIT")
+        finally:
+            if self.db.in_transaction:
+                self.db.execute("ROLLBACK")
 
     @property
     def changes(self) -> int:

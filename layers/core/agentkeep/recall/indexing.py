@@ -27,6 +27,7 @@ _JOB_SECONDS = 240
 _TURN_SECONDS = 4
 """How long one builder keeps the working copy before others get a turn."""
 _BETWEEN_TURNS_SECONDS = 0.02
+_DISK_ERRORS = (apsw.FullError, apsw.IOError, apsw.CantOpenError)
 
 
 class Indexer:
@@ -54,13 +55,13 @@ class Indexer:
         with scratch_errors():
             try:
                 return self._take_turns(time.monotonic() + seconds, use, when_slow)
-            except apsw.FullError as error:
+            except _DISK_ERRORS as error:
                 raise _no_room() from error
             except apsw.Error:  # the copy is discarded; the stored one may be just as damaged
                 self.copy.lost = True
             try:
                 return self._take_turns(time.monotonic() + min(seconds, _TURN_SECONDS), use, when_slow)
-            except (apsw.FullError, apsw.IOError) as error:
+            except _DISK_ERRORS as error:
                 raise _no_room() from error
 
     def _take_turns(self, deadline: float, use: Callable[[Index], T], when_slow: Callable[[], None]) -> T | None:
@@ -93,7 +94,7 @@ class Indexer:
                 return read_workspace(Workspace(backend, agent), index, overdue)
             return read_logs(backend, agent, index, source, overdue)
 
-        with index.db:
+        with index.transaction():
             self.missing = [source for source in self._sources if not read(source)]
         self.changes = index.changes
 
@@ -117,11 +118,12 @@ def _renew(backend: Backend, agent: Agent, stored: StoredIndex) -> bool:
         indexer.copy.store(agent, stored, _JOB_SECONDS)
     except Busy:
         return False
-    except apsw.CorruptError:
+    except _DISK_ERRORS as error:
+        raise _no_room() from error
+    except apsw.Error:  # the copy is discarded; the stored one may be just as damaged
+        indexer.copy.lost = True
         indexer.ask_worker()
         return False
-    except apsw.Error as error:
-        raise _no_room() from error
     return not indexer.missing
 
 
