@@ -1,10 +1,12 @@
 """Each operation, done once on the `aws` backend against moto, with the background work that it starts."""
 
 import os
+import shutil
 from collections import Counter
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
+from agentkeep.recall import copies
 from agentkeep.workspace.leases import CLEANUP_AFTER_SECONDS
 from benchmarks.served import note
 from tests.support.api import Api
@@ -18,6 +20,12 @@ Operations = Iterator[tuple[str, Callable[[], object]]]
 CALLS = ("API", "DynamoDB", "S3", "SQS", "Jobs")
 UNITS = ("Read units", "Write units", "S3 reads", "S3 writes")
 IDLE_TICK = "A tick with nothing due"
+SEARCHES = (
+    "A first search, which stores its index",
+    "Search again",
+    "Search after a new message",
+    "Search in a function that has no index yet",
+)
 HOUR = 3600
 
 
@@ -81,6 +89,25 @@ def workspace(service: Metered) -> Operations:
     yield "Import it", lambda: data.import_(archive)
 
 
+def recall(service: Metered) -> Operations:
+    agent, message = service.agent, {"role": "user", "content": "word " * 100}
+    agent.memory().save({f"{n}.md": note(n, 1000) for n in range(5)}, base=None, wait=True)
+    agent.workspace.save(_notes(service, "data"))
+    agent.sessions.create("talk").append([message] * 20)
+    agent.chat.append([message] * 20)
+
+    def search() -> None:
+        assert agent.recall("word")["hits"]
+
+    first, warm, after_a_message, cold = SEARCHES
+    yield first, search
+    yield warm, search
+    agent.sessions["talk"].append([message])
+    yield after_a_message, search
+    shutil.rmtree(copies.cache_folder(service.backend.settings))
+    yield cold, search
+
+
 def clean_up(service: Metered) -> Operations:
     files = service.owner.agent("scout").workspace
     files.policy(snapshots_kept=50, snapshot_days=0)
@@ -130,7 +157,7 @@ def _edited(notes: Path) -> Path:
     return notes.parent
 
 
-FEATURES = (agents, memory, conversations, workspace, clean_up, pulling, committing)
+FEATURES = (agents, memory, conversations, workspace, recall, clean_up, pulling, committing)
 
 
 def count_calls(folder: Path, feature: Callable[[Metered], Operations]) -> Iterator[tuple[str, Usage, str]]:

@@ -3,7 +3,7 @@
 from collections import Counter
 from pathlib import Path
 
-from benchmarks.calls import CALLS, FEATURES, IDLE_TICK, UNITS, Usage, count_calls
+from benchmarks.calls import CALLS, FEATURES, IDLE_TICK, SEARCHES, UNITS, Usage, count_calls
 from benchmarks.measure import print_headings, print_row
 from tests.support.metered import JOB_SECONDS
 
@@ -76,6 +76,8 @@ def print_costs(folder: Path) -> None:
     _print_bills(daily, counted[IDLE_TICK] + Counter(Ticks=1))
     print()
     _print_quotas(daily)
+    print()
+    _print_searches(counted)
 
 
 def _a_day(counted: dict[str, Usage]) -> Usage:
@@ -104,6 +106,13 @@ def _bill(fleet: int, daily: Usage, tick: Usage) -> dict[str, float]:
         gateway, requests = gateway + min(requests, size) * price, max(requests - size, 0)
     metered = {item: sum(millions(m) * price for m, price in prices.items()) for item, prices in PER_MILLION.items()}
     return {"API Gateway": gateway, **metered, "Storage": fleet * STORAGE}
+
+
+def _print_searches(counted: dict[str, Usage]) -> None:
+    prices = [("API", GATEWAY_TIERS[0][1]), *(each for item in PER_MILLION.values() for each in item.items())]
+    print_headings(["Search", "A million"])
+    for name in SEARCHES:
+        print_row([name, f"${sum(counted[name][meter] * price for meter, price in prices):,.0f}"])
 
 
 def _print_quotas(daily: Usage) -> None:

@@ -1,6 +1,7 @@
 """The table in docs/cost.md is a budget. After a change that needs more, run `make bench BENCH_ARGS=cost`."""
 
 import math
+import os
 import re
 from pathlib import Path
 
@@ -26,6 +27,27 @@ def test_no_operation_makes_more_calls_than_the_manual_says(feature, tmp_path):
     for operation, usage, calls in count_calls(tmp_path, feature):
         over = {meter: usage[meter] for meter, most in budget(operation).items() if usage[meter] > most}
         assert not over, f"{operation}:\n{calls}"
+
+
+@pytest.mark.slow
+def test_aws_saves_and_appends_make_the_same_calls_for_an_agent_that_searches(tmp_path):
+    def calls(folder, *, searches):
+        with Metered(folder) as service:
+            agent, message = service.agent, {"role": "user", "content": "walrus"}
+            head = agent.memory().save({"a.md": "walrus"}, base=None, wait=True)["commit"]
+            writes = [
+                lambda: agent.workspace.write("a.md", b"walrus " + os.urandom(8).hex().encode()),
+                lambda: agent.sessions.open("talk").append([message]),
+                lambda: agent.chat.append([message]),
+            ]
+            for write in writes:
+                write()
+            if searches:
+                assert len(agent.recall("walrus")["hits"]) == 4
+            writes.append(lambda: agent.memory().save({"a.md": "otter"}, base=head))
+            return [[usage[meter] for meter in CALLS] for usage in map(service.count, writes)]
+
+    assert calls(tmp_path / "searching", searches=True) == calls(tmp_path / "not", searches=False)
 
 
 @pytest.mark.slow
