@@ -8,6 +8,7 @@ SITE := $(ARTIFACTS_DIR)/python
 PLATFORMS := $(foreach glibc,manylinux_2_34 manylinux_2_28 manylinux_2_27 manylinux_2_26 manylinux2014,\
 	--platform $(glibc)_$(AGENTKEEP_LAYER_MACHINE))
 NOT_FOR_FUNCTIONS := __main__.py cli client integrations local stores/local
+UNUSED := apsw/sqlite_extra_binaries apsw/tests
 AWS_SERVICES := bedrock-runtime dynamodb events s3 secretsmanager sqs ssm sts
 
 .PHONY: build-CoreLayer
@@ -17,7 +18,7 @@ build-CoreLayer:
 	cp -R agentkeep "$(SITE)"
 # Certificate authorities, for the stack's parameter GitCaBundle.
 	$(if $(wildcard *.pem),cp $(wildcard *.pem) "$(ARTIFACTS_DIR)")
-	cd "$(SITE)" && rm -rf bin $(addprefix agentkeep/,$(NOT_FOR_FUNCTIONS))
+	cd "$(SITE)" && rm -rf bin $(UNUSED) $(addprefix agentkeep/,$(NOT_FOR_FUNCTIONS))
 	find "$(SITE)/botocore/data" -mindepth 1 -maxdepth 1 -type d $(addprefix ! -name ,$(AWS_SERVICES)) -exec rm -r {} +
 	find "$(SITE)" -name __pycache__ -prune -exec rm -r {} +
 # A layer is read-only and loses its timestamps, so without this every cold start would compile every module.

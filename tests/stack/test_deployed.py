@@ -69,6 +69,23 @@ def test_a_workspace_is_saved_and_restored_through_presigned_urls(command, tmp_p
     assert everything(tmp_path / "there").keys() == everything(tmp_path / "here").keys()
 
 
+def test_the_layer_searches_and_the_worker_stores_the_index(client, host):
+    client.create_agent("seeker", repo=host.create("acme/seeker").url)
+    agent = client.agent("seeker")
+    agent.memory().save({"notes.md": "We cache in Redis.\n"}, base=None)
+    agent.workspace.write("plan.md", b"Caches expire hourly.\n")
+    agent.sessions.open("monday").append([{"role": "user", "content": "Is it cached?"}])
+    before = agent.info()["storage_bytes"]
+
+    def sources():
+        return sorted(hit["source"] for hit in agent.recall("what about caching?")["hits"])
+
+    eventually(lambda: sources() == ["memory", "session", "workspace"])
+    eventually(lambda: time.sleep(1) or agent.info()["storage_bytes"] > before, TWO_TICKS)
+    agent.sessions["monday"].delete()
+    assert sources() == ["memory", "workspace"]
+
+
 @pytest.mark.parametrize("content", [bytes(range(256)), PAST_LAMBDAS_LIMIT], ids=["inline", "by presigned URL"])
 def test_binary_bodies_pass_the_gateway_unchanged(client, content):
     client.agent("binary").ensure()

@@ -22,7 +22,7 @@ def test_the_template_is_valid(sam):
 def test_the_layer_has_only_arm64_binaries_that_lambda_can_load(build):
     binaries = {path: path.read_bytes() for path in (build / "CoreLayer").rglob("*.so*") if path.is_file()}
     packages = {path.relative_to(build / "CoreLayer/python").parts[0] for path in binaries}
-    assert {"cryptography", "dulwich", "pydantic_core", "pyfastcdc", "pygit2", "zstandard"} <= packages
+    assert {"apsw", "cryptography", "dulwich", "pydantic_core", "pyfastcdc", "pygit2", "zstandard"} <= packages
     for path, content in binaries.items():
         assert (content[:4], int.from_bytes(content[18:20], "little")) == (b"\x7fELF", ELF_AARCH64), path
         assert all((2, int(minor)) <= LAMBDA_GLIBC for minor in re.findall(rb"GLIBC_2\.(\d+)", content)), path
