@@ -26,13 +26,13 @@ def await_push(backend: Backend, key: MirrorKey, commit: str, seconds: float) ->
     The pusher does not sleep through long waits and the tick is slow, so this wakes it when a retry falls due.
     """
     clock = backend.clock
-    started = woken_at = clock.now()
+    started = woken_at = now = clock.now()
     mirror = load_mirror(backend, key)
     failures_before, checked = mirror.trouble.attempts if mirror.trouble else 0, None
     while True:
         if mirror.tip != checked and is_pushed(backend, mirror, commit):
             return True
-        now, checked, push_at = clock.now(), mirror.tip, mirror.push_at
+        checked, push_at = mirror.tip, mirror.push_at
         failures = mirror.trouble.attempts - failures_before if mirror.trouble else 0
         if push_at is None or max(push_at, now) >= started + seconds or failures >= _FAILURES_WAITED_FOR:
             return False
@@ -41,4 +41,5 @@ def await_push(backend: Backend, key: MirrorKey, commit: str, seconds: float) ->
             woken_at = now
         shortest = backend.poll_seconds + _POLL_PER_SAVER * mirror.crowd
         clock.sleep(min(max((now - started) / 12, shortest), _LONGEST_POLL))
+        now = clock.now()  # before the read, so that a stall after it never gives up on an old answer
         mirror = load_mirror(backend, key)
