@@ -18,7 +18,7 @@ _SECTIONS_A_FILE = 2000
 _MARKDOWN = (".md", ".markdown", ".mdx")
 _JSON = (".json", ".jsonl", ".ipynb")
 _HEADING = re.compile(r"(#{1,6})[ \t]++(.{0,200})")
-_ENCODED = re.compile(r"(?<![A-Za-z0-9+/_-])(?=[a-z/_-]*+[A-Z0-9])[A-Za-z0-9+/_-]{200,}+={0,2}")
+_ENCODED = re.compile(r"(?<![A-Za-z0-9+/_-])(?=[a-z+/_-]*+[A-Z0-9])[A-Za-z0-9+/_-]{200,}+={0,2}")
 # An unclosed string matches too, or each escaped quote in it would start another scan to its end.
 _JSON_STRING = re.compile(r'("(?:[^"\\\n]|\\.)*+"?)(\s*+:)?')
 _UNSTORABLE = re.compile("[\0\ud800-\udfff]")
