@@ -152,7 +152,7 @@ def test_what_people_wrote_is_indexed_in_every_shape_of_message_and_nothing_else
     image = {
         "type": "base64",
         "media_type": "image/png",
-        "data": "zebra/" + base64.b64encode(os.urandom(3000)).decode(),
+        "data": "zebra/+" + base64.b64encode(os.urandom(3000)).decode(),
     }
     scout.sessions.open("s").append(
         [
@@ -249,3 +249,16 @@ def test_the_prompt_of_a_run_names_the_command_and_it_works_there(scout, remembe
     run = ["run", "--agent", "scout", "--mount-root", tmp_path / "mounts", "--", "sh", "-c", script, sys.executable]
     shown = command(*run).stdout
     assert ("`agentkeep recall WORDS`" in shown, "decisions.md:7" in shown) == (True, True)
+
+
+@pytest.mark.slow
+@local_only
+def test_a_log_is_read_on_from_a_hit(scout, command):
+    scout.sessions.open("s").append(said("Hello.", "Walrus?", "Yes.", "Bye."))
+    scout.chat.append(said("Hello.", "Walrus?"), thread="t")
+    assert sorted(places(scout, "walrus")) == [("s", 1), ("t", 1)]
+
+    log = ["session", "log", "s", "--agent", "scout", "--from", "1"]
+    assert command.json(*log, "--limit", "2")["messages"] == said("Walrus?", "Yes.")
+    assert list(scout.chat.messages(thread="t", start=1)) == said("Walrus?")
+    assert "not both" in command(*log, "--last", "1", exits=2).stderr

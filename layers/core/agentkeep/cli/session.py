@@ -1,6 +1,7 @@
 import json
 import sys
 from collections.abc import Iterable
+from itertools import islice
 from pathlib import Path
 from typing import Annotated
 
@@ -86,9 +87,20 @@ def context(session_id: Id, agent: options.AgentName, as_json: options.Json = Fa
 
 
 @verbs.command()
-def log(session_id: Id, agent: options.AgentName, last: Last = None, as_json: options.Json = False) -> None:
+def log(
+    session_id: Id,
+    agent: options.AgentName,
+    last: Last = None,
+    start: Annotated[
+        int | None, typer.Option("--from", min=0, metavar="N", help="Start at message N, as recall numbers them.")
+    ] = None,
+    limit: Annotated[int | None, typer.Option(min=0, metavar="N", help="At most N messages.")] = None,
+    as_json: options.Json = False,
+) -> None:
     """Print a session's log, with what was folded or reset."""
-    messages = list(open_agent(agent).sessions[session_id].messages(last=last))
+    if start is not None and last is not None:
+        raise typer.BadParameter("Give --from or --last, not both.")
+    messages = list(islice(open_agent(agent).sessions[session_id].messages(last=last, start=start), limit))
     show(as_json, {"messages": messages}, _lines(messages))
 
 

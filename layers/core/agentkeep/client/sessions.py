@@ -101,9 +101,9 @@ class Session(Resource):
         """What the next turn resumes with. It always fits the session's limit."""
         return self._call(Context, "GET", "/context")
 
-    def messages(self, *, last: int | None = None) -> Iterator[Message]:
-        """The full log or its end, oldest first, with whatever was folded, popped or reset."""
-        return _read_log(self._transport, f"{self.path}/messages", {}, last)
+    def messages(self, *, last: int | None = None, start: int | None = None) -> Iterator[Message]:
+        """The log, oldest first, with whatever was folded, popped or reset: all, its end, or from index `start`."""
+        return _read_log(self._transport, f"{self.path}/messages", {"cursor": start}, last)
 
     def history(self, *, last: int | None = None) -> list[Message]:
         """The working memory or its end, oldest first, with nothing folded."""
@@ -193,8 +193,10 @@ class Chat(Resource):
         """The last 20 messages, oldest first."""
         return self._call(dict[str, list[Message]], "GET", "/context", thread=thread)["messages"]
 
-    def messages(self, *, thread: str | None = None, last: int | None = None) -> Iterator[Message]:
-        return _read_log(self._transport, f"{self._path}/messages", {"thread": thread}, last)
+    def messages(
+        self, *, thread: str | None = None, last: int | None = None, start: int | None = None
+    ) -> Iterator[Message]:
+        return _read_log(self._transport, f"{self._path}/messages", {"thread": thread, "cursor": start}, last)
 
     def threads(self) -> list[ThreadInfo]:
         return list(self._pages("/threads", "threads"))
