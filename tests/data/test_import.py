@@ -40,6 +40,7 @@ def test_an_import_merges_and_makes_one_snapshot(scout, backend):
         "removed": [],
         "reasons": {"notes.md": "outside data/"},
         "warnings": [],
+        "proposed": [],
         "bytes_received": len(tar),
     }
     assert files_of(backend) == {"data/a": b"new", "data/kept": b"old", "data/sub/b": b"new"}
