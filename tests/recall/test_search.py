@@ -67,6 +67,11 @@ def test_a_persons_push_is_found_and_a_host_that_is_down_only_brings_a_warning(s
     found = scout.recall("otter")
     assert (len(found["hits"]), "searched as it was last seen" in found["warnings"][0]) == (1, True)
 
+    host.heal()
+    host.require_token("one that the agent lacks")
+    found = scout.recall("otter")
+    assert (found["hits"], "was not searched" in found["warnings"][0]) == ([], True)
+
 
 @local_only
 def test_a_memory_that_is_moved_or_removed_takes_its_text_along(scout, remember, host):
@@ -103,7 +108,7 @@ def test_messages_that_left_working_memory_are_found_and_marked(scout):
 NOTES = {
     "retry.md": "Set retry_count to 5.\n",
     "count.md": "Count the sheep, then retry.\n",
-    "café.md": "Le résumé de Zoë.\n",
+    "café.md": "Le résumé de Zoë, à Łódź.\n",
     "zh.md": "我们决定使用缓存来提高速度。\n",
     "ja.md": "キャッシュは東京のサーバーに置くことにした。\n",
     "runbooks/deploy-guide.md": "Press the button.\n",
@@ -124,6 +129,7 @@ def test_names_identifiers_accents_and_unspaced_scripts_are_found(scout, remembe
         "RESUME": ["café.md"],
         "re\u0301sume\u0301": ["café.md"],
         "Zoë's": ["café.md"],
+        "lodz": ["café.md"],
         "strasse": ["windows.txt"],
         "缓存": ["zh.md"],
         "关于缓存我们决定了什么?": ["zh.md"],

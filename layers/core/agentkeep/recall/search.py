@@ -27,7 +27,9 @@ def search(backend: Backend, agent: Agent, query: str, where: Filter, limit: int
     if not (terms and where.sources):
         return Recalled(complete=True, hits=[], sources=[*where.sources], missing=[], warnings=[])
     memories = reachable(backend.settings, agent) if "memory" in where.sources else []
-    warnings = _fetch(backend, [each for each in memories if each.config.id in (where.memories or [each.config.id])])
+    asked = [each for each in memories if each.config.id in (where.memories or [each.config.id])]
+    readable, warnings = _fetch(backend, asked)
+    where = where if len(readable) == len(asked) else where._replace(memories=readable)
     indexer = Indexer(backend, agent, stored, where.sources)
     ask_worker = cache(indexer.ask_worker)
 
@@ -47,20 +49,25 @@ def search(backend: Backend, agent: Agent, query: str, where: Filter, limit: int
     )
 
 
-def _fetch(backend: Backend, memories: Collection[Memory]) -> list[str]:
-    """Take in what people have pushed, as any read of a memory does. A host in trouble does not stop the search."""
-    deadline, warnings = time.monotonic() + _ASKING_HOSTS_SECONDS, []
+def _fetch(backend: Backend, memories: Collection[Memory]) -> tuple[list[str], list[str]]:
+    """Take in what people have pushed, as any read of a memory does. Return the ids that may be read, and warnings.
+
+    An outage does not stop the search. A denial keeps that memory out, since other agents still fill its mirror.
+    """
+    deadline, readable, warnings = time.monotonic() + _ASKING_HOSTS_SECONDS, [], []
     for memory in memories:
+        stale: str | None = "Its host was not asked, as another was slow."
         try:
-            late = time.monotonic() > deadline
-            problem = (
-                "Its host was not asked, as another was slow." if late else branch.for_reading(backend, memory).stale
-            )
-        except (BadConfig, HostDenied, Unavailable) as error:
-            problem = error.detail
-        if problem:
-            warnings.append(f'Memory "{memory.config.id}" was searched as it was last seen. {problem}')
-    return warnings
+            stale = branch.for_reading(backend, memory).stale if time.monotonic() < deadline else stale
+        except Unavailable as error:
+            stale = error.detail
+        except (BadConfig, HostDenied) as error:
+            warnings.append(f'Memory "{memory.config.id}" was not searched. {error.detail}')
+            continue
+        readable.append(memory.config.id)
+        if stale:
+            warnings.append(f'Memory "{memory.config.id}" was searched as it was last seen. {stale}')
+    return readable, warnings
 
 
 def _hit(index: Index, found: ranking.Ranked) -> Hit:

@@ -15,6 +15,7 @@ _UNSPACED = (
 )
 _ONE_UNSPACED = re.compile(f"[{_UNSPACED}]")
 _RUN_OF_UNSPACED = re.compile(f"([{_UNSPACED}]+)")
+_STROKES = str.maketrans("\u0142\u00f8\u0111\u0127\u0131", "lodhi")  # letters that Unicode does not take apart
 _JOINERS = "_.-/@"
 _CONTRACTION = re.compile(r"(?<=\w)['\u2019](?:s|t|d|m|re|ve|ll)\b")
 # English function words. They are indexed, and left out of a query that has any other word.
@@ -48,7 +49,9 @@ def terms(query: str) -> list[str]:
 
 
 def _folded(text: str) -> str:
-    return unicodedata.normalize("NFC", _ACCENTS.sub("", unicodedata.normalize("NFKD", text).casefold()))
+    return unicodedata.normalize("NFC", _ACCENTS.sub("", unicodedata.normalize("NFKD", text).casefold())).translate(
+        _STROKES
+    )
 
 
 def _split(text: str, keeping: str = "") -> list[str]:
