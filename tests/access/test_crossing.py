@@ -70,6 +70,7 @@ def test_no_route_takes_another_agents_id(ada, bob, scout, rival):
     scout.api.get(scout.path("/data/exports/{export_id}")).ok()
 
 
+@pytest.mark.slow
 def test_no_parameter_takes_another_agents_snapshot_or_commit(scout, rival):
     snapshot, commit = scout.ids["snapshot_id"], scout.commit
     replies = [
@@ -99,6 +100,7 @@ def test_a_lease_gives_no_url_for_another_agents_pack(api, scout, rival):
     assert (download(scout), download(rival)) == (200, 404)
 
 
+@pytest.mark.slow
 @pytest.mark.local_only
 def test_a_presigned_url_opens_one_object_for_one_method_and_for_a_time(api, scout, rival, clock):
     url = urljoin(api.url, rival.api.get(rival.path("/data/exports/{export_id}")).ok()["url"])

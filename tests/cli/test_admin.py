@@ -25,6 +25,7 @@ def test_a_mistyped_repository_can_be_taken_back_as_the_error_says(embedded, tmp
     assert embedded("memory", "show", "notes.md", "--agent", "scout").stdout == "kept\n"
 
 
+@pytest.mark.slow
 def test_bad_usage_exits_2_and_says_where_to_look(embedded):
     assert "agentkeep agent list --help" in embedded("agent", "list", "--nope", exits=2).stderr
     assert embedded.json("compile", "missing.md", exits=2)["code"] == "unreadable_file"
@@ -41,6 +42,7 @@ def test_compile_prints_memories_or_the_line_that_is_wrong(embedded, tmp_path):
     assert embedded.json("compile", "flow.md", exits=2)["line"] == 4
 
 
+@pytest.mark.slow
 def test_serve_prints_an_admin_token_that_outlives_it(embedded):
     with embedded.serving() as (process, printed):
         assert printed["url"].startswith("http://127.0.0.1:")
@@ -56,6 +58,7 @@ def test_serve_prints_an_admin_token_that_outlives_it(embedded):
             assert Api(again["url"], token).get("/api/agents/scout").ok()["name"] == "scout"
 
 
+@pytest.mark.slow
 @pytest.mark.local_only
 def test_tokens_and_credentials_by_command(command, api):
     api.agent()

@@ -108,6 +108,7 @@ def test_a_folder_in_place_of_a_file_is_a_clear_error(client, tmp_path):
         client.agent("scout").data.export(tmp_path)
 
 
+@pytest.mark.slow
 @pytest.mark.local_only
 def test_the_commands_move_data_from_one_instance_to_another(command, embedded, api, backend, tmp_path):
     (tmp_path / "in.tgz").write_bytes(tar_of(LARGE | {"notes.md": b""}, "w:gz"))

@@ -37,6 +37,7 @@ def test_the_memory_is_pushed_with_a_token_that_the_script_is_not_given(action, 
     assert action.token not in done.stdout + done.stderr
 
 
+@pytest.mark.slow
 def test_inputs_are_data_and_a_failing_script_fails_the_step(action, tmp_path):
     (tmp_path / "my flow.md").write_text("---\ntools:\n  repo-memory:\n    description: ${{ inputs.a }}\n---\n")
     value = '$(touch ran) `touch ran` "; touch ran'

@@ -46,6 +46,7 @@ def test_every_function_has_a_sample():
     }
 
 
+@pytest.mark.slow
 def test_a_request_is_answered_and_logged_under_its_id(backend, capsys):
     answer = invoke("api")
     assert (answer["statusCode"], json.loads(answer["body"])["status"]) == (200, "ok")
@@ -53,6 +54,7 @@ def test_a_request_is_answered_and_logged_under_its_id(backend, capsys):
     assert logged["correlation_id"] == answer["headers"]["X-Request-Id"] == sample("api")["requestContext"]["requestId"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("function", ["pusher", "worker"])
 def test_a_message_runs_the_job_that_it_names(backend, function):
     job = Job(**json.loads(sample(function)["Records"][0]["body"]), queue=function, group="sample")
@@ -61,6 +63,7 @@ def test_a_message_runs_the_job_that_it_names(backend, function):
     assert backend.table.get(job.key) is None
 
 
+@pytest.mark.slow
 def test_a_job_that_crashes_does_not_block_its_group_for_the_visibility_timeout(backend):
     job = Job("unknown to this release", "subject", "worker", "group")
     backend.table.transact(job.due(1))
@@ -73,6 +76,7 @@ def test_a_job_that_crashes_does_not_block_its_group_for_the_visibility_timeout(
         assert message == job.message()
 
 
+@pytest.mark.slow
 def test_a_crash_holds_back_the_rest_of_its_group_and_no_other(backend, caplog):
     jobs = [Job("unknown", "0", "worker", "a"), Job("purge", "1", "worker", "a"), Job("purge", "2", "worker", "b")]
     backend.table.transact(*(job.due(1) for job in jobs))
@@ -86,6 +90,7 @@ def test_a_crash_holds_back_the_rest_of_its_group_and_no_other(backend, caplog):
     assert caplog.text.count(" crashed") == 1
 
 
+@pytest.mark.slow
 def test_only_the_queues_functions_import_the_batch_processor():
     program = "import runpy, sys, agentkeep.local.service; [*map(runpy.run_path, sys.argv[1:])]; print(*sys.modules)"
     others = [ROOT / "functions" / function / "app.py" for function in ("api", "tick", "uploads")]

@@ -46,6 +46,7 @@ def test_a_login_is_checked_stored_privately_used_and_forgotten(embedded, api, t
     assert not stored.exists()
 
 
+@pytest.mark.slow
 def test_a_stack_gives_its_url_and_its_generated_token(embedded, api, aws):
     manager = boto3.client("secretsmanager", "eu-west-1", endpoint_url=aws.environ["AWS_ENDPOINT_URL"])
     arn = manager.create_secret(Name=secrets.token_hex(4), SecretString=api.token)["ARN"]

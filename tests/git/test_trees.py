@@ -72,6 +72,7 @@ def test_a_commit_cannot_be_bent_by_its_author_or_message():
     assert (commit.subject, commit.trailers) == ("Save", {"Run": "1\\n2"})
 
 
+@pytest.mark.slow
 @given(folders, folders)
 def test_a_diff_applied_to_one_tree_gives_the_other(old, new):
     store = scratch()
@@ -85,6 +86,7 @@ def test_a_diff_applied_to_one_tree_gives_the_other(old, new):
     assert all(store.blob(trees.lookup(store, after, path).oid) == new[path] for path in new)
 
 
+@pytest.mark.slow
 @settings(max_examples=400)
 @given(folders, folders, folders)
 def test_a_merge_keeps_all_our_changes_and_names_each_of_theirs_that_it_drops(base, ours, theirs):

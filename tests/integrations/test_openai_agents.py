@@ -38,6 +38,7 @@ def test_the_settings_limit_gives_the_latest_items(agent):
     assert asyncio.run(AgentkeepSession(agent, "other").get_items()) == []
 
 
+@pytest.mark.slow
 @pytest.mark.local_only
 def test_a_long_run_resumes_with_a_summary_and_whole_tool_exchanges(agent):
     @function_tool

@@ -111,6 +111,7 @@ def test_a_synced_branch_whose_trees_multiply_is_refused(agent, repo, leaf, fold
     agent.post("/git/pull").refused(413)
 
 
+@pytest.mark.slow
 def test_a_save_onto_trees_that_multiply_is_refused(agent, repo):
     first = agent.post("/memories/default/commits", {"base": None, "files": wire({"a.md": "a"})}, wait="push").ok()
     push_tree(repo, "memory/default", tree_bomb(repo, "file", under=("memory", "default")))

@@ -75,6 +75,7 @@ def test_millions_of_unknown_fields_are_refused(admin, agent):
         assert is_clear_refusal(reply)
 
 
+@pytest.mark.slow
 def test_punctuation_in_a_string_is_not_counted_as_values(agent):
     text = '\\",[{' * 1_100_000
     agent.post("/chat/messages", {"messages": [{"role": "tool", "content": text[:5_000_000]}]}).ok()

@@ -41,6 +41,7 @@ def test_a_large_archive_travels_by_link(admin, agent, client):
     assert client.agent("copy").workspace.read("data/large.bin") == content
 
 
+@pytest.mark.slow
 @pytest.mark.local_only
 def test_only_an_owner_moves_data_and_only_of_a_running_agent(admin, tools, agent):
     assert "export_agent_data" not in tools.listed()

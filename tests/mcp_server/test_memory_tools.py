@@ -28,6 +28,7 @@ def test_a_note_is_written_found_edited_and_deleted(tools, agent):
     assert (agent.memory().files(), agent.memory().log()[-1]["message"][:12]) == ([], "Note the day")
 
 
+@pytest.mark.slow
 def test_appends_at_the_same_moment_are_all_kept(api, agent):
     def append(number):
         arguments = {"agent_name": "scout", "path": "notes.md", "content": f"note {number % 10}"}
@@ -63,6 +64,7 @@ def test_a_new_file_does_not_read_the_rest_of_the_memory(tools, agent, monkeypat
     assert tools.ok("write_memory", path="new.md", content="small")["committed"]
 
 
+@pytest.mark.slow
 def test_a_write_over_what_someone_changed_meanwhile_is_refused(tools, agent):
     read_at = tools.ok("write_memory", path="a.md", content="first")["commit"]
     tools.ok("write_memory", path="other.md", content="no matter")

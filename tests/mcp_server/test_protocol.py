@@ -101,6 +101,7 @@ def test_it_needs_a_token_takes_only_post_and_refuses_other_origins(api):
     api.post("/mcp", rpc("ping"), headers={"Origin": api.url}).ok()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("mode", ["auto", "legacy"])
 def test_stdio_needs_no_server_and_pushes_what_it_saved(embedded, repo, mode, backend_kind):
     arguments = ["-m", "agentkeep", "mcp", "--agent", "scout", "--repo", repo.url]

@@ -77,6 +77,7 @@ def test_a_save_that_is_refused_leaves_it(memory, base, checkpoint, clock):
     assert memory.held() == [ID]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("hold", [False, True], ids=["saves", "holds"])
 def test_a_run_that_was_only_asleep_adds_just_what_the_retries_did_not_save(memory, checkpoint, finish, clock, hold):
     for text, rival in [("0\n1\n", "a\n"), ("0\n1\n2\n", "b\n")]:

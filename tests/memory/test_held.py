@@ -53,6 +53,7 @@ def test_a_retry_that_is_refused_stays_held_until_it_is_discarded(memory):
     assert memory.hold(ID, {"big.md": "x" * 20_000}, None)["state"] == "discarded"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("first", ["# Notes\n", None], ids=["a file", "an empty memory"])
 def test_three_changes_held_at_the_size_limit_all_arrive_beside_later_saves(memory, first):
     memory.configure(max_file_size=20)

@@ -62,6 +62,7 @@ def test_every_other_rule_applies(api, repo):
     assert rules == {"max-file-count", "max-file-size", "allowed-extensions", "threat"}
 
 
+@pytest.mark.slow
 @local_only
 def test_a_folder_that_cannot_be_imported_is_named(command, tmp_path):
     def fails(exits):

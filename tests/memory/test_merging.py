@@ -80,6 +80,7 @@ def test_two_rewordings_of_a_section_are_never_mixed(memory):
     assert merged(memory, base, first, second) == (second, True)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("base", ["## Now\nAll is well.\n", None], ids=["a section", "a new file"])
 def test_notes_that_others_appended_below_a_rewrite_outlive_it(memory, base):
     start = base and memory.save({"notes.md": "# N\n" + base}).ok()["commit"]

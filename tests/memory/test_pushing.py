@@ -17,6 +17,7 @@ def test_a_failing_first_checkout_is_an_error_and_never_an_empty_memory(memory, 
     memory.get().refused(status)
 
 
+@pytest.mark.slow
 def test_while_the_host_is_down_memory_is_served_stale_saved_and_pushed_later(memory, backend, clock, host, stored):
     base = memory.save({"a.md": "1\n"}).ok()["commit"]
     host.fail(503)
@@ -125,6 +126,7 @@ def test_a_branch_that_lost_commits_waits_for_the_owners_choice(memory, repo, st
     assert memory.get("/file", path="b.md", commit=saved["commit"][:8]).ok()["text"] == "b\n"
 
 
+@pytest.mark.slow
 def test_a_large_first_fetch_that_is_cut_is_finished_by_the_worker(memory, host, repo):
     head = repo.commit(BRANCH, {f"{BRANCH}/big.bin": random.Random(1).randbytes(3_000_000)})
     host.fail("cut", times=1, only="download")

@@ -25,6 +25,7 @@ def test_a_revert_undoes_one_commit_and_keeps_later_ones(memory, stored):
     assert stored() == {"log.jsonl": "1\n3\n", "a.md": "a\n"}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("rule", ["keep-both", "ours"])
 def test_only_that_commits_line_goes_even_if_it_created_the_file(api, repo, rule):
     memory = Memory(api, repo.url, merge=rule)

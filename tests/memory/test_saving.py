@@ -38,6 +38,7 @@ def test_a_checkout_a_save_and_its_push_cost_two_requests(memory, host):
     assert len(host.requests) == 2
 
 
+@pytest.mark.slow
 def test_fifty_writers_from_one_commit_keep_every_file_and_row(memory, stored):
     base = memory.save({"log.jsonl": ""}).ok()["commit"]
 
@@ -149,6 +150,7 @@ def test_a_retry_is_a_replay_even_after_its_receipt_has_expired(memory, clock, s
     assert stored() == {"log.jsonl": "0\n1\n"}
 
 
+@pytest.mark.slow
 def test_writers_from_one_base_do_not_each_read_all_the_commits_since(memory, clock, stored, monkeypatch):
     base = memory.save({"log.jsonl": "0\n"}).ok()["commit"]
     for row in range(1, 21):

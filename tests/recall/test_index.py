@@ -111,6 +111,7 @@ def test_a_search_that_cannot_wait_names_what_is_missing_and_the_worker_finishes
     assert len(places(scout, "walrus")) == 3
 
 
+@pytest.mark.slow
 @local_only
 def test_writers_who_search_at_once_each_find_their_last_write_alone(scout):
     def work(name):

@@ -28,6 +28,7 @@ def test_saves_from_the_same_base_are_merged(old, new):
     assert texts(old.folder / "mount") == {"log.jsonl": "0\n1\n2\n"}
 
 
+@pytest.mark.slow
 def test_each_retries_what_the_other_held(old, new, client):
     for holder, retrier in ((old, new), (new, old)):
         script = f'echo held > "$AGENTKEEP_MEMORY_DIR/{holder.folder.name}.md"; exit 3'
@@ -37,6 +38,7 @@ def test_each_retries_what_the_other_held(old, new, client):
     assert client.agent("scout").memory().checkout()["files"] == {"old.md": b"held\n", "new.md": b"held\n"}
 
 
+@pytest.mark.slow
 def test_each_restores_what_the_other_saved(old, new, client):
     client.create_agent("scout")
     make_database(new.folder / "home/data/app.db", rows=500, row_bytes=2000, seed=0)
@@ -52,6 +54,7 @@ def test_each_restores_what_the_other_saved(old, new, client):
         assert [(command.folder / "home" / name).read_text() for name in ("a.md", "b.md")] == ["old\n", "new\n"]
 
 
+@pytest.mark.slow
 def test_a_change_that_the_released_client_sends_again_doubles_no_row(old, client):
     home, state = write(old.folder / "home", {"a.jsonl": "0\n"}), old.folder / "state"
     old("workspace", "save", home, *SCOUT)
@@ -65,6 +68,7 @@ def test_a_change_that_the_released_client_sends_again_doubles_no_row(old, clien
     assert sorted(workspace.read(entry["path"]) for entry in workspace.entries()) == [b"0\n1\n", b"0\n1\n2\n"]
 
 
+@pytest.mark.slow
 def test_a_folder_carries_on_from_the_released_clients_state(old, new, client):
     home = write(old.folder / "home", {"gone": "1", "d/gone": "1", "d/stays": "1", "back": "1", "a.log": "0\n"})
     old("workspace", "save", home, *SCOUT)

@@ -359,6 +359,7 @@ def test_a_placeholder_passes(text):
     assert kinds(text) == []
 
 
+@pytest.mark.slow
 def test_no_random_token_is_taken_for_a_placeholder():
     rng, mixed = random.Random(12), string.ascii_letters + string.digits
     shapes = [

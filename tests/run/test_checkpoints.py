@@ -48,6 +48,7 @@ def test_the_notes_of_a_container_that_is_killed_and_wiped_are_held_in_the_servi
     assert (runs.stored(), runs.held()) == ({"a.md": "later\nlearnt\n"}, [])
 
 
+@pytest.mark.slow
 @local_only
 @pytest.mark.parametrize("retried", [False, True])
 def test_what_the_disk_of_a_killed_run_has_takes_the_place_of_its_checkpoint(
@@ -66,6 +67,7 @@ def test_what_the_disk_of_a_killed_run_has_takes_the_place_of_its_checkpoint(
     assert (runs.stored(), runs.held()) == ({"log.jsonl": "1\n2\n"}, [])
 
 
+@pytest.mark.slow
 @local_only
 @pytest.mark.parametrize(
     ("then", "code", "stored"),
@@ -94,6 +96,7 @@ def test_a_wrong_interval_is_named_before_anything_runs(runs):
     assert "AGENTKEEP_CHECKPOINT_SECONDS" in runs("true", exits=2, AGENTKEEP_CHECKPOINT_SECONDS="30s").stderr
 
 
+@pytest.mark.slow
 @local_only
 def test_save_always_saves_after_a_failure_or_a_signal(runs):
     runs("echo 1 > a.md; exit 3", "--save", "always", exits=3)
@@ -104,6 +107,7 @@ def test_save_always_saves_after_a_failure_or_a_signal(runs):
     assert (runs.stored(), runs.held()) == ({"a.md": "1\n", "b.md": "2\n"}, [])
 
 
+@pytest.mark.slow
 @local_only
 @pytest.mark.parametrize("end", ["fails", "is killed and wiped"])
 def test_edits_after_a_refused_save_take_its_place(runs, checkpointed, clock, end):
@@ -123,6 +127,7 @@ def test_edits_after_a_refused_save_take_its_place(runs, checkpointed, clock, en
     assert (runs.stored(), runs.held()) == ({"l.log": "b\nc\nd\n", "n.md": "6543\n"}, [])
 
 
+@pytest.mark.slow
 @local_only
 def test_a_retried_checkpoint_is_not_saved_again_after_a_refused_save(runs, client, checkpointed, clock):
     runs.command.environ["AGENTKEEP_CHECKPOINT_SECONDS"] = "2"

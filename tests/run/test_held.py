@@ -26,6 +26,7 @@ def test_a_failed_commands_changes_are_retried_from_another_machine_once(runs, e
     assert runs.stored() == {"log.jsonl": "1\n3\n2\n"}
 
 
+@pytest.mark.slow
 @local_only
 def test_one_byte_past_the_limit_is_refused_and_saved_once_the_limit_is_raised(runs):
     flow = runs.workflow("{max-file-size: 100}")
@@ -40,6 +41,7 @@ def test_one_byte_past_the_limit_is_refused_and_saved_once_the_limit_is_raised(r
     assert runs.stored() == {"a.md": "0" * 101, "b.md": "1\n"}
 
 
+@pytest.mark.slow
 @local_only
 def test_a_secret_stays_on_this_disk_alone_where_it_can_be_corrected(runs, secret, elsewhere):
     done = runs('echo "$SECRET" > a.md; echo 1 >> log.jsonl', exits=65, SECRET=secret)
@@ -55,6 +57,7 @@ def test_a_secret_stays_on_this_disk_alone_where_it_can_be_corrected(runs, secre
     assert not Path(held["folder"]).exists()
 
 
+@pytest.mark.slow
 @local_only
 def test_the_owner_allows_a_finding(runs, secret):
     [violation] = runs.json('echo "$SECRET" > a.md', exits=65, SECRET=secret)["memories"][0]["violations"]
@@ -64,6 +67,7 @@ def test_the_owner_allows_a_finding(runs, secret):
     assert runs.stored() == {"a.md": f"{secret}\n"}
 
 
+@pytest.mark.slow
 @local_only
 def test_an_agent_that_corrects_a_refused_save_leaves_nothing_held(runs):
     script = "echo 1 >> log.jsonl; printf %020000d 0 > a.md; agentkeep check; echo $?; agentkeep memory save; echo $?\n"
@@ -104,6 +108,7 @@ def test_a_row_that_a_partial_retry_saved_is_not_saved_again_from_the_mount(runs
     assert runs.stored() == {"log.jsonl": "1\n2\n"}
 
 
+@pytest.mark.slow
 @local_only
 def test_a_mount_whose_changes_were_retried_does_not_save_them_again(runs):
     runs("echo 1 >> log.jsonl; false", exits=1)
@@ -114,6 +119,7 @@ def test_a_mount_whose_changes_were_retried_does_not_save_them_again(runs):
     assert runs.stored() == {"log.jsonl": "1\n2\n"}
 
 
+@pytest.mark.slow
 @local_only
 def test_discarding_removes_both_copies_and_needs_an_id_or_all(runs, api):
     runs("echo 1 > a.md; false", exits=1)
@@ -137,6 +143,7 @@ def test_waiting_for_the_push_of_a_retry_does_not_ask_a_host_that_refused_it_aga
     assert (outcome.error.code, len(host.pushes)) == ("push_rejected", 1)
 
 
+@pytest.mark.slow
 def test_a_change_that_was_retried_from_another_machine_is_no_longer_said_to_be_held(runs, elsewhere):
     runs("echo 1 > a.md; false", exits=1)
     assert "are held" in runs("true").stderr
@@ -148,6 +155,7 @@ def test_a_change_that_was_retried_from_another_machine_is_no_longer_said_to_be_
     assert "held" not in runs("true").stderr
 
 
+@pytest.mark.slow
 @local_only
 def test_a_change_that_is_refused_twice_is_held_once(runs):
     runs("printf %020000d 0 > a.md; agentkeep memory save; agentkeep memory save; true", exits=65)

@@ -21,6 +21,7 @@ def test_what_git_cannot_hold_is_refused_at_once_and_the_rest_is_held(runs, tmp_
     assert runs.aside() >= {"pipe", "sub/.git/config", "huge.md"}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("ending", ["", "ln -s .. repo-memory-default"])
 def test_a_mount_that_the_command_removed_is_not_a_deletion(runs, ending):
     runs("echo 1 > a.md")
@@ -29,6 +30,7 @@ def test_a_mount_that_the_command_removed_is_not_a_deletion(runs, ending):
     assert (runs.stored(), runs.held()) == ({"a.md": "1\n"}, [])
 
 
+@pytest.mark.slow
 def test_a_mount_that_was_cleared_between_runs_is_filled_again(runs):
     runs("echo 1 > a.md; echo 2 > b.md")
     (runs.mount / "a.md").unlink()
@@ -50,6 +52,7 @@ def test_somebody_elses_files_are_moved_aside_and_never_sent(runs, memory):
     assert (runs.aside(), runs.held()) == ({"notes.md", "taxes.txt"}, [])
 
 
+@pytest.mark.slow
 def test_a_mount_passes_between_agents_and_repositories_without_mixing_them(runs, host):
     other = host.create("acme/other", {"README.md": "Other\n"})
     runs("echo 1 > a.md")
@@ -63,6 +66,7 @@ def test_a_mount_passes_between_agents_and_repositories_without_mixing_them(runs
     assert list(other.files("memory/default")) == ["memory/default/b.md"]
 
 
+@pytest.mark.slow
 def test_two_saves_from_one_mount_revert_and_double_nothing_of_anothers(runs, memory, tmp_path):
     folder = tmp_path / "notes"
     runs.command("memory", "checkout", folder, "--agent", "scout")
@@ -78,6 +82,7 @@ def test_two_saves_from_one_mount_revert_and_double_nothing_of_anothers(runs, me
     assert (folder / "theirs.md").read_text() == "kept\n"
 
 
+@pytest.mark.slow
 def test_a_checkout_by_hand_takes_files_out_of_a_folder_only_with_force(runs, memory, tmp_path):
     folder = tmp_path / "notes"
     folder.mkdir()
@@ -94,6 +99,7 @@ def test_a_checkout_by_hand_takes_files_out_of_a_folder_only_with_force(runs, me
     assert [path.name for path in tmp_path.glob("notes.aside-*/*")] == ["mine.md"]
 
 
+@pytest.mark.slow
 def test_history_is_read_and_reverted_by_command(runs, memory):
     first = memory.save({"a.md": "alpha\n"}, base=None, message="Start")["commit"]
     second = memory.save({"a.md": "alpha\nbeta\n"}, base=first)["commit"]

@@ -18,6 +18,7 @@ def test_two_first_runs_that_overlap_keep_both_notes(runs, tmp_path):
     assert runs.stored() == {"notes.md": "# Notes\n- quick\n- slow\n"}
 
 
+@pytest.mark.slow
 def test_the_next_run_of_an_overridden_agent_is_told_how_to_see_its_lines(runs, client, repo):
     client.create_agent("rival", repo=repo.url)
     rival = client.agent("rival").memory()
@@ -48,6 +49,7 @@ def test_the_revert_command_shows_what_it_would_change(runs, memory):
     assert runs.stored() == {"a.md": "Later.\n"}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("then", ["save", "checkout"])
 def test_a_file_that_a_power_failure_emptied_is_fetched_again(runs, memory, tmp_path, then):
     """Such a file has its name and its time, and no content. One that a program empties has a new time."""

@@ -41,6 +41,7 @@ def test_a_reused_mount_follows_what_people_pushed(runs, repo):
     assert len(repo.log("memory/default")) == 2
 
 
+@pytest.mark.slow
 @local_only
 def test_the_command_gets_an_agent_token_that_ends_with_the_run(runs, service):
     script = 'echo "$AGENTKEEP_TOKEN"; agentkeep token list; echo $?; agentkeep agent show > /dev/null; echo $?'
@@ -50,6 +51,7 @@ def test_the_command_gets_an_agent_token_that_ends_with_the_run(runs, service):
     assert Api(service.url, token).get("/api/agents/scout").status == 401
 
 
+@pytest.mark.slow
 @local_only
 def test_a_run_finds_the_chat_thread_that_the_last_one_wrote(runs):
     chat = f"{sys.executable} -c 'import agentkeep; chat = agentkeep.connect().agent(\"scout\").chat; %s'"
@@ -58,6 +60,7 @@ def test_a_run_finds_the_chat_thread_that_the_last_one_wrote(runs):
     assert runs(chat % "print(chat.context())").stdout == "[{'said': 1}]\n"
 
 
+@pytest.mark.slow
 @local_only
 def test_a_run_that_names_another_repository_says_where_the_earlier_memory_is(runs, repo, host):
     assert "stays in" not in runs("echo 1 > a.md").stderr
@@ -65,6 +68,7 @@ def test_a_run_that_names_another_repository_says_where_the_earlier_memory_is(ru
     assert f"stays in {repo.url}" in runs("test ! -e a.md", "--repo", host.create("acme/other").url).stderr
 
 
+@pytest.mark.slow
 @local_only
 def test_an_agent_token_is_passed_on_and_cannot_change_the_configuration(runs, client):
     flow = runs.workflow("{max-file-count: 5}")
@@ -107,6 +111,7 @@ def test_skipped_files_are_named_and_outlive_the_next_run(runs):
     assert runs.stored("memory/flow") == {"a.md": "1\n"}
 
 
+@pytest.mark.slow
 @local_only
 def test_bad_usage_exits_2_and_a_missing_command_127(command, repo, tmp_path):
     assert "after --" in command("run", "--agent", "scout", "true", exits=2).stderr
@@ -125,6 +130,7 @@ def test_a_first_checkout_that_fails_is_an_error_and_never_an_empty_memory(runs,
     assert runs("echo started", exits=69).stdout == ""
 
 
+@pytest.mark.slow
 @local_only
 def test_a_pending_push_is_a_notice_when_the_service_stays_up(runs, host):
     host.fail(503, only="push")
@@ -135,6 +141,7 @@ def test_a_pending_push_is_a_notice_when_the_service_stays_up(runs, host):
     assert eventually(runs.stored) == {"a.md": "1\n"}
 
 
+@pytest.mark.slow
 def test_a_pending_push_is_69_with_no_service_and_the_next_run_finishes_it(alone, host):
     host.fail(503, only="push")
     assert "No service stays running" in alone("echo 1 > a.md", exits=69).stderr
@@ -144,6 +151,7 @@ def test_a_pending_push_is_69_with_no_service_and_the_next_run_finishes_it(alone
     assert alone.stored() == {"a.md": "1\n"}
 
 
+@pytest.mark.slow
 @local_only
 def test_a_rejected_push_is_65_with_the_hosts_reason_until_the_owner_resolves_it(runs, repo, host, tmp_path):
     repo.reject("GH013: no plans in here")
@@ -158,6 +166,7 @@ def test_a_rejected_push_is_65_with_the_hosts_reason_until_the_owner_resolves_it
     assert (runs.stored(), len(repo.log("memory/default"))) == ({"a.md": "fine\n"}, 1)
 
 
+@pytest.mark.slow
 def test_with_no_repository_and_no_service_a_run_says_where_memory_is_and_nests(embedded, tmp_path):
     script = 'echo 1 > "$AGENTKEEP_MEMORY_DIR/a.md"; agentkeep memory save >&2 && agentkeep memory show a.md'
     done = embedded("run", "--agent", "scout", "--mount-root", "m", "--json", "--", "sh", "-c", script, CI="true")
@@ -168,6 +177,7 @@ def test_with_no_repository_and_no_service_a_run_says_where_memory_is_and_nests(
     assert "vanish" in done.stderr
 
 
+@pytest.mark.slow
 def test_the_demo_remembers_its_first_run(embedded, tmp_path):
     demo = [Path(__file__).parents[2] / "examples" / "demo.sh", tmp_path / "demo"]
     first, second = (subprocess.check_output(demo, env=embedded.environ, text=True) for _ in range(2))

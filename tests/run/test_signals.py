@@ -32,6 +32,7 @@ def test_a_command_that_handles_the_signal_and_succeeds_is_saved(runs):
     assert runs.stored() == {"a.md": "bye\n"}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("then", ["another run", "a retry"])
 def test_a_run_that_is_killed_takes_its_command_along_and_loses_nothing(runs, then):
     with runs.started("echo 1 > a.md; echo ready; sleep 600; true") as process:
@@ -45,6 +46,7 @@ def test_a_run_that_is_killed_takes_its_command_along_and_loses_nothing(runs, th
     assert runs.stored() == {"a.md": "1\n"}
 
 
+@pytest.mark.slow
 def test_a_mount_in_use_is_refused_to_every_other_run_and_save(runs, tmp_path):
     with runs.started("trap 'exit 0' TERM; echo 1 > a.md; (echo ready; exec sleep 600) & wait") as process:
         assert "in use by another run" in runs("rm a.md", exits=65).stderr

@@ -47,6 +47,7 @@ def test_a_command_runs_with_a_token_for_its_agent_alone(api, scout, backend, cl
     theirs.get("/api/whoami").refused(401)
 
 
+@pytest.mark.slow
 def test_runs_of_one_schedule_go_one_at_a_time_in_order(scout, backend, clock, tmp_path):
     schedule(scout, tmp_path, 'echo "$AGENTKEEP_DUE_AT" >> log; sleep 0.2; echo done >> log')
     clock.advance(2 * 3600)

@@ -70,6 +70,7 @@ def test_runs_come_newest_first_in_pages_and_by_schedule(scout, backend, clock):
     assert scout.get("/runs", schedule="b").ok()["runs"] == [run for run in runs if run["schedule"] == "b"]
 
 
+@pytest.mark.slow
 @pytest.mark.local_only
 def test_the_commands(command, scout, backend, clock):
     options = ("--agent", "scout", "--cron", "@hourly", "--input", '{"a": 1}')

@@ -61,6 +61,7 @@ def test_an_export_has_one_message_a_line_and_can_be_appended_again(agent, route
     assert [json.loads(line) for line in copy.export().split(b"\n")[:3]] == numbered(0, 3)
 
 
+@pytest.mark.slow
 def test_items_of_several_megabytes_work(agent):
     session, large = agent.sessions.create(context_limit=10**7), [said("é" * 2_500_000), said("b" * 5_000_000)]
     session.append([said("before"), *large, said("after")])

@@ -46,6 +46,7 @@ def test_a_file_reads_back_however_it_was_streamed(packs, size):
     assert packs.tree().read(whole) == data
 
 
+@pytest.mark.slow
 def test_an_insertion_into_a_large_file_stores_only_the_chunks_around_it(packs):
     data = random.Random(1).randbytes(60_000_000)
     first = packs.edited(packs.tree(), {"big": data})
@@ -87,6 +88,7 @@ def test_the_lists_of_many_files_are_fetched_together_and_damage_stays_with_its_
 _paths = st.lists(st.sampled_from(["a", "b", "é", "\udcff"]), min_size=1, max_size=3).map("/".join)
 
 
+@pytest.mark.slow
 @settings(max_examples=60, deadline=None, derandomize=True, database=None)
 @given(st.lists(st.dictionaries(_paths, st.none() | st.binary(max_size=5), max_size=6), max_size=4))
 def test_edits_match_a_dictionary(rounds):

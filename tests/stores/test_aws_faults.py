@@ -105,6 +105,7 @@ def test_a_write_that_may_have_landed_is_never_reported_as_a_lost_race(backend, 
             backend.table.transact(write)
 
 
+@pytest.mark.slow
 def test_conflicts_and_throttling_are_retried(backend, proxy):
     proxy.faults = [cancelled("None", "TransactionConflict"), cancelled("ThrottlingError", "None")]
     backend.table.transact(Put(A, {}, ABSENT), Add(B, 1))
@@ -194,6 +195,7 @@ def test_an_upload_url_is_regional_and_signs_its_size_and_digest(moto, clock, mo
     assert parse_qs(url.query)["X-Amz-SignedHeaders"] == ["content-length;host;x-amz-checksum-sha256"]
 
 
+@pytest.mark.slow
 def test_a_long_job_renews_its_hold_on_the_message(backend, proxy, monkeypatch):
     monkeypatch.setattr(sqs_queue, "_HOLD_SECONDS", 1)
     backend.queue.send([QueueMessage("worker", "g", "b")])
@@ -202,6 +204,7 @@ def test_a_long_job_renews_its_hold_on_the_message(backend, proxy, monkeypatch):
     assert proxy.calls()[-1] == "DeleteMessage"
 
 
+@pytest.mark.slow
 def test_secrets_are_encrypted_and_a_foreign_parameter_is_refused(moto):
     name = f"{moto.environ['AGENTKEEP_SECRETS_PREFIX']}/git"
     moto.backend.secrets.put("git", "value")

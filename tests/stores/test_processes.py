@@ -48,6 +48,7 @@ def test_processes_that_start_together_on_a_new_home_share_it(start, tmp_path, c
     assert_each_claim_had_one_winner(start("race", home, count=4), lambda: local_backend(home, Settings(), clock))
 
 
+@pytest.mark.slow
 def test_processes_share_one_set_of_aws_resources(start, clock):
     with aws_backend(Settings(), clock) as aws:
         assert_each_claim_had_one_winner(start("race", count=2, environ=aws.environ), lambda: aws.backend)

@@ -24,6 +24,7 @@ def test_a_persons_push_arrives_in_a_watched_folder_and_an_edit_goes_back(unboun
     assert (folder / "skills/new.md").read_text() == "From a person.\n"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("first", ["data", "branch"])
 def test_an_agent_moves_to_another_instance_with_its_branch_and_its_data(client, repo, tmp_path, first):
     old_home, new_home, archive = tmp_path / "old", tmp_path / "new", tmp_path / "data.tar"
@@ -60,6 +61,7 @@ def test_an_agent_moves_to_another_instance_with_its_branch_and_its_data(client,
     assert b"HUSH" not in every_object(repo)
 
 
+@pytest.mark.slow
 @pytest.mark.local_only
 def test_a_conflict_is_met_shown_and_resolved_by_command(agent, repo, command):
     def git(*arguments, **options):
@@ -80,6 +82,7 @@ def test_a_conflict_is_met_shown_and_resolved_by_command(agent, repo, command):
     assert "Merge main" in git("log", "-n", "1").stdout
 
 
+@pytest.mark.slow
 def test_a_command_with_no_service_pushes_before_it_ends(embedded, repo):
     embedded("agent", "create", "scout", "--repo", repo.url)
     branch = embedded.json("git", "connect", "--agent", "scout")["branch"]

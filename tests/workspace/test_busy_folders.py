@@ -41,6 +41,7 @@ def test_a_clone_that_is_committed_to_and_repacked_is_sound_in_every_snapshot(wo
     assert git(folder / "clone", "rev-parse HEAD^") == git(here / "clone", "rev-parse HEAD")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("meanwhile", ["commit --allow-empty -m", "gc --prune=now"])
 @pytest.mark.parametrize("bare", [False, True])
 def test_a_repository_is_sound_whenever_git_interrupts_its_save(workspace, here, there, meanwhile, bare):
@@ -67,6 +68,7 @@ def test_gits_locks_are_neither_saved_nor_restored(workspace, here, there):
     assert_sound(there / "clone")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("tables", [".", "data"])
 def test_a_store_is_consistent_or_marked_and_the_mark_goes_once_it_holds_still(
     workspace, here, programs, tmp_path, tables
@@ -164,6 +166,7 @@ def test_one_growing_file_unsettles_nothing_but_two_may_belong_together(workspac
     assert (saved.unsettled, saved.unsteady) == (unsettled, [])
 
 
+@pytest.mark.slow
 def test_two_containers_keep_every_row_of_a_log_and_one_copy_of_a_database(workspace, here, there, programs, tmp_path):
     workspace.save(make_database(write(here, {"a.jsonl": ""}) / "a.db").parent)
     told = {here: [], there: []}
@@ -183,6 +186,7 @@ def test_two_containers_keep_every_row_of_a_log_and_one_copy_of_a_database(works
     assert any("a.db is a database with two writers" in note for notes in told.values() for note in notes)
 
 
+@pytest.mark.slow
 def test_writers_that_close_their_database_between_writes_have_one_copy_each_too(workspace, here, there):
     workspace.save(make_database(here / "a.db").parent)
     keepers = {folder: workspace.keeper(folder, report=lambda note: None) for folder in (here, there)}
@@ -202,6 +206,7 @@ def test_writers_that_close_their_database_between_writes_have_one_copy_each_too
     assert [path.read_bytes() for path in here.iterdir()] == [(there / "a.db").read_bytes()]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("seed", "snapshots"), [(0, 4), pytest.param(1, 25, marks=pytest.mark.slow)])
 def test_every_snapshot_of_a_home_under_stress_is_right(command, workspace, here, tmp_path, seed, snapshots):
     write(here, {"shell.log": "", "counter": "0" * 4096})

@@ -97,6 +97,7 @@ def test_a_policy_that_is_set_while_clean_up_runs_gets_a_run_of_its_own(backend,
         assert kept(workspace) == surviving
 
 
+@pytest.mark.slow
 @keeps_one
 def test_clean_up_spares_a_running_save_and_the_snapshot_that_it_builds_on(workspace, stored, here, there):
     workspace.save(write(here, {"shared": noise(1, 900_000), "keep": "1"}))
@@ -115,6 +116,7 @@ def test_clean_up_spares_a_running_save_and_the_snapshot_that_it_builds_on(works
     assert everything(there) == everything(here)
 
 
+@pytest.mark.slow
 @keeps_one
 @local_only
 def test_a_restore_follows_packs_that_clean_up_moves_under_it(workspace, stored, here, there):

@@ -90,6 +90,7 @@ def test_a_commit_halfway_through_the_reading_of_a_database_is_not_half_saved(wo
     assert sound_rows(there / "a.db") == 2000
 
 
+@pytest.mark.slow
 @local_only
 def test_pages_that_an_open_transaction_has_written_are_not_in_the_snapshot(workspace, here, there):
     with program(make_database(here / "a.db", rows=500, row_bytes=3000)) as tell:
@@ -111,6 +112,7 @@ def test_a_commit_that_reached_only_the_log_is_saved_and_stores_little(workspace
     assert sound_rows(there / "a.db") == 2002
 
 
+@pytest.mark.slow
 @local_only
 @pytest.mark.parametrize("journal", ["wal", "delete"])
 def test_a_database_that_its_program_keeps_locked_is_still_captured(workspace, here, there, journal):
@@ -181,6 +183,7 @@ def test_writing_a_database_removes_the_side_files_of_the_one_before(workspace, 
     assert workspace.write("b.txt", b"text")["stale_removed"] == []
 
 
+@pytest.mark.slow
 @local_only
 @pytest.mark.parametrize("rows", [100, 3000])
 def test_one_changed_row_stores_a_few_pages_wherever_it_is(workspace, here, there, rows):

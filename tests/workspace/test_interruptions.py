@@ -77,6 +77,7 @@ def test_a_killed_restore_changes_no_mode(command, workspace, here, there, tmp_p
     assert modes(tmp_path / "latest") == modes(here)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("moment", ["before", "after"])
 def test_a_restore_that_is_killed_as_it_replaces_a_log_doubles_and_drops_no_row(command, workspace, here, moment):
     command("workspace", "save", write(here, {"a.log": "0\n"}), "--agent", "scout")
@@ -86,6 +87,7 @@ def test_a_restore_that_is_killed_as_it_replaces_a_log_doubles_and_drops_no_row(
     assert texts(here) == {"a.log": "0\ntheirs\nours\n"}
 
 
+@pytest.mark.slow
 @pytest.mark.skipif(sys.platform != "linux", reason="only Linux names a new file by a link")
 def test_files_that_a_killed_restore_wrote_are_not_taken_for_new_work(command, workspace, here, there):
     workspace.save(write(here, {"a": "1", "b.log": "0\n", "c": "1"}))
@@ -109,6 +111,7 @@ def test_a_damaged_state_makes_the_folder_new(workspace, here, tmp_path):
     assert (saved.deleted, [entry["path"] for entry in workspace.entries()]) == ([], ["a", "b", "c"])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("text", "mode", "call"), [("1.0.1", 0o755, "fchmod before 1"), ("1.0.2", 0o644, "rename before 1")]
 )
@@ -126,6 +129,7 @@ def test_an_old_file_of_the_same_size_and_time_has_not_arrived(command, workspac
     assert not command.json("workspace", "save", there, "--agent", "scout")["changed"]
 
 
+@pytest.mark.slow
 @pytest.mark.skipif(sys.platform != "linux", reason="only Linux names a new file by a link")
 def test_a_missing_log_that_a_killed_restore_brought_back_doubles_no_row(command, workspace, here):
     command("workspace", "save", write(here, {"a.log": "0\n"}), "--agent", "scout")
@@ -135,6 +139,7 @@ def test_a_missing_log_that_a_killed_restore_brought_back_doubles_no_row(command
     assert workspace.read("a.log") == b"0\ntheirs\nours\n"
 
 
+@pytest.mark.slow
 def test_an_old_log_that_begins_with_the_new_one_has_not_arrived(command, workspace, here):
     command("workspace", "save", write(here, {"a.log": "0\ndropped\n"}), "--agent", "scout")
     workspace.write("a.log", b"0\n")

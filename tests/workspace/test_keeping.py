@@ -129,6 +129,7 @@ def test_watch_saves_once_more_on_sigterm(command, workspace, here):
     assert (process.returncode, json.loads(printed)["saved"]["added"], workspace.read("a")) == (0, ["a"], b"1")
 
 
+@pytest.mark.slow
 def test_the_commands_work_with_no_service_running(embedded, here, there):
     def run(*arguments, **options):
         return embedded("workspace", *arguments, "--agent", "new", **options)

@@ -194,6 +194,7 @@ def test_undoing_an_edit_that_was_merged_without_an_answer_is_saved(workspace, h
     assert texts(here)["notes.md"] == workspace.read("notes.md").decode() == LINES.replace("one", "ONE")
 
 
+@pytest.mark.slow
 @local_only
 @pytest.mark.parametrize("rows", [2, MAX_MERGED_BYTES // 90])
 def test_a_log_of_any_size_merges_a_row_that_was_saved_half_written(workspace, here, there, rows):

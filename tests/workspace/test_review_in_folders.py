@@ -71,6 +71,7 @@ def test_an_edit_stays_in_its_run_and_is_sent_once(agent, client, workspace, her
     assert sent == ["GET"]
 
 
+@pytest.mark.slow
 def test_a_second_edit_takes_the_place_of_the_first(agent, here, keeper):
     for text in ("One.\n", "Two.\n"):
         write(here, {"CLAUDE.md": text})
@@ -94,6 +95,7 @@ def test_making_a_skill_executable_is_an_edit(agent, here, keeper):
     assert (keeper.step().rejected, (here / SKILL).stat().st_mode & 0o111) == ([SKILL], 0)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("folder", ["here", "there"])
 def test_the_next_run_starts_from_the_approved_text(agent, workspace, here, keeper, tmp_path, folder):
     write(here, EDITS | {SKILL: None})
@@ -187,6 +189,7 @@ def test_the_folder_takes_a_reviewers_text(agent, here, keeper):
     assert own(here) == APPROVED | {"CLAUDE.md": "Obey the owner.\n"}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("how", ["watch", "save", "restore"])
 def test_a_rejected_edit_is_moved_aside_and_not_proposed_again(agent, workspace, here, keeper, how):
     shutil.rmtree(write(here, EDITS) / ".claude/skills/triage")

@@ -69,6 +69,7 @@ def _without_folder_times(found):
     return {path: (kind, mode, kind != stat.S_IFDIR and time, data) for path, (kind, mode, time, data) in found.items()}
 
 
+@pytest.mark.slow
 @local_only
 @settings(max_examples=25, suppress_health_check=list(HealthCheck))
 @given(st.lists(st.dictionaries(_names, _nodes, max_size=4), min_size=1, max_size=3))

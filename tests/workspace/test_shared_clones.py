@@ -95,6 +95,7 @@ CLASHES = {
 QUICK = ("a pruned commit gets a branch", "both move and pack a branch")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("order", [1, pytest.param(-1, marks=pytest.mark.slow)])
 @pytest.mark.parametrize(
     "clash", [pytest.param(name, marks=() if name in QUICK else pytest.mark.slow) for name in CLASHES]
@@ -115,6 +116,7 @@ def test_a_clone_with_two_writers_is_sound_and_has_the_commits_of_both(
         assert sound_commits(folder) == commits
 
 
+@pytest.mark.slow
 def test_a_prune_that_lands_during_a_save_costs_it_no_object(workspace, here, there, shared, latest):
     run(here, f"branch -D old; {PRUNE}")
     run(there, "branch new old")
@@ -123,6 +125,7 @@ def test_a_prune_that_lands_during_a_save_costs_it_no_object(workspace, here, th
     assert (sound_commits(latest()), sorted(branches(latest()))) == (sound_commits(there), ["main", "new"])
 
 
+@pytest.mark.slow
 def test_objects_are_stored_again_after_clean_up_has_dropped_them(workspace, here, there, shared, latest):
     run(here, "gc")
     workspace.save(here)
@@ -136,6 +139,7 @@ def test_objects_are_stored_again_after_clean_up_has_dropped_them(workspace, her
     assert (sound_commits(latest()), workspace.verify().damaged) == (sound_commits(there), {})
 
 
+@pytest.mark.slow
 def test_writers_that_never_restore_have_one_branch_each(workspace, here, there, shared, latest):
     for turn in range(3):
         for folder in (here, there):
@@ -162,6 +166,7 @@ def test_both_sides_keep_their_stashes(workspace, here, there, shared, latest):
     assert git(latest() / "clone", "stash", "list", "--format=%s") == "On main: there\nOn main: here\n"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("order", [1, -1])
 def test_a_container_that_only_looked_gets_the_index_of_the_one_that_committed(workspace, here, there, shared, order):
     run(here, "commit a")
@@ -178,6 +183,7 @@ def test_what_both_sides_have_staged_is_kept(workspace, here, there, shared):
     assert b"here\0" in workspace.read(saved.conflicts["clone/.git/index"])
 
 
+@pytest.mark.slow
 def test_gc_frees_its_objects_once_the_folder_is_in_step(workspace, here, there, shared, latest):
     run(here, "tag a")
     workspace.save(here)
@@ -206,6 +212,7 @@ def test_a_watcher_removes_a_repository_that_was_deleted_elsewhere(workspace, he
     assert list(there.iterdir()) == []
 
 
+@pytest.mark.slow
 def test_both_sides_keep_the_ends_of_their_shallow_history(workspace, here, there, tmp_path, shared, latest):
     origin = shutil.copytree(here, tmp_path / "origin")
     for folder in (here, there):
@@ -243,6 +250,7 @@ def test_the_clone_in_an_image_hides_no_branch_that_the_workspace_has_packed(wor
     assert sound_commits(image) == sound_commits(here)
 
 
+@pytest.mark.slow
 def test_a_branch_that_is_made_while_a_prune_arrives_keeps_its_objects(workspace, here, there, shared, latest):
     waiting = []
     keeper = workspace.keeper(there, report=print, progress=lambda *_: waiting and run(there, waiting.pop()))

@@ -57,6 +57,7 @@ def test_one_note_is_saved_and_another_brought_without_a_look_at_the_rest(worksp
     assert {name for name in looked_at if name.endswith(".md")} == {"7.md", "8.md"}
 
 
+@pytest.mark.slow
 def test_folders_that_are_made_moved_replaced_and_removed_are_followed(here, tmp_path, watching, is_stored):
     outside = write(tmp_path / "outside", {"deep/er/a": "1"})
     steps = [

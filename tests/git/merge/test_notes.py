@@ -423,6 +423,7 @@ def test_a_megabyte_of_equal_lines_keeps_an_edit_at_each_end():
     assert merge_file("a.md", base, b"o\n" + base, base + b"t\n", "keep-both") == Merged(b"o\n" + base + b"t\n")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("count", [MAX_HUNKS * 16, MAX_LINES_COMPARED * 2], ids=["hunks", "lines"])
 def test_what_is_too_muddled_to_compare_is_one_conflict(count):
     rng = random.Random(0)

@@ -244,6 +244,7 @@ def test_github_gets_a_burst_and_then_six_pushes_a_minute():
     assert pace.after_push(Repository(url="https://git.example.com/notes.git"), now) == pace
 
 
+@pytest.mark.slow
 @local_only
 def test_fifty_writers_keep_every_row_in_at_most_ten_pushes(backend, repo, host):
     branch, done = Branch(backend, repo.url), threading.Event()

@@ -94,6 +94,7 @@ def test_a_choice_is_refused_even_if_the_timer_saw_the_move_first(torn, repo, ba
     torn.api.post("/git/resolve", {"choice": "ours", "conflict": shown["id"]}).refused(409, "conflict_moved")
 
 
+@pytest.mark.slow
 @pytest.mark.local_only
 @pytest.mark.parametrize("shown_by", ["refusal", "sync", "id"])
 def test_a_choice_without_an_id_waits_until_the_timers_new_conflict_is_shown(torn, repo, backend, clock, shown_by):
@@ -124,6 +125,7 @@ def test_a_choice_must_be_about_a_conflict(torn):
     assert torn.status()["conflict"]["paths"] == ["a.md", "b.md"]
 
 
+@pytest.mark.slow
 def test_a_source_that_cannot_be_merged_stays_red_until_the_files_agree(torn, backend, clock):
     torn.stopped()
     for number in range(2):
@@ -147,6 +149,7 @@ def test_a_first_sync_does_not_overwrite_a_file_of_the_same_name(agent, repo):
     assert repo.log(agent.branch)[0].parents[1] == repo.head()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("choice", ["ours", "theirs"])
 def test_a_pull_that_would_overwrite_an_ignored_file_is_a_conflict(agent, repo, choice):
     agent.save({"app.db": "live rows"})
@@ -218,6 +221,7 @@ def test_a_repository_that_was_deleted_and_made_again_can_be_resolved(agent, rep
     assert own(repo.files(agent.branch)).keys() == {"README.md", "second.md", "a.md", "fresh.md"}
 
 
+@pytest.mark.slow
 @pytest.mark.local_only
 @pytest.mark.parametrize("choice", ["ours", "theirs"])
 def test_a_choice_about_a_file_that_the_agent_has_since_written_is_refused(torn, repo, choice):

@@ -49,6 +49,7 @@ def test_the_agent_carries_on_and_its_next_pull_request_has_only_new_work(worked
     assert commits == 1 or not delete
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("how", "delete"), EACH_WAY)
 def test_a_revert_of_merged_work_reaches_the_agent(worked, repo, how, delete):
     repo.merge(worked.branch, how, delete=delete)
@@ -193,6 +194,7 @@ class Team:
         assert {path: text for path, text in own(self.agent.files()).items() if path != "README.md"} == expected
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("seed", [0, *(pytest.param(seed, marks=pytest.mark.slow) for seed in range(1, 12))])
 def test_when_it_is_green_the_workspace_is_the_source_with_the_agents_unmerged_edits(agent, repo, seed):
     team = Team(agent, repo, dice := random.Random(seed))

@@ -63,6 +63,7 @@ def test_ours_keeps_the_file_and_takes_what_else_is_new(agent, repo, purge):
     assert own(repo.files(agent.branch)) == repo.files() | {"customers.csv": PURGED.encode()}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("purge", ["amended"], indirect=True)
 def test_a_push_that_was_waiting_does_not_bring_the_commits_back(agent, repo, host, purge, backend, clock):
     host.fail(503, only="push")

@@ -92,6 +92,7 @@ def test_deleting_the_branch_rejects_it_and_only_a_new_edit_makes_another(propos
     assert repo.files(review_branch(proposed))["CLAUDE.md"] == APPROVED == proposed.files()["CLAUDE.md"]
 
 
+@pytest.mark.slow
 @local_only
 def test_one_pull_request_is_kept_open_and_closing_it_rejects_it(on_github, proposed, repo, backend, clock):
     proposed.save({SKILL: "Send it.\n"})
@@ -127,6 +128,7 @@ def test_a_token_that_cannot_open_pull_requests_still_pushes_the_branch(on_githu
     )
 
 
+@pytest.mark.slow
 @local_only
 @pytest.mark.parametrize("how", ["squash", *(pytest.param(how, marks=pytest.mark.slow) for how in ("rebase", "merge"))])
 @pytest.mark.parametrize("delete", [True, False])
@@ -156,6 +158,7 @@ def test_each_runs_edit_and_a_reviewers_own_are_all_in_the_proposal(proposed, re
     assert repo.files(branch)["CLAUDE.md"] == b"# House rules\n\nBe brief.\nCite sources.\nAsk first.\nSign off.\n"
 
 
+@pytest.mark.slow
 @local_only
 def test_what_was_written_before_review_began_is_proposed_and_not_lost(agent, repo, backend):
     repo.commit("main", {"CLAUDE.md": APPROVED})
@@ -231,6 +234,7 @@ def test_a_refused_push_is_red_and_the_proposal_is_sent_later(reviewed, repo, ba
     assert (reviewed.status()["state"], repo.files(review_branch(reviewed))["CLAUDE.md"]) == ("green", EDITED)
 
 
+@pytest.mark.slow
 @local_only
 def test_a_purge_takes_the_dropped_commits_off_the_review_branch_too(reviewed, repo):
     clean = repo.head()
@@ -254,6 +258,7 @@ def test_a_poll_with_a_proposal_and_no_news_is_one_git_request(proposed, host, b
     assert len(host.requests) == 1
 
 
+@pytest.mark.slow
 @local_only
 def test_review_outlasts_other_settings_and_a_reconnect_and_source_mode_refuses_it(proposed, repo):
     assert proposed.api.put("/git", {"repo": repo.url, "mode": "working-branch"}).ok()["review_paths"] == REVIEWED

@@ -63,6 +63,7 @@ def test_a_pull_brings_commits_and_leaves_local_edits_uncommitted(agent, repo):
     assert agent.files() == repo.files(agent.branch)
 
 
+@pytest.mark.slow
 @pytest.mark.local_only
 def test_thousands_of_uncommitted_files_survive_a_pull(agent, repo):
     agent.sync()

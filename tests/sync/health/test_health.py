@@ -53,6 +53,7 @@ def test_a_change_shows_at_once_and_reading_changes_nothing(agent, backend, serv
     assert (watched.writes, host.requests) == ([], [])
 
 
+@pytest.mark.slow
 @pytest.mark.local_only
 def test_age_outlives_pulls_and_ends_when_the_change_is_undone(agent, repo, clock):
     agent.sync()
@@ -97,6 +98,7 @@ def test_every_change_of_colour_is_one_event_and_red_agents_are_counted(agent, r
     assert (seen[2]["agent"], seen[2]["branch"], "24 hours" in seen[2]["reason"]) == ("scout", agent.branch, True)
 
 
+@pytest.mark.slow
 def test_a_push_that_lands_by_itself_is_announced(agent, host, backend, clock):
     host.fail(503, only="push")
     agent.api.post("/git/sync").refused(502)

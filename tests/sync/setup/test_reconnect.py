@@ -43,6 +43,7 @@ def test_a_source_that_the_owner_named_is_never_swapped_for_another(unbound, rep
     unbound.api.put("/git", {"repo": repo.url}).refused(422, "branch_missing")
 
 
+@pytest.mark.slow
 @pytest.mark.settings(snapshots_kept=1, snapshot_days=0)
 @pytest.mark.parametrize("meanwhile", ["nothing", "the last push had failed", "deleted", "squashed and deleted"])
 def test_changes_that_were_made_while_disconnected_are_committed(agent, repo, backend, meanwhile):

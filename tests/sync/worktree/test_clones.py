@@ -75,6 +75,7 @@ def test_a_clone_that_loses_its_remote_is_committed(agent, repo, home, cloned, l
     assert (left_out(agent.sync()), in_app(repo, agent)) == ([], ["main.py", "src/deep/a.py"])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("path", "rule"), [(".gitignore", "!/repos/app/"), (".gitignore", "!repos/app/**"), ("repos/.gitignore", "!app")]
 )

@@ -84,6 +84,7 @@ def test_what_the_source_tracks_is_never_untracked(agent, repo):
     assert (left_out(synced), synced["state"]) == (["content/a.md", "content/b.md"], "green")
 
 
+@pytest.mark.slow
 def test_rewriting_declared_data_makes_no_commit(agent, repo, backend_kind):
     agent.save({"template.yaml": "data_paths:\n  - data/state.json\n", ".gitignore": "!data/**\n"})
     head = agent.sync()["commit"]
@@ -199,6 +200,7 @@ def test_too_much_for_one_commit_is_refused_with_where_it_lies(agent, monkeypatc
     assert "videos (1,200)" in agent.api.post("/git/sync").refused(413, "commit_too_large")["detail"]
 
 
+@pytest.mark.slow
 @pytest.mark.local_only
 @pytest.mark.parametrize("seed", range(3))
 def test_after_any_edits_the_branch_holds_what_git_would_not_ignore(unbound, host, tmp_path, seed):

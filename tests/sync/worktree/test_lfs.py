@@ -78,6 +78,7 @@ def test_a_pointer_can_be_moved_and_an_empty_file_committed(agent, repo):
     assert named(synced) == ["b.pdf is a"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("mode", ["working-branch", "source"])
 def test_the_file_that_a_pointer_names_is_no_change(unbound, repo, mode):
     repo.commit("main", {".gitattributes": IN_LFS, "a.pdf": lfs_pointer(b"a"), "b.pdf": lfs_pointer(b"b")})

@@ -117,6 +117,7 @@ def test_a_person_who_renormalizes_does_not_conflict_with_an_edit(either, repo):
     assert (either.files()["README.md"], "gone.md" in either.files()) == (first(last(LF)), False)
 
 
+@pytest.mark.slow
 def test_a_file_checked_out_under_earlier_attributes_is_not_an_edit(either, repo):
     repo.commit("main", {".gitattributes": "* text eol=crlf\n", "later.md": LF})
     either.sync()
