@@ -159,6 +159,44 @@ def test_a_watcher_whose_branch_moves_under_it_is_told_where_its_commits_are(wor
     assert branches(there)[told[-1].rpartition("/")[2]] == own
 
 
+@pytest.mark.slow
+@pytest.mark.parametrize("script", ["commit a", "commit a; pack-refs --all"])
+def test_a_start_names_the_conflict_branch_that_arrives(workspace, here, there, tmp_path, shared, script):
+    run(there, script)
+    own = branches(there)["main"]
+    workspace.save(there)
+    commit(here, "b")
+    workspace.save(here)
+    for folder in (there, tmp_path / "new"):
+        told = []
+        workspace.keeper(folder, report=told.append).start()
+        assert branches(folder)[told[0].rpartition("/")[2]] == own
+        assert workspace.restore(folder).notes() == []
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("elsewhere", ["status", "commit a"])
+def test_a_refreshed_index_is_no_unsaved_work_but_a_staged_change_is(workspace, here, there, shared, elsewhere):
+    run(here, elsewhere)
+    workspace.save(here)
+    before = (there / "clone/.git/index").read_bytes()
+    run(there, "status")
+    assert (there / "clone/.git/index").read_bytes() != before
+    assert (workspace.restore(there).kept, branches(there)) == ({}, branches(here))
+    run(there, "rm --cached first")
+    assert list(workspace.restore(there).kept) == ["clone/.git/index"]
+    assert git(there / "clone", "diff", "--cached", "--name-only") == "first\n"
+
+
+@pytest.mark.slow
+def test_a_save_does_not_call_a_repository_merged(workspace, here, there, shared):
+    for folder in (here, there):
+        run(folder, f"branch {folder.name}")
+        saved = workspace.save(folder)
+    (note,) = saved.notes()
+    assert note.endswith("git's history is not merged.")
+
+
 def test_both_sides_keep_their_stashes(workspace, here, there, shared, latest):
     for folder in (here, there):
         run(write(folder, {"clone/first": folder.name}), f"stash -m {folder.name}; gc")

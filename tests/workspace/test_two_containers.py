@@ -90,6 +90,25 @@ def test_a_writers_rows_stay_saved_when_its_copy_is_deleted(workspace, here, the
     assert not outrun.step().changed
 
 
+@pytest.mark.slow
+def test_a_restarted_watcher_goes_on_with_its_own_database(workspace, there, tmp_path, outrun):
+    keeper = started(workspace, there, told := [])
+    assert "give each container its own database" in told[0]
+    keeper.step()
+    insert(there, "there again")
+    keeper.step()
+    assert rows(there / "d.db") == ["first", "there", "there again"]
+    assert saved_rows(workspace, tmp_path / "new") == ["here", "there again"]
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("force", [False, True])
+def test_a_restore_that_swaps_a_database_names_the_copy(workspace, there, outrun, force):
+    (note,) = workspace.restore(there, force=force).notes()
+    assert note.startswith("d.db is a database with two writers")
+    assert (rows(there / "d.db")[-1], rows(there / note.rpartition(" ")[2])[-1]) == ("here", "there")
+
+
 def test_a_closed_database_that_gives_way_is_named(workspace, here, there, told, outrun):
     delete_copy(here)
     workspace.save(here)

@@ -10,9 +10,9 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 
 from agentkeep.errors import Corrupt
-from agentkeep.git.index import staged
 from agentkeep.snapshots.changes import lies_in
 from agentkeep.snapshots.entries import Entry, is_under, join, same, same_content
+from agentkeep.snapshots.git_index import staged
 from agentkeep.snapshots.repositories import Repositories, inside, is_named_content
 from agentkeep.snapshots.tree import PathChange, Tree
 from agentkeep.workspace import refs

@@ -50,7 +50,9 @@ def propose_unsaved(
             remote.refresh()
 
 
-def restore_latest(context: FolderContext, lease: Lease, policy: RestorePolicy, tops: Sequence[str] = ()) -> Restored:
+def restore_latest(
+    context: FolderContext, lease: Lease, policy: RestorePolicy, tops: Sequence[str] = (), *, resuming: bool = False
+) -> Restored:
     """Restore the latest snapshot. The folder's proposed edits give way to it, since the proposal has them."""
     restore, state = Restore(context, lease, policy, tops), context.state
     report = restore.report
@@ -65,7 +67,7 @@ def restore_latest(context: FolderContext, lease: Lease, policy: RestorePolicy, 
         )
         report.proposed = sorted(review.waiting)
         report.review_branch = review.branch if review.waiting else None
-    return restore.run()
+    return restore.run(resuming=resuming)
 
 
 def _make_way(context: FolderContext, lease: Lease, report: Restored, tops: Sequence[str], guard: Guard | None) -> None:

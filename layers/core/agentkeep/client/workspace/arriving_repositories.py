@@ -4,8 +4,10 @@ With only some, its refs could name objects that were taken away, or an old loos
 """
 
 import os
+import re
 import time
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
 
 from agentkeep.client.workspace import own_copies, reading, repositories
 from agentkeep.client.workspace.context import FolderContext
@@ -14,13 +16,13 @@ from agentkeep.client.workspace.planning import Obstacles, RestorePlan
 from agentkeep.client.workspace.policy import RestorePolicy
 from agentkeep.client.workspace.scan import Scanner
 from agentkeep.client.workspace.survey import StatChange, Survey
-from agentkeep.snapshots.changes import lies_in
 from agentkeep.snapshots.entries import is_under, join, parents
 from agentkeep.snapshots.repositories import inside, is_named_content
 from agentkeep.snapshots.tree import Tree
 
 _UNSAVED = "git has changed it since the last save, and it is only brought whole; save, and then restore again"
 _COLLECTING = "git gc is at work in it; restore again when that has ended"
+_PACKED_COPY = re.compile(rb" (refs/\S+\.conflict-[0-9a-f]{8}\S*)")
 _GC_SECONDS = 600
 """An older `gc.pid` is taken to be that of a git that was killed."""
 
@@ -85,10 +87,23 @@ class ArrivingRepositories:
                 self._obstacles.blocked.add(top)
                 self._obstacles.wait.add(top)
 
-    def conflict_refs(self, paths: Iterable[str]) -> list[str]:
-        """Those of some paths that are the conflict copy of a ref."""
-        folders = [join(top, "refs") for top in self.tops]
-        return [path for path in paths if lies_in(path, folders) and own_copies.original_of(path)]
+    def conflict_refs(self, paths: Sequence[str]) -> set[str]:
+        """The conflict copies of refs that some files are or hold, in old git directories and in new ones."""
+        known = repositories.known_here(self._context)
+        copies = ((path, known.of(path)) for path in paths if own_copies.original_of(path))
+        loose = {path for path, top in copies if top is not None and is_under(path, join(top, "refs"))}
+        return loose | self.packed_conflict_refs(paths)
+
+    def packed_conflict_refs(self, paths: Iterable[str]) -> set[str]:
+        """The conflict copies in the `packed-refs` files among some paths, each by the path of a loose ref."""
+        folder, found = self._context.folder, set[str]()
+        for path in paths:
+            top, _, name = path.rpartition("/")
+            if name == "packed-refs":
+                with suppress(OSError):
+                    rows = folder.head(path, status.st_size) if (status := folder.status(path)) else b""
+                    found.update(join(top, os.fsdecode(ref)) for ref in _PACKED_COPY.findall(rows))
+        return found
 
     def _is_collecting(self, top: str) -> bool:
         try:

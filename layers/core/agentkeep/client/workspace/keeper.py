@@ -46,12 +46,12 @@ class Keeper:
         """Restore the folder. Unsaved work from an earlier run stays, to be merged by the first save.
 
         In a folder that is new to this agent, a file that differs is more likely the image's default than newer work.
-        Files under review are as they were approved.
+        In any other, a database with two writers stays the folder's own. Files under review are as they were approved.
         """
         approved.propose_unsaved(self._remote, self._context)
         with self._context() as context, self._remote.lease() as lease:
             policy: RestorePolicy = "restore" if context.state.header.snapshot else "set-aside"
-            self.restored = restored = approved.restore_latest(context, lease, policy)
+            self.restored = restored = approved.restore_latest(context, lease, policy, resuming=policy == "restore")
             self._follower.caught_up(lease)
             self._revision = context.state.header.revision
         self._tell(restored.notes())

@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 from itertools import groupby
 
-from agentkeep.client.workspace import databases, own_copies, reading
+from agentkeep.client.workspace import databases, own_copies, reading, repositories
 from agentkeep.client.workspace.arriving_rules import ArrivingRules
 from agentkeep.client.workspace.context import FolderContext
 from agentkeep.client.workspace.guard import Guard, InTheWay, InUse
@@ -25,7 +25,8 @@ from agentkeep.snapshots.repositories import Repositories
 UNSAVED = "it has changes that are not saved"
 TWO_WRITERS = (
     "this database is also being written elsewhere; the workspace has the other writer's rows under this name, and "
-    "this folder's in a `.conflict-` copy"
+    "this folder's in a `.conflict-` copy; give each container its own database or agent, then move the rows that you "
+    "need and delete the copy"
 )
 
 Remember = Callable[[str, StampedEntry | None], None]
@@ -83,6 +84,8 @@ class RestorePlan:
     leftovers: list[str] = field(default_factory=list)
     given_up: set[str] = field(default_factory=set)
     """The databases that give way, since the conflict copy of this folder's version was deleted."""
+    swapped: dict[str, str] = field(default_factory=dict)
+    """The databases that give way to another writer's, each with the conflict copy that has this folder's rows."""
     missing: set[str] = field(default_factory=set)
     """The files that the folder once had, and has lost since its last save."""
     ignored: list[str] = field(default_factory=list)
@@ -102,13 +105,14 @@ class RestorePlanner:
         self._rules = ArrivingRules(context.folder, lease)
         self._waiting_edits = WaitingEdits(context, lease)
         self._tops: Sequence[str] = ()
+        self._resuming = False
         self._saved_again: set[str] = set()
         self._absent: set[str] = set()
         self._plan = RestorePlan(leftovers=self._scanner.leftovers)
 
-    def plan(self, tops: Sequence[str], remember: Remember, *, rewind: bool) -> RestorePlan:
+    def plan(self, tops: Sequence[str], remember: Remember, *, rewind: bool, resuming: bool) -> RestorePlan:
         """The plan for what lies at and below `tops`, or without any for everything."""
-        self._tops = tops
+        self._tops, self._resuming = tops, resuming
         for parent, wanted, known in self._groups(tops):
             if rewind:  # what only the base has was never in this folder, or has been removed by an earlier rewind
                 wanted = {name: entry for name, entry in wanted.items() if entry or known.get(name, UNKNOWN).stored}
@@ -222,10 +226,7 @@ class RestorePlanner:
         elif here or (wanted and wanted.kind == "folder"):
             self._absent.add(path)
         if step == "keep":
-            if not self._rules.ignores(path, is_folder=entry is not None and entry.kind == "folder"):
-                raise InTheWay(UNSAVED)
-            plan.ignored.append(path)
-            step = "leave"
+            step = self._step_for_changed(path, entry, [wanted, known.stored])
         if step == "leave":
             self._obstacles.blocked.add(path)
             return
@@ -250,15 +251,31 @@ class RestorePlanner:
         plan.wanted |= {path: wanted} if wanted else {}
         plan.here |= {path: here} if here else {}
 
+    def _step_for_changed(self, path: str, here: Entry | None, saved: list[Entry | None]) -> Step:
+        """Raise for unsaved work. What is ignored is none, and neither is an index that git only refreshed."""
+        if self._rules.ignores(path, is_folder=here is not None and here.kind == "folder"):
+            self._plan.ignored.append(path)
+            return "leave"
+        parent, _, name = path.rpartition("/")
+        is_index = name == "index" and self._repositories.of(path) == parent
+        if here and is_index and repositories.stages_nothing_new(self._context, self._lease.tree, path, here, saved):
+            return "apply"
+        raise InTheWay(UNSAVED)
+
     def _check_free(self, path: str, here: Entry) -> None:
         """Raise if a file may not be replaced, before its replacement is fetched."""
         if self._guard:
             self._guard.check(path)
         # Each writer of a database goes on with its own, so that its next version can take its conflict copy's place.
-        is_database = self._policy == "follow" and databases.is_database(self._context.folder, path)
-        copy = conflict_path(path, here)
-        if is_database and (same_content(self._lease.tree.lookup(copy), here) or self._save_again(copy)):
-            raise InTheWay(TWO_WRITERS)
+        folder, copy = self._context.folder, conflict_path(path, here)
+        if self._policy == "follow":
+            is_database = databases.is_database(folder, path)
+            if is_database and (same_content(self._lease.tree.lookup(copy), here) or self._save_again(copy)):
+                raise InTheWay(TWO_WRITERS)
+        elif databases.is_readable_database(folder, path) and same_content(self._lease.tree.lookup(copy), here):
+            if self._resuming and not self._context.remote.review.covers(path, here):
+                raise InTheWay(TWO_WRITERS)
+            self._plan.swapped[path] = copy
 
     def _save_again(self, copy: str) -> bool:
         """If the copy of this folder's own database was deleted elsewhere, have the next save store that anew.

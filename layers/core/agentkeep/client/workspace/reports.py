@@ -78,7 +78,7 @@ class Saved(_Reviewed):
     def notes(self) -> list[str]:
         """A sentence for each thing that its user should know."""
         return [
-            *(f"{path} was also changed elsewhere, and both changes are merged." for path in self.merged),
+            *map(_merged, self.merged),
             *(
                 f"{path} was also changed elsewhere. Both are kept: see {to}."
                 for path, to in self.conflicts.items()
@@ -155,7 +155,8 @@ ARRIVED_UNSETTLED = (
 )
 BRANCH_SET_ASIDE = (
     "Two containers moved one git branch or tag, and the last to save kept the name, so commits that were made here "
-    "may now be only on this one (merge it, and give each container its own clone)"
+    "may now be only on this one (merge it, and give each container its own clone; a newer conflict branch of the "
+    "same container replaces it)"
 )
 GIVEN_UP = (
     "Gives way to the other writer's database, since the conflict copy with this folder's rows was deleted elsewhere "
@@ -170,6 +171,13 @@ def remark(restored: Restored, lead: str, paths: list[str]) -> None:
         restored._remarks.append(f"{lead}: {some_of(sorted(paths), _NAMED_PER_REASON)}")
 
 
+def swapped(path: str) -> str:
+    return (
+        f"{path} is a database with two writers, and is now the other writer's (give each container its own database "
+        "or agent, then move the rows that you need and delete the copy). The rows that this folder had are in"
+    )
+
+
 def _grouped(reasons: dict[str, str], lead: str) -> list[str]:
     paths: dict[str, list[str]] = {}
     for path, reason in sorted(reasons.items()):
@@ -179,6 +187,12 @@ def _grouped(reasons: dict[str, str], lead: str) -> list[str]:
 
 def _some(paths: list[str]) -> str:
     return some_of(paths, _NAMED_PER_REASON) + (" (--json lists them)" if len(paths) > _NAMED_PER_REASON else "")
+
+
+def _merged(path: str) -> str:
+    if _git_directory(f"{path}/") == path:
+        return f"{path} was also changed elsewhere. The commits of both are kept, and git's history is not merged."
+    return f"{path} was also changed elsewhere, and both changes are merged."
 
 
 def _two_writers(path: str) -> str:
@@ -198,7 +212,7 @@ def _git_directory(path: str) -> str:
 
 def _two_committers(directory: str) -> str:
     return (
-        f"{directory} is a git repository with two writers, and repositories cannot be merged. Where both changed a "
+        f"{directory} is a git repository with two writers, and git's history is not merged. Where both changed a "
         "branch or another of git's files, the last to save keeps the name, and the other version has `.conflict-` in "
         "its name. Give each container its own clone or its own agent, or name the clone in .agentkeepignore. Then "
         "restore, which brings the other's commits, merge the branches that you need, and delete the copies."

@@ -1,12 +1,17 @@
-"""What a save tells the service of the git directories that it changes."""
+"""A folder's git directories: what a save tells the service of them, and what in them is no unsaved work."""
 
 from collections import Counter
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
+from contextlib import suppress
 
 from agentkeep.client.workspace.context import FolderContext
+from agentkeep.errors import Corrupt
 from agentkeep.snapshots.entries import Entry, join, parents, same_content
+from agentkeep.snapshots.git_index import staged
 from agentkeep.snapshots.repositories import ESSENTIALS, Repositories
 from agentkeep.snapshots.tree import Tree
+
+_LARGEST_INDEX_BYTES = 8 << 20
 
 
 def pruned(deleted: Collection[str], is_saved: Callable[[str], bool]) -> list[str]:
@@ -22,6 +27,23 @@ def pruned(deleted: Collection[str], is_saved: Callable[[str], bool]) -> list[st
 def known_here(context: FolderContext) -> Repositories:
     """The git directories that a folder has, or had when it was last saved or restored."""
     return Repositories(lambda path: context.folder.exists(path) or bool(context.state.index.get(path).stored))
+
+
+def stages_nothing_new(
+    context: FolderContext, tree: Tree, path: str, here: Entry, saved: Iterable[Entry | None]
+) -> bool:
+    """Whether the git index at `path` stages just what one of its `saved` versions does, as after `git status`."""
+    if not _is_small_file(here) or (ours := staged(context.folder.head(path, here.size))) is None:
+        return False
+    for entry in saved:
+        with suppress(Corrupt):  # no lease keeps an earlier version
+            if entry and _is_small_file(entry) and staged(tree.read(entry)) == ours:
+                return True
+    return False
+
+
+def _is_small_file(entry: Entry) -> bool:
+    return entry.kind == "file" and entry.size <= _LARGEST_INDEX_BYTES
 
 
 def changed_elsewhere(context: FolderContext, top: str, tree: Tree) -> Iterator[tuple[str, Entry | None]]:

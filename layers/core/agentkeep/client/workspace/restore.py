@@ -18,7 +18,7 @@ from agentkeep.client.workspace.writing import Writer
 from agentkeep.errors import Corrupt
 from agentkeep.snapshots import entries, unsettled
 from agentkeep.snapshots.content import is_chunked
-from agentkeep.snapshots.entries import SQLITE_SIDE_FILES, Entry, conflict_path, is_under, parents, same_content
+from agentkeep.snapshots.entries import SQLITE_SIDE_FILES, Entry, conflict_path, is_under, join, parents, same_content
 from agentkeep.snapshots.parallel import groups
 from agentkeep.snapshots.reader import NOTHING
 
@@ -48,21 +48,28 @@ class Restore:
         self._obstacles = Obstacles(self.report)
         self._attempt = self._obstacles.attempt
 
-    def run(self, *, covers_all: bool = False) -> Restored:
-        """Restore. `covers_all` says that nothing has changed outside `paths`."""
+    def run(self, *, covers_all: bool = False, resuming: bool = False) -> Restored:
+        """Restore. `covers_all` says that nothing has changed outside `paths`.
+
+        A folder that is `resuming` its work goes on with its own version of a database that has two writers.
+        """
         pages, header = self._state.pages(self._lease.reader), self._state.header
         self._lease.cache_pages(pages)
         planner = RestorePlanner(self._context, self._lease, self._policy, self._guard, self._obstacles)
-        plan = planner.plan(self._paths, self._remember, rewind=self._rewind)
+        plan = planner.plan(self._paths, self._remember, rewind=self._rewind, resuming=resuming)
         if not self._paths:
             pages.drop_unused()
         repositories = ArrivingRepositories(self._context, self._policy, plan, self._obstacles)
         if self._policy == "follow" and not covers_all:
             repositories.leave_all()
         repositories.uncover_packed_refs(self._lease.tree)
+        had = repositories.packed_conflict_refs(join(top, "packed-refs") for top in repositories.tops)
         self._carry_out(plan, repositories)
         reports.remark(self.report, reports.IGNORED, plan.ignored)
-        reports.remark(self.report, reports.BRANCH_SET_ASIDE, repositories.conflict_refs(self.report.written))
+        arrived_refs = repositories.conflict_refs(self.report.written) - had - {*self.report.removed}
+        reports.remark(self.report, reports.BRANCH_SET_ASIDE, [*arrived_refs])
+        for path in sorted(plan.swapped.keys() & self.report.written):
+            reports.remark(self.report, reports.swapped(path), [plan.swapped[path]])
         reports.remark(self.report, reports.GIVEN_UP, [*plan.given_up])
         reports.remark(self.report, reports.BROUGHT_BACK, [*plan.missing.intersection(self.report.written)])
         if not self._rewind and (covers_all or not self._paths or header.snapshot is None):
