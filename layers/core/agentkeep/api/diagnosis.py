@@ -133,7 +133,9 @@ def _memory(backend: Backend, agent: Agent, config: MemoryConfig) -> str:
     memory = locate(backend.settings, agent, config)
     if memory.in_home:
         return f"It is kept on this machine, in {memory.key.repository}."
-    reached = _reach(backend, memory.key, memory.credential(backend), writes=True)
+    reached = _reach(backend, memory.key, memory.credential(backend), writes=not config.read_only)
+    if config.read_only:  # a push that failed is a matter for the memories that write to the branch
+        return reached
     if reason := pushes.state_of(memory, load_mirror(backend, memory.key)).reason:
         raise Unavailable(f"{reached} But its last push failed: {reason}")
     return reached
