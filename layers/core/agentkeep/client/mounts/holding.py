@@ -64,8 +64,11 @@ class Holder:
                 elsewhere = f"and in the service{less}."
         except AgentkeepError as error:
             elsewhere = f"but not in the service. {error.detail}"
+        if self.state.config.read_only:
+            advice = "This agent only reads that memory. Take what you need, then run: agentkeep memory held discard"
+        else:
+            advice = "To save them, with any corrections made there, run: agentkeep memory held retry"
         return (
             f'The changes to memory "{record.memory}" are held in {shelf.folder(record.id)} {elsewhere}\n'
-            f"To save them, with any corrections made there, run: agentkeep memory held retry {record.id} "
-            f"--agent {record.agent}"
+            f"{advice} {record.id} --agent {record.agent}"
         )
