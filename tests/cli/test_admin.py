@@ -71,3 +71,12 @@ def test_tokens_and_credentials_by_command(command, api):
     granted = command.json("credential", "grant", "docs-team", "Acme/Notes")["grants"]
     assert granted == [{"owner": "docs-team", "repo": "https://github.com/acme/notes.git", "branch_prefix": "memory/"}]
     assert command.json("credential", "ungrant", "docs-team")["grants"] == []
+
+
+@pytest.mark.slow
+@pytest.mark.local_only
+def test_a_credentials_host_may_be_given_as_a_url(command, host):
+    stored = command("credential", "set", "--host", f"{host.url}/team/notes.git", stdin="a-token")
+    assert f"goes only to {host.url.removeprefix('http://')}." in stored.stdout
+    assert "Write --host as" in command("credential", "set", "--host", "a b/c", stdin="a-token", exits=2).stderr
+    assert "Removed" in command("credential", "delete", "--host", host.url).stdout

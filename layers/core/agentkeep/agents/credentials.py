@@ -7,6 +7,7 @@ which comes before its token.
 import hashlib
 import json
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import lru_cache
 from secrets import token_hex
 from typing import Any, Literal, get_args
@@ -142,7 +143,16 @@ def forget(backend: Backend, holder: str, host: str | None = None, kind: Kind | 
     return retrying(backend.clock, attempt)
 
 
-def find(backend: Backend, *, agent_id: str | None, owner: str, url: str, host: str, branch: str) -> Credential | None:
+def find(
+    backend: Backend,
+    *,
+    agent_id: str | None,
+    owner: str,
+    url: str,
+    host: str,
+    branch: str,
+    agent_name: str | None = None,
+) -> Credential | None:
     """The first credential that was stored for `host`, or None to go without."""
     for marker in markers(backend, [*([of_agent(agent_id)] if agent_id else []), of_owner(owner), PLATFORM]):
         entries = [entry for kind in get_args(Kind) if (entry := marker.entry(host, kind))]
@@ -150,9 +160,13 @@ def find(backend: Backend, *, agent_id: str | None, owner: str, url: str, host: 
             continue
         for entry in entries:
             if found := _opened(backend, entry, url):
-                return found
+                if marker.name == PLATFORM:
+                    return replace(found, whose="the platform's token", flags=" --platform")
+                if marker.name == of_owner(owner):
+                    return replace(found, whose="the owner's token", flags="")
+                return replace(found, whose="the agent's own token", flags=f" --agent {agent_name or 'NAME'}")
     if (token := backend.settings.github_token) and host == host_of(backend.settings.github_url):
-        return Credential("GITHUB_TOKEN", token.get_secret_value(), host)
+        return Credential("GITHUB_TOKEN", token.get_secret_value(), host, whose="the service's GITHUB_TOKEN", flags="")
     return None
 
 

@@ -6,8 +6,11 @@ import typer
 
 from agentkeep.cli import options
 from agentkeep.cli.connection import open_agent, open_client
-from agentkeep.cli.output import fields, show, size, table, warn, when
+from agentkeep.cli.output import fields, note, show, size, table, warn, when
 from agentkeep.client.client import AgentInfo
+from agentkeep.client.mounts.held import Held
+from agentkeep.client.mounts.rescue import rescue
+from agentkeep.client.mounts.shelf import Shelf
 from agentkeep.client.stranded import explained
 from agentkeep.errors import AgentkeepError, Invalid
 from agentkeep.wording import plural
@@ -132,10 +135,27 @@ def reset(name: Name = None, agent: options.AnyAgent = None, as_json: options.Js
 
 @verbs.command()
 def delete(name: Name = None, agent: options.AnyAgent = None, as_json: options.Json = False) -> None:
-    """Erase an agent with its workspace and conversations. Its branches stay in git."""
-    info = open_agent(_named(name, agent)).delete()
+    """Erase an agent with its workspace, conversations and held changes. Its branches stay in git.
+
+    Its held changes are first copied to a folder under AGENTKEEP_HOME/deleted.
+    """
+    client, target = open_client(), open_agent(_named(name, agent))
+    kept = rescue(client, target.info(), note)
+    warn([_kept(held, folder) for held, folder in kept])
+    info = target.delete()
+    for held, _ in kept:
+        Shelf(client.home).remove(held.info["id"])
     _warn_of_stranded(info["name"])
     show(as_json, info, f'Agent "{info["name"]}" is deleted.')
+
+
+def _kept(held: Held, folder: Path) -> str:
+    said = (
+        f'The held change {held.info["id"]} to memory "{held.info["memory"]}" was never saved. It is kept in {folder}'
+    )
+    if held.info["omitted"] and not held.on_disk:
+        said += f"\nThe service had no copy of these, for a threat finding: {', '.join(held.info['omitted'])}"
+    return said
 
 
 def _warn_of_stranded(agent: str) -> None:

@@ -1,6 +1,7 @@
+import re
 import sys
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import Annotated
 
 import typer
@@ -10,6 +11,7 @@ from agentkeep.cli.connection import open_client
 from agentkeep.cli.output import fields, show, table, warn, when
 from agentkeep.client.admin import CredentialInfo, Grant, PlatformInfo, SigningKeyInfo
 from agentkeep.errors import Forbidden, HostDenied, Invalid
+from agentkeep.rules.hosts import HOST_PATTERN, host_of
 
 app, verbs = options.group("credential", "Store the tokens and keys with which the service reaches git hosts.")
 
@@ -38,6 +40,7 @@ def set_credential(
     Example: gh auth token | agentkeep credential set --agent triage
     """
     _check_one(agent, platform)
+    host = _host(host)
     pat = options.read_secret("The git token")
     credentials = open_client().credentials
     with _offering_force():
@@ -60,6 +63,7 @@ def delete(
 ) -> None:
     """Remove stored git tokens."""
     _check_one(agent, platform)
+    host = _host(host)
     if platform:
         _show_platform(as_json, open_client().credentials.set_platform(pat=None, host=host))
     else:
@@ -110,6 +114,7 @@ def github_app(
     """
     if remove == (app_id is not None):
         raise Invalid("To store an App, give --app-id. To remove it, give --delete instead.")
+    host = _host(host)
     if app_id is None:
         return _show_removal(as_json, "GitHub App", open_client().credentials.delete_github_app(host=host))
     with _offering_force():
@@ -163,6 +168,19 @@ def show_all(as_json: options.Json = False) -> None:
         show(as_json, {"credentials": listed}, _credentials(listed))
     else:
         show(as_json, {**info, "credentials": listed}, f"{_credentials(listed)}\n\n{_platform(info)}")
+
+
+def _host(given: str | None) -> str | None:
+    """`--host` as the service takes it. Of a URL only the host counts."""
+    if given is None:
+        return None
+    with suppress(ValueError):
+        host = host_of(given).rpartition("@")[2] if re.match("(?i)https?://", given) else given
+        if re.fullmatch(HOST_PATTERN, host):
+            return host
+    raise Invalid(
+        "Write --host as a name, with its port if it has one, such as git.example.com:8443, or as an https URL."
+    )
 
 
 def _read_key() -> str:

@@ -126,13 +126,8 @@ class GitTransport:
                 return self.unreachable(f"{answered} to the GitHub App's token, which has now been replaced")
             return HostDenied(f"The git host of {self.repository} {answered}. Check that the GitHub App has access.")
         if status in (401, 403, 404, 410):
-            fix = "Check the name, and that the stored credential has access"
-            if not self._secrets:
-                fix = f"No credential for {self.repository.host} was sent. Check the name, or store one"
-            if status == 401 and self._secrets and not self.repository.github:
-                fix += ". If the host wants a user name, as Bitbucket does, store it again with --username NAME"
-            command = "agentkeep credential set" + ("" if self.repository.github else f" --host {self.repository.host}")
-            return HostDenied(f"The git host of {self.repository} {answered}. {fix}: {command}")
+            detail = f"The git host of {self.repository} {answered}. {self._fix(status, need)}"
+            return HostDenied(detail, host_status=status)
         if 300 <= status < 400:
             target = self.quote(response.headers.get("Location", "").partition("?")[0].encode())[:_QUOTED_BYTES]
             return HostDenied(
@@ -144,6 +139,24 @@ class GitTransport:
             return TooLarge(f"The git host of {self.repository} {answered}: the request is too large for it.")
         may_pass = status in (408, 409, 423, 425) or (status >= 500 and status not in (501, 505))
         return self.unreachable(answered, advice=_LATER if may_pass else _CHECK_URL)
+
+    def _fix(self, status: int, need: Need) -> str:
+        """What is wrong with the credential that was sent, and the command that replaces that very one."""
+        host = "" if self.repository.github else f" --host {self.repository.host}"
+        if not (self._secrets and (used := self._credential)):
+            return (
+                f"No credential for {self.repository.host} was sent. Check the name, or store one: "
+                f"agentkeep credential set{host}"
+            )
+        if status == 401:
+            fix = f"It refused {used.whose}, which may be mistyped, expired or revoked"
+            if not self.repository.github:
+                fix += ". If the host wants a user name, as Bitbucket does, store it again with --username NAME"
+        elif status == 403 and need == "push":
+            fix = f"It does not let {used.whose} write"
+        else:
+            fix = f"Check the name, and that {used.whose} has access"
+        return f"{fix}." if used.flags is None else f"{fix}. To replace it: agentkeep credential set{used.flags}{host}"
 
 
 def _cause(error: Exception) -> str:

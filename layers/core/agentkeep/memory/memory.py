@@ -59,6 +59,7 @@ class Memory:
             owner=self.key.owner,
             repository=self.key.repository,
             branch=self.key.branch,
+            agent_name=self.agent.name,
         )
 
     def folder(self, store: ObjectStore, commit: str | None) -> str:

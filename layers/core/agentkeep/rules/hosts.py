@@ -6,6 +6,8 @@ from urllib.parse import urlsplit
 
 Need = Literal["read", "push", "read pull requests", "open pull requests"]
 
+HOST_PATTERN = r"^[A-Za-z0-9.\[\]:-]{1,255}$"
+
 _ATLASSIAN_API_TOKEN = "ATAT"
 
 
@@ -24,6 +26,7 @@ class Credential:
     """A token for one host. `name` identifies it without revealing it, and `revision` changes when it is replaced.
 
     With an `issuer`, `token` is empty and `token_for` makes one. Nothing else here contacts the host.
+    `whose` names it to a person, and `flags` make `credential set` replace it. One that is only tried has no flags.
     """
 
     name: str
@@ -32,6 +35,8 @@ class Credential:
     username: str | None = None
     revision: str = ""
     issuer: TokenIssuer | None = field(default=None, compare=False, repr=False)
+    whose: str = field(default="the token", compare=False)
+    flags: str | None = field(default=None, compare=False)
 
     def token_for(self, need: Need) -> str | None:
         return self.issuer.token_for(need) if self.issuer else self.token

@@ -124,7 +124,10 @@ def change_agent(call: Call, body: AgentChange) -> AgentResult:
 
 @router.route("DELETE", AGENT_PATH, OWNER, finish=described)
 def delete_agent(call: Call) -> AgentResult:
-    """Delete an agent with its workspace and conversations. Its memory stays in git, and is still pushed."""
+    """Delete an agent with its workspace and conversations. Its memory stays in git, and is still pushed.
+
+    Its held changes are erased with it, so fetch them first.
+    """
     pushes.finish_before_deletion(call.backend, call.agent)
     return registry.delete(call.backend, call.receipt, call.agent)
 

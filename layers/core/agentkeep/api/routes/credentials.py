@@ -17,16 +17,15 @@ from agentkeep.errors import Invalid
 from agentkeep.hosts.github_app import GitHubApp, load_key
 from agentkeep.hosts.repository import Repository, parse_repository
 from agentkeep.memory import sharing
-from agentkeep.rules.hosts import Credential
+from agentkeep.rules.hosts import HOST_PATTERN, Credential
 from agentkeep.stores.records import Input, Value
 from agentkeep.stores.table import ANY
 
 router = Router()
 
 Pat = Annotated[str, StringConstraints(strip_whitespace=True, max_length=3000, pattern=r"^\s*[!-~]+\s*$")]
-_HOST = r"^[A-Za-z0-9.\[\]:-]{1,255}$"
-Host = Annotated[str, Field(pattern=_HOST, description="`host` or `host:port`; GitHub if absent")]
-OnlyHost = Annotated[str | None, Field(pattern=_HOST, description="`host` or `host:port`; every host if absent")]
+Host = Annotated[str, Field(pattern=HOST_PATTERN, description="`host` or `host:port`; GitHub if absent")]
+OnlyHost = Annotated[str | None, Field(pattern=HOST_PATTERN, description="`host` or `host:port`; every host if absent")]
 Username = Annotated[
     str, Field(pattern=r"^[!-9;-~]{1,255}$", description="For a host that wants a user name beside the token")
 ]
