@@ -71,6 +71,11 @@ def same_content(one: Entry | None, other: Entry | None) -> bool:
     return one.kind == other.kind and one.sha256 == other.sha256
 
 
+def alike(one: Entry | None, other: Entry | None) -> bool:
+    """Whether a reviewer would see no difference: the content is the same, and both or neither can be run."""
+    return same_content(one, other) and not (one and other and (one.mode ^ other.mode) & 0o100)
+
+
 def same(one: Entry | None, other: Entry | None) -> bool:
     """Whether two entries look alike on disk. A folder's time is left aside, since every passing file moves it."""
     if one is None or other is None:

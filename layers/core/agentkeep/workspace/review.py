@@ -7,7 +7,7 @@ from collections.abc import Collection, Iterable
 
 from agentkeep.rules.review import ReviewPaths
 from agentkeep.snapshots.changes import decode_rows
-from agentkeep.snapshots.entries import Entry, parents, quote, same_content
+from agentkeep.snapshots.entries import Entry, alike, parents, quote, same_content
 from agentkeep.snapshots.tree import PathChange, Tree
 from agentkeep.wording import first_that_fit
 from agentkeep.workspace.records import Review
@@ -39,11 +39,6 @@ def naming(review: Review, quoted: Collection[str], *, complete: bool = True) ->
     """The review with these paths as the ones that wait, as many as the head's row has room for."""
     named = first_that_fit(sorted(quoted), _NAMED, _NAMED_BYTES)
     return review.changed(waiting=tuple(named), complete=complete and len(named) == len(quoted))
-
-
-def alike(one: Entry | None, other: Entry | None) -> bool:
-    """Whether two files would steer an agent alike: they have the same content, and both or neither can be run."""
-    return same_content(one, other) and not (one and other and (one.mode ^ other.mode) & 0o100)
 
 
 class ReviewGate:

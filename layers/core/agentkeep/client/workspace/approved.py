@@ -13,13 +13,12 @@ from agentkeep.client.workspace.policy import RestorePolicy
 from agentkeep.client.workspace.remote import Lease, RemoteWorkspace
 from agentkeep.client.workspace.reports import Restored
 from agentkeep.client.workspace.restore import Restore
-from agentkeep.client.workspace.review import alike
 from agentkeep.client.workspace.save import Save, SaveOptions, SaveScope
 from agentkeep.client.workspace.scan import Scanner
 from agentkeep.client.workspace.stamps import Stamp, StampedEntry
 from agentkeep.client.workspace.writing import Writer
 from agentkeep.errors import AgentkeepError
-from agentkeep.snapshots.entries import Entry, is_under, join, parents, same_content
+from agentkeep.snapshots.entries import Entry, alike, is_under, join, parents, same_content
 
 
 def propose_unsaved(

@@ -4,8 +4,7 @@ from agentkeep.client.workspace import unapproved
 from agentkeep.client.workspace.context import FolderContext
 from agentkeep.client.workspace.remote import Lease
 from agentkeep.client.workspace.reports import Restored, Saved
-from agentkeep.client.workspace.review import alike
-from agentkeep.snapshots.entries import Entry, parents, same_content
+from agentkeep.snapshots.entries import Entry, alike, parents, same_content
 
 
 class WaitingEdits:

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Self
 
-from agentkeep.snapshots.entries import Entry, same_content, unquote
+from agentkeep.snapshots.entries import Entry, unquote
 
 if TYPE_CHECKING:
     from agentkeep.rules.review import ReviewPaths
@@ -39,8 +39,3 @@ class Review:
         from agentkeep.rules.review import ReviewPaths
 
         return ReviewPaths(self.globs)
-
-
-def alike(one: Entry | None, other: Entry | None) -> bool:
-    """Whether a reviewer sees no difference: the content is the same, and both or neither can be run."""
-    return same_content(one, other) and not (one and other and (one.mode ^ other.mode) & 0o100)
