@@ -21,7 +21,7 @@ export function FleetPage() {
   const create = isOwner() && Button("New agent", askForAgent, { kind: "primary" });
   return [
     h("div.heading", h("div", h("h1", "Fleet"), h("p.hint", fleet.data?.length > 0 && summary(fleet.data))), create),
-    isOwner() && Stranded(),
+    isOwner() && fleet.data && !fleet.error && Stranded(),
     Loaded(fleet, "the fleet", (agents) => (agents.length ? Fleet(agents) : NoAgents())),
   ];
 }
