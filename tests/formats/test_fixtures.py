@@ -184,6 +184,7 @@ def test_overrides_and_checkpoints_open(admin, scout, clock):
 
 @pytest.mark.parametrize("kept", RELEASES[2:], ids=lambda path: path.name)
 def test_a_disconnected_agents_proposal_and_pending_edit_open(admin):
+    admin.put("/api/github-pat", {"pat": PAT}).ok()
     drafter = admin.under("drafter")
     drafter.put("/git", {"repo": "acme/notes"}).ok()
     assert drafter.post("/git/sync").ok()["proposal"]["paths"] == ["AGENTS.md", "CLAUDE.md"]

@@ -1,11 +1,13 @@
 """People merge the agent's branch, in each of the ways that hosts offer, while the agent goes on working."""
 
 import random
+import time
 from itertools import count
 
 import pytest
 
 from agentkeep.sync.triggers.polling import poll
+from tests.support.realgit import run_git
 from tests.support.synced import Recording, own
 from tests.support.work import settle
 
@@ -25,6 +27,20 @@ def worked(agent):
     agent.save({"notes.md": "one\ntwo\n"})
     agent.sync()
     return agent
+
+
+def add_squashes(repo, branch, rounds):
+    """The history that so many rounds leave on a kept branch: a commit, its squash, and the merge of that."""
+    now, script = int(time.time()), [f"reset refs/heads/{name}\nfrom {repo.head(name)}\n" for name in (branch, "main")]
+    for mark in range(1, rounds + 1):
+        head, change = f"committer P <p@example.com> {now} +0000\ndata 0\n", f"M 644 inline old.md\ndata 5\n{mark:04}\n"
+        script += [
+            f"commit refs/heads/{branch}\n{head}{change}",
+            f"commit refs/heads/main\nmark :{mark}\n{head}{change}",
+            f"commit refs/heads/{branch}\n{head}merge :{mark}\n",
+        ]
+    with repo.between_pushes:
+        run_git(repo.path, "fast-import", "--quiet", stdin="\n".join(script).encode())
 
 
 def pull_request(repo, branch):
@@ -90,8 +106,8 @@ def test_a_person_who_changes_the_same_line_after_a_squash_is_still_a_conflict(w
     assert worked.api.get("/git/conflict").ok()["files"][0]["base"]["text"] == "draft\n"
 
 
-@pytest.mark.parametrize("squashes", [3, pytest.param(1000, marks=[pytest.mark.slow, pytest.mark.timeout(900)])])
-def test_a_poll_with_nothing_to_do_costs_the_same_after_many_squashes(agent, repo, host, backend, service, squashes):
+@pytest.mark.parametrize("earlier", [0, pytest.param(1000, marks=pytest.mark.slow)])
+def test_a_poll_with_nothing_to_do_costs_the_same_after_many_squashes(agent, repo, host, backend, service, earlier):
     def cost():
         settle(backend)
         watched = Recording(backend)
@@ -102,7 +118,11 @@ def test_a_poll_with_nothing_to_do_costs_the_same_after_many_squashes(agent, rep
 
     agent.sync()
     before = cost()
-    for number in range(squashes):
+    repo.merge(agent.branch)
+    agent.sync()
+    add_squashes(repo, agent.branch, earlier)
+    agent.pull()
+    for number in range(3):
         agent.save({"count.md": f"{number}\n"})
         agent.sync()
         repo.merge(agent.branch)
