@@ -16,6 +16,7 @@ from agentkeep.rules.managed_ignores import BEGIN, with_managed_block
 from agentkeep.sync.worktree.scope import GITIGNORE
 
 MAX_CHANGES = 200_000
+PATHS_IN_SUBJECT = 3
 
 
 def merge_policy(side_for: Callable[[str], Side], data_paths: Sequence[str]) -> Policy:

@@ -13,14 +13,12 @@ from agentkeep.rules.review import ReviewPaths
 from agentkeep.snapshots.entries import is_under
 from agentkeep.snapshots.tree import PathChange, Tree
 from agentkeep.sync.binding import Binding
-from agentkeep.sync.engine.commits import BranchBuilder, changes_between, with_block
+from agentkeep.sync.engine.commits import PATHS_IN_SUBJECT, BranchBuilder, changes_between, with_block
 from agentkeep.sync.engine.incoming import IncomingPlanner
 from agentkeep.sync.worktree.changes import LocalChanges
 from agentkeep.sync.worktree.files import local_file, tracked_file
 from agentkeep.sync.worktree.scope import GITIGNORE, Scope
 from agentkeep.wording import some_of
-
-_PATHS_IN_SUBJECT = 3
 
 
 @dataclass
@@ -73,7 +71,7 @@ class Overrule:
         self.unapproved.on_branch = {path: own for path, own, _ in changes if not self._is_reset(path)}
         if changes:
             tree = edit_tree(self._clone, builder.tree, {path: approved for path, _, approved in changes})
-            names = some_of([change.path for change in changes], _PATHS_IN_SUBJECT, printable)
+            names = some_of([change.path for change in changes], PATHS_IN_SUBJECT, printable)
             subject = f"Move the changes to {names} to review" if self._reset is None else f"Reset {names}"
             builder.commit(with_block(self._clone, tree, self._scope.data_paths), subject)
 

@@ -16,7 +16,7 @@ from agentkeep.rules.threats import redact
 from agentkeep.snapshots.entries import Entry, is_under, quote
 from agentkeep.sync.binding import Binding, Stop, listed
 from agentkeep.sync.differences import PathDifference, masked
-from agentkeep.sync.engine.commits import BranchBuilder, changes_between, merge_policy, with_block
+from agentkeep.sync.engine.commits import PATHS_IN_SUBJECT, BranchBuilder, changes_between, merge_policy, with_block
 from agentkeep.sync.engine.incoming import IncomingChanges, IncomingPlanner
 from agentkeep.sync.engine.overrule import Overrule, Unapproved
 from agentkeep.sync.engine.stage import stage
@@ -29,7 +29,7 @@ from agentkeep.wording import some_of
 from agentkeep.workspace.records import Snapshot
 from agentkeep.workspace.service import Workspace
 
-_PATHS_IN_SUBJECT, _PATHS_IN_BODY = 3, 100
+_PATHS_IN_BODY = 100
 OURS_STAYS_UNCOMMITTED = (
     "In source mode a file for which you choose ours stays an uncommitted edit, which turns red in time; "
     "`agentkeep git reset` clears it."
@@ -233,7 +233,7 @@ class Planner:
             how = "was rewritten" if self._mirror.halted else "has no history in common with the agent's"
             what = f"The branch {unrelated[0]} {how}. Either choice keeps the files that only one side has."
         elif clashes:
-            what = f"The agent and the repository both changed {some_of(names, _PATHS_IN_SUBJECT)}."
+            what = f"The agent and the repository both changed {some_of(names, PATHS_IN_SUBJECT)}."
             what += "" if binding.pushes else f" {OURS_STAYS_UNCOMMITTED}"
         else:
             return None
@@ -264,6 +264,6 @@ def _differences_after(
 
 
 def _message(agent: str, given: str | None, paths: list[str], untracked: list[str]) -> str:
-    subject = redact(given) if given else f"{agent}: update {some_of(paths, _PATHS_IN_SUBJECT, printable)}"
+    subject = redact(given) if given else f"{agent}: update {some_of(paths, PATHS_IN_SUBJECT, printable)}"
     named = "".join(f"\n- {printable(path)}" for path in untracked[:_PATHS_IN_BODY])
     return f"{subject}\n\nThese are now ignored, and stay in the workspace:{named}" if named else subject

@@ -21,7 +21,7 @@ from agentkeep.snapshots.entries import Entry, parents, quote, same_content
 from agentkeep.snapshots.tree import PathChange, Tree
 from agentkeep.sync.binding import Binding, Proposal, listed, listed_files
 from agentkeep.sync.differences import LeftOut, PathDifference, left_out, masked
-from agentkeep.sync.engine.commits import BranchBuilder, changes_between
+from agentkeep.sync.engine.commits import PATHS_IN_SUBJECT, BranchBuilder, changes_between
 from agentkeep.sync.engine.stage import stage
 from agentkeep.sync.worktree.changes import LocalChanges
 from agentkeep.sync.worktree.clones import why_a_clone
@@ -33,8 +33,6 @@ from agentkeep.workspace.draft import Draft
 from agentkeep.workspace.records import Review
 from agentkeep.workspace.review import naming, pending_edits
 from agentkeep.workspace.service import Workspace
-
-_PATHS_IN_SUBJECT = 3
 
 
 @dataclass(frozen=True)
@@ -162,7 +160,8 @@ class ProposalPlanner:
 
     def _commit_edits(self, source: str, pending: Sequence[PathChange]) -> list[PathChange]:
         """Commit each path's first edit, then its second and so on. Return those that are held back."""
-        scope = Scope(lambda path: self._read(source, path))  # people's rules, which the agent cannot change
+        clone, approved = self._clone, self._clone.tree_of(source)  # with people's rules, which the agent cannot change
+        scope = Scope(lambda path: trees.content_of(clone, trees.lookup(clone, approved, path)))
         rounds: dict[int, list[PathChange]] = defaultdict(list)
         counts: Counter[str] = Counter()
         unwanted, reviewed = {}, ReviewPaths(self._binding.review_paths)
@@ -206,7 +205,7 @@ class ProposalPlanner:
         builder.merge(source, self._binding.source_branch)
         tree = builder.merged(base, ours, builder.tree)
         if paths := [change.path for change in changes_between(self._clone, builder.tree, tree)]:
-            names = some_of(paths, _PATHS_IN_SUBJECT, printable)
+            names = some_of(paths, PATHS_IN_SUBJECT, printable)
             builder.commit(tree, f"{self._workspace.agent.name}: propose changes to {names}")
             self._has_news = True
         else:
@@ -230,7 +229,3 @@ class ProposalPlanner:
                 why = f"{path} is in a clone of another repository."
         advice = "Narrow the review paths (./NAME is only the one at the top), and it is put back."
         return why and f"{why} It needs review, so it is kept out of the workspace too. {advice}"
-
-    def _read(self, commit: str, path: str) -> bytes | None:
-        entry = tracked_file(self._clone, self._clone.tree_of(commit), path)
-        return self._clone.blob(entry.oid) if entry and entry.is_file else None

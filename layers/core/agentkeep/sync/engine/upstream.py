@@ -1,6 +1,7 @@
 """What people have done to an agent's branches since its last sync: pushed, squashed, deleted or rewritten them."""
 
 from collections.abc import Callable
+from functools import cached_property
 
 from agentkeep.git.history import is_ancestor, merge_base
 from agentkeep.git.merge import bases
@@ -30,13 +31,13 @@ class Upstream:
             known = [commit for commit in (was, binding.agreed.squashed) if commit and commit in clone]
             self.squashed = bases.squashed(clone, [mirror.head, mirror.tip], source, known, author)
 
-    @property
+    @cached_property
     def purged(self) -> bool:
         """Whether the source was rewritten, and not replaced by another project."""
         source = self._mirror.source_head
         return bool(self.dropped and source and same_project(self._clone, self.dropped, source))
 
-    @property
+    @cached_property
     def breaks_history(self) -> bool:
         """Whether the host may have lost commits that the agent's head descends from."""
         head = self._mirror.head

@@ -30,10 +30,6 @@ class Scope:
         self._rules = IgnoreRules(self._ignore_file, cr_ends_lines=False)
         self.attributes = Attributes(read, lambda warning: self.warnings.append(masked(warning)))
 
-    def stored(self, path: str, content: bytes, tracked: bytes | None = None) -> bytes:
-        """What git stores for the bytes of an ordinary file, whose version in git is `tracked`."""
-        return self.attributes.of(path).stored(content, tracked)
-
     def ignores(self, path: str, *, folder: bool = False) -> bool:
         """Whether git ignores a path. The top `.gitignore` never is: it is how the block reaches the repository."""
         if ".git" in path.split("/"):
